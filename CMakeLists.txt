@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.22)
+project(gannet VERSION 0.1.0 LANGUAGES CXX)
+
+option(GANNET_TESTS "Build the tests" ON)
+option(GANNET_VULKAN "Build the Vulkan back end" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")  # Asserts stay on: none is in an inner loop.
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+find_program(CCACHE ccache)
+if(CCACHE)  # Relative paths let every clone share one cache.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+endif()
+
+include(third_party/dependencies.cmake)
+include(cmake/layers.cmake)
+
+add_subdirectory(kernels)
+add_subdirectory(engine)
+add_subdirectory(models)
+add_subdirectory(app)
+if(GANNET_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,23 @@
+# Designated initializers leave members out on purpose. GCC 12 sees overlaps inside
+# libstdc++'s own strings that are not there.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
+                    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+
+# Declares the static library `gannet_NAME` from the .cpp files below the calling folder, except
+# those that match EXCLUDE. Its include path holds one link, to that folder, so a layer can include
+# only itself and the layers that it USES.
+function(gannet_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXCLUDE" "USES")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  if(arg_EXCLUDE)
+    list(FILTER sources EXCLUDE REGEX "^${CMAKE_CURRENT_SOURCE_DIR}/(${arg_EXCLUDE})")
+  endif()
+  set(include_root ${PROJECT_BINARY_DIR}/include/${name})
+  file(MAKE_DIRECTORY ${include_root})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${include_root}/${name} SYMBOLIC)
+
+  add_library(gannet_${name} STATIC ${sources})
+  target_include_directories(gannet_${name} PUBLIC ${include_root})
+  target_compile_options(gannet_${name} PRIVATE -Werror)
+  target_link_libraries(gannet_${name} PUBLIC ${arg_USES})
+endfunction()

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kernels/device.h"
+
+namespace gannet {
+
+class Model;  // A graph with its weights on one device: see models/registry.h.
+
+struct SessionOptions {
+  int context = 0;  // The most tokens held; 0 for the model's own limit.
+  int batch = 512;  // The most tokens in one step.
+  bool fuse = true;
+  Format key_cache = Format::F16;
+  Format value_cache = Format::F16;
+};
+
+// One kernel's share of the steps that ran while profiling.
+struct KernelProfile {
+  std::string kernel;  // With its formats and shape.
+  int count = 0;
+  double seconds = 0;
+  double bytes = 0;  // The least that it had to move.
+  double flops = 0;
+};
+
+// One sequence of tokens passing through a model, with the caches and recurrent state that it made.
+class Session {
+ public:
+  Session(const Model& model, const SessionOptions& options);
+  ~Session();
+
+  int context() const;
+  std::span<const Token> tokens() const;  // All that the state has seen.
+
+  // Appends tokens, a batch at a time, and computes logits for the last `outputs` of them. Throws
+  // if they do not fit the context. If `cancel` is raised it returns false, having gone back to a
+  // prefix that tokens() shows.
+  bool evaluate(std::span<const Token> tokens, int outputs = 1,
+                const std::atomic<bool>* cancel = nullptr);
+  // Of the last evaluate(): a row of the vocabulary's size for each output. The caller may edit it.
+  std::span<float> logits();
+
+  // Marks the present state as one that rewind() can return to. The last few marks are kept.
+  void snapshot();
+  // Keeps at most the first `length` tokens. Recurrent state can return only to a snapshot or to
+  // the start, so tokens() may come out shorter.
+  void rewind(int length);
+
+  // While `profile` is not null, every step is timed kernel by kernel and added to it.
+  void profile_into(std::vector<KernelProfile>* profile);
+};
+
+}  // namespace gannet

@@ -1,0 +1,5 @@
+gannet_layer(kernels USES fmt::fmt Threads::Threads EXCLUDE "cpu/|vulkan/")
+include(cpu/cpu.cmake OPTIONAL)
+if(GANNET_VULKAN)
+  include(vulkan/vulkan.cmake OPTIONAL)
+endif()

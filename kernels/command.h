@@ -1,0 +1,175 @@
+// The commands that devices run; kernels/reference/ has the plain definition of each.
+//
+// A member marked "fused" may be absent, and is set only by the planner's fusions. All views of a
+// command have as many rows, and no output overlaps an input. Commands that look back in time
+// (Rope, Attention, CausalConv, GatedDelta) get every token of the step: row i is the token at
+// `Step::position + i`.
+#pragma once
+
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "kernels/memory.h"
+
+namespace gannet {
+
+// x * weight / sqrt(mean(x^2) + epsilon), over each run of weight.size() values of a row.
+struct Norm {
+  Vector weight;
+  float epsilon = 0;
+};
+
+// Turns the first 2 * frequencies.size() values of each head. Pair i turns by the f32 product
+// position * frequencies[i], in radians, and is multiplied by `magnitude`.
+struct Rotation {
+  enum class Pairs { Adjacent, HalfSplit };  // (2i, 2i + 1), or (i, i + frequencies.size()).
+  Pairs pairs = Pairs::Adjacent;
+  Vector frequencies;
+  float magnitude = 1;
+};
+
+enum class Activation { Identity, Silu, Sigmoid };
+
+// The keys and values of one layer, zeroed when allocated. Each buffer holds `capacity` positions
+// of kv_heads * head_size values. The layout is the device's own, but each `granule` positions fill
+// their share of the buffer in order, so that a cache grows by copying its bytes to a longer one.
+// Entries past the step's last token are stale but finite.
+struct KvCache {
+  static constexpr int granule = 256;
+  Buffer* keys = nullptr;
+  Buffer* values = nullptr;
+  Format key_format = Format::F16;
+  Format value_format = Format::F16;
+  int capacity = 0;  // A multiple of `granule`.
+};
+
+// For each channel c: y[t][c] = sum over j of taps[c * length + j] * x[t - (length - 1) + j][c].
+// `state` is length * channels floats in the device's own layout, which may depend on the position
+// but not on how tokens were batched. All zeros stand for no past.
+struct Convolution {
+  Vector taps;
+  int length = 0;
+  Buffer* state = nullptr;
+};
+
+// Row i of the output is row Step::tokens[i] of the table.
+struct GetRows {
+  const Weight* table = nullptr;
+  View output;
+};
+
+// output = weight . norm(input) + bias + residual, for each product.
+struct Linear {
+  static constexpr int max_products = 4;
+  struct Product {
+    const Weight* weight = nullptr;
+    View output;
+    Vector bias;    // Fused.
+    View residual;  // Fused.
+  };
+  View input;
+  std::vector<Product> products;  // More than one is a fusion. Their formats may differ.
+  std::optional<Norm> norm;       // Fused; it spans the whole row.
+};
+
+// output = activation(gate . norm(input)) * (up . norm(input)). Only made by fusion.
+struct GatedLinear {
+  View input;
+  const Weight* gate = nullptr;
+  const Weight* up = nullptr;
+  Activation activation = Activation::Silu;
+  View output;
+  std::optional<Norm> norm;  // Fused; it spans the whole row.
+};
+
+struct RmsNorm {
+  View input;
+  Norm norm;
+  View output;
+};
+
+struct Rope {
+  View input;
+  int head_size = 0;
+  Rotation rotation;
+  View output;
+};
+
+struct Add {
+  View left;
+  View right;
+  View output;
+};
+
+struct AddBias {
+  View input;
+  Vector bias;
+  View output;
+};
+
+// output = activation(gate) * input.
+struct Gate {
+  View gate;
+  Activation activation = Activation::Identity;
+  View input;
+  View output;
+};
+
+// Appends the step's keys and values to the cache, then attends causally to it. Query head h reads
+// KV head h / (heads / kv_heads).
+struct Attention {
+  View query;
+  View key;
+  View value;
+  KvCache cache;
+  int head_size = 0;
+  float scale = 1;
+  int window = 0;  // Position p sees p - window + 1 to p; 0 for all.
+  View output;
+  std::optional<Norm> query_norm;    // Fused; over each head, before the rotation.
+  std::optional<Norm> key_norm;      // Fused; likewise.
+  std::optional<Rotation> rotation;  // Fused; of queries and keys.
+  View gate;                         // Fused: the output is multiplied by sigmoid(gate).
+
+  int heads() const { return query.width / head_size; }
+  int kv_heads() const { return key.width / head_size; }
+};
+
+// output = output_gate * activation(convolution(input_gate * input)).
+struct CausalConv {
+  View input;
+  Convolution convolution;
+  Activation activation = Activation::Identity;
+  View output;
+  View input_gate;   // Fused.
+  View output_gate;  // Fused.
+};
+
+// The gated delta rule. A row of `qkv` is key_heads queries, key_heads keys, then value_heads
+// values, each of head_size. Value head h takes q and k from key head h % key_heads:
+//   q /= sqrt((sum(q^2) + epsilon) * head_size);  k /= sqrt(sum(k^2) + epsilon)
+//   M *= exp(decay[h] * softplus(alpha[h] + alpha_bias[h]))
+//   M += k (sigmoid(beta[h]) * (v - M'k))';  output = M'q
+// `state` is value_heads * head_size^2 floats in the device's own layout, all zeros at the start.
+struct GatedDelta {
+  View qkv;
+  View alpha;
+  View beta;
+  Vector decay;
+  Vector alpha_bias;
+  Buffer* state = nullptr;
+  int key_heads = 0;
+  int value_heads = 0;
+  int head_size = 0;
+  float epsilon = 0;
+  View output;
+  std::optional<Convolution> convolution;  // Fused: `qkv` first passes through it, and SiLU.
+  std::optional<Norm> norm;                // Fused; over each head of the output.
+  View gate;                               // Fused: after the norm, multiplies by silu(gate).
+};
+
+using Command = std::variant<GetRows, Linear, GatedLinear, RmsNorm, Rope, Add, AddBias, Gate,
+                             Attention, CausalConv, GatedDelta>;
+
+}  // namespace gannet

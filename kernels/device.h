@@ -1,0 +1,76 @@
+// What the engine asks of a back end. One thread uses a device at a time, every call returns when
+// its work is done, and a device outlives what it made. Faults are thrown as `Error`.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kernels/command.h"
+
+namespace gannet {
+
+using Token = int32_t;
+
+// All that changes between runs of a plan.
+struct Step {
+  std::span<const Token> tokens;  // As many as the plan was made for.
+  int position = 0;               // Of the first token.
+  const std::atomic<bool>* cancel = nullptr;
+};
+
+struct KernelTime {
+  size_t command = 0;  // An index into the plan's commands. One may take several kernels.
+  std::string kernel;
+  double seconds = 0;
+};
+
+class Plan {
+ public:
+  virtual ~Plan() = default;
+  // Allocates nothing and selects no kernel. Returns false if it stopped early for `Step::cancel`,
+  // which leaves recurrent state undefined.
+  virtual bool run(const Step& step) = 0;
+  // Runs the step, and times each kernel on the device's clock.
+  virtual std::vector<KernelTime> profile(const Step& step) = 0;
+};
+
+struct DeviceInfo {
+  enum class Kind { Cpu, DiscreteGpu, IntegratedGpu, Software };
+  std::string name;         // As `-dev` takes it: "CPU", "Vulkan0".
+  std::string backend;      // "CPU", "Vulkan".
+  std::string description;  // The processor or the card.
+  std::string features;     // The kernels in use: "avx512-vnni", "integer-dot coopmat".
+  Kind kind = Kind::Cpu;
+  size_t memory_bytes = 0;
+  int threads = 0;  // On the CPU alone.
+};
+
+class Device {
+ public:
+  enum class Reader { Device, Host };  // Host: read back after every step, as logits are.
+  enum class Use { Product, Lookup, Both };
+
+  virtual ~Device() = default;
+  virtual const DeviceInfo& info() const = 0;
+
+  virtual std::unique_ptr<Buffer> allocate(size_t bytes, Reader reader) = 0;  // Zeroed.
+  virtual std::unique_ptr<Weight> upload(const HostMatrix& matrix, Use use) = 0;
+  virtual void write(Buffer& to, size_t byte_offset, std::span<const std::byte> from) = 0;
+  virtual void read(const Buffer& from, size_t byte_offset, std::span<std::byte> to) = 0;
+  virtual void copy(const Buffer& from, Buffer& to) = 0;  // All of `from`, to the start of `to`.
+  virtual void clear(Buffer& buffer) = 0;
+  // The most that this device has held outside the process's own memory: 0 for the CPU.
+  virtual size_t peak_device_bytes() const { return 0; }
+
+  // Judges by shapes, formats and which operands are present: it never looks inside a view's
+  // buffer.
+  virtual bool supports(const Command& command) const = 0;
+  // The plan points into the commands' buffers and weights, and must not run once one is gone.
+  virtual std::unique_ptr<Plan> compile(std::span<const Command> commands) = 0;
+};
+
+}  // namespace gannet

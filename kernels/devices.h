@@ -1,0 +1,31 @@
+// Finds and opens the devices of every back end.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernels/device.h"
+
+namespace gannet {
+
+struct DeviceOptions {
+  int threads = 0;      // 0: as many as affinity and the cgroup's quota allow.
+  std::string cpu_isa;  // One of cpu_isas(); empty for the best that the processor has.
+  bool repack = true;   // False: the CPU reads weights from the mapped file.
+  std::vector<std::string> gpu_features_off;  // Names from `DeviceInfo::features`.
+};
+
+struct DeviceList {
+  std::vector<DeviceInfo> devices;   // The CPU first.
+  std::vector<std::string> missing;  // For each back end with no device, a line that says why.
+};
+
+DeviceList list_devices();
+
+// `name` is a listed one, "Reference" for the plain definitions, or empty for the best real GPU and
+// else the CPU. An absent device is an error.
+std::unique_ptr<Device> open_device(std::string_view name, const DeviceOptions& options = {});
+
+}  // namespace gannet

@@ -1,0 +1,69 @@
+// What a device holds, and how commands point into it.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+#include "kernels/formats/format.h"
+
+namespace gannet {
+
+// Bytes on one device. Each back end derives its own.
+class Buffer {
+ public:
+  explicit Buffer(size_t bytes) : bytes_(bytes) {}
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  virtual ~Buffer() = default;
+
+  size_t bytes() const { return bytes_; }
+
+ private:
+  size_t bytes_;
+};
+
+// A matrix as GGUF stores it: `rows` rows of `columns` weights, end to end.
+struct HostMatrix {
+  Format format = Format::F32;
+  int rows = 0;
+  int columns = 0;
+  std::span<const std::byte> data;
+  std::shared_ptr<const void> owner;  // A device that reads `data` in place keeps a copy of this.
+};
+
+// A matrix on one device, in a layout that only that device knows.
+class Weight {
+ public:
+  explicit Weight(const HostMatrix& matrix)
+      : format(matrix.format), rows(matrix.rows), columns(matrix.columns) {}
+  Weight(const Weight&) = delete;
+  Weight& operator=(const Weight&) = delete;
+  virtual ~Weight() = default;
+
+  const Format format;
+  const int rows;
+  const int columns;
+};
+
+// Activations: one row of f32 values a token. `offset` and `stride` count floats, and are multiples
+// of four. A view with no buffer is an absent operand.
+struct View {
+  Buffer* buffer = nullptr;
+  size_t offset = 0;
+  int rows = 0;
+  int width = 0;
+  int stride = 0;
+
+  explicit operator bool() const { return buffer != nullptr; }
+};
+
+// f32 constants of a model, which fill their buffer: a norm's weights, a bias, convolution taps.
+struct Vector {
+  Buffer* buffer = nullptr;
+
+  int size() const { return int(buffer->bytes() / sizeof(float)); }
+  explicit operator bool() const { return buffer != nullptr; }
+};
+
+}  // namespace gannet
