@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "engine/text/tokenizer.h"
+
+namespace gannet {
+
+// Follows a reply token by token, and says which tokens keep it within a grammar. A sampler draws
+// as usual and asks allows(); only if that refuses does it mask() the logits and draw again.
+class Constraint {
+ public:
+  // `gbnf` is a grammar with a rule named `root`: see json_schema.h for one way to get one.
+  // Throws if it is malformed. `tokenizer` must outlive the constraint.
+  Constraint(const Tokenizer& tokenizer, std::string_view gbnf);
+  ~Constraint();
+
+  // An end token is allowed once the text is complete. Other control tokens never are.
+  bool allows(Token token);
+  // Sets the logit of every token that is not allowed to minus infinity. Throws if none is allowed.
+  void mask(std::span<float> logits);
+  void accept(Token token);  // It must be allowed.
+  void reset();              // For a new reply.
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace gannet

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/gguf/metadata.h"
+#include "engine/text/marked_text.h"
+#include "kernels/device.h"
+
+namespace gannet {
+
+class Encoding;
+class Vocabulary;
+
+struct EncodeOptions {
+  bool add_special = false;    // Add BOS and EOS, each if the model asks for it.
+  bool parse_special = false;  // Read spellings such as <|im_start|> as control tokens.
+};
+
+// Turns text into a model's tokens and back. It points into `metadata`, which must outlive it.
+class Tokenizer {
+ public:
+  explicit Tokenizer(const gguf::Metadata& metadata);
+  ~Tokenizer();
+
+  int size() const;
+  std::optional<Token> bos() const { return bos_; }
+  std::optional<Token> eos() const { return eos_; }
+  bool adds_bos() const { return adds_bos_; }
+  std::span<const Token> end_tokens() const;  // Each of these ends a generation.
+  bool is_end(Token token) const;
+
+  // Takes any bytes. The result never has two BOS at its start because one was added.
+  std::vector<Token> encode(std::string_view text, const EncodeOptions& options = {}) const;
+  // For a rendered chat: reads control tokens outside the quoted bytes, and adds only BOS.
+  std::vector<Token> encode(const MarkedText& text) const;
+
+  // The bytes that a token stands for, which may start or end inside a UTF-8 character. A control
+  // token gives its spelling if `show_special`, and otherwise nothing, as does an unknown id.
+  std::string piece(Token token, bool show_special = false) const;
+
+ private:
+  std::unique_ptr<const Vocabulary> vocabulary_;
+  std::unique_ptr<const Encoding> encoding_;
+  std::optional<Token> bos_, eos_;
+  bool adds_bos_ = false;
+  bool adds_eos_ = false;
+};
+
+}  // namespace gannet
