@@ -3,7 +3,11 @@
 // A member marked "fused" may be absent, and is set only by the planner's fusions. All views of a
 // command have as many rows, and no output overlaps an input. Commands that look back in time
 // (Rope, Attention, CausalConv, GatedDelta) get every token of the step: row i is the token at
-// `Step::position + i`.
+// `Step::position + i`. Every output is written in full, even if the next command is its one
+// reader.
+//
+// Devices may rely on these: a matrix's columns are a multiple of 32; attention's head size is a
+// multiple of 8 (of 32 with a quantized cache) up to 256; the delta rule's is 32, 64 or 128.
 #pragma once
 
 #include <optional>
@@ -34,7 +38,8 @@ enum class Activation { Identity, Silu, Sigmoid };
 // The keys and values of one layer, zeroed when allocated. Each buffer holds `capacity` positions
 // of kv_heads * head_size values. The layout is the device's own, but each `granule` positions fill
 // their share of the buffer in order, so that a cache grows by copying its bytes to a longer one.
-// Entries past the step's last token are stale but finite.
+// Entries past the step's last token are stale but finite. The formats are F32, F16, Q8_0 and Q4_0,
+// rounded from f32 as kernels/reference/blocks.h says.
 struct KvCache {
   static constexpr int granule = 256;
   Buffer* keys = nullptr;

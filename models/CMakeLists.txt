@@ -1,0 +1,1 @@
+gannet_layer(models USES gannet_engine)

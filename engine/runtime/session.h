@@ -1,6 +1,8 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
+#include <iosfwd>
 #include <memory>
 #include <span>
 #include <string>
@@ -10,7 +12,7 @@
 
 namespace gannet {
 
-class Model;  // A graph with its weights on one device: see models/registry.h.
+class Model;
 
 struct SessionOptions {
   int context = 0;  // The most tokens held; 0 for the model's own limit.
@@ -18,6 +20,7 @@ struct SessionOptions {
   bool fuse = true;
   Format key_cache = Format::F16;
   Format value_cache = Format::F16;
+  bool keep_activations = false;  // No command's output is written over within a step.
 };
 
 // One kernel's share of the steps that ran while profiling.
@@ -27,6 +30,15 @@ struct KernelProfile {
   double seconds = 0;
   double bytes = 0;  // The least that it had to move.
   double flops = 0;
+};
+
+// Bytes on the device, beside the weights.
+struct SessionMemory {
+  size_t cache = 0;      // Keys and values, as far as they have grown.
+  size_t recurrent = 0;  // With its snapshots.
+  size_t activations = 0;
+
+  size_t total() const { return cache + recurrent + activations; }
 };
 
 // One sequence of tokens passing through a model, with the caches and recurrent state that it made.
@@ -54,6 +66,20 @@ class Session {
 
   // While `profile` is not null, every step is timed kernel by kernel and added to it.
   void profile_into(std::vector<KernelProfile>* profile);
+  // Called after each batch of an evaluate() that takes several, with counts of tokens.
+  void on_progress(std::function<void(int done, int total)> report);
+  SessionMemory memory() const;
+
+  // Writes the tokens, the state and its snapshots, but no logits. The caller checks the stream.
+  void save(std::ostream& to) const;
+  // Takes up what save() wrote. Returns false, with nothing changed, if that came from another
+  // version, model, kind of device or cache format, or does not fit the context. Throws if it is no
+  // saved session, or a damaged one, and the session is then empty; the message names no file.
+  bool load(std::istream& from);
+
+ private:
+  class Implementation;
+  std::unique_ptr<Implementation> self_;
 };
 
 }  // namespace gannet

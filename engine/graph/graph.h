@@ -1,0 +1,75 @@
+// A model's forward pass, as unfused commands whose activations and state have no memory yet.
+#pragma once
+
+#include <deque>
+#include <span>
+#include <vector>
+
+#include "kernels/command.h"
+
+namespace gannet {
+
+// Stands in a graph's commands for memory that a session provides.
+class Placeholder : public Buffer {
+ public:
+  Placeholder(size_t place, int floats) : Buffer(0), index(place), width(floats) {}
+
+  const size_t index;  // Among the graph's activations, caches or states.
+  const int width;     // Floats: of a token, or of a whole recurrent state.
+};
+
+inline const Placeholder& placeholder(const Buffer* buffer) {
+  return static_cast<const Placeholder&>(*buffer);
+}
+
+// Some columns of an activation, for each token of a step.
+using Value = View;
+
+// Each builder checks its shapes against each other and against what devices can run, and throws.
+class Graph {
+ public:
+  struct AttentionShape {
+    int head_size = 0;
+    int window = 0;
+  };
+  struct DeltaRule {
+    Vector decay;
+    Vector alpha_bias;
+    int key_heads = 0;
+    int head_size = 0;
+    float epsilon = 0;
+  };
+
+  Graph() = default;
+  Graph(Graph&&) = default;  // A copy's commands would point into the original.
+
+  Value embed(const Weight& table);
+  Value linear(Value input, const Weight& weight, Vector bias = {});
+  Value rms_norm(Value input, const Norm& norm);
+  Value rope(Value input, int head_size, const Rotation& rotation);
+  Value add(Value left, Value right);
+  Value gate(Value gate, Activation activation, Value input);
+  Value attention(Value query, Value key, Value value, const AttentionShape& shape);
+  Value causal_conv(Value input, Vector taps, Activation activation);
+  Value gated_delta(Value qkv, Value alpha, Value beta, const DeltaRule& rule);
+  static Value slice(Value whole, int first, int width);
+
+  std::span<const Command> commands() const { return commands_; }
+  Value logits() const;  // The last command's output.
+  size_t activation_count() const { return activations_.size(); }
+  // Each attention layer has two caches: its keys, then its values.
+  const std::deque<Placeholder>& caches() const { return caches_; }
+  const std::deque<Placeholder>& states() const { return states_; }
+
+ private:
+  template <typename Op>
+  Value emit(Op op, int width);
+  Value new_value(int width);
+
+  std::vector<Command> commands_;
+  std::deque<Placeholder> activations_;
+  std::deque<Placeholder> caches_;
+  std::deque<Placeholder> states_;
+};
+
+}  // namespace gannet
