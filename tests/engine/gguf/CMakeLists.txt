@@ -1,0 +1,1 @@
+gannet_test(gguf gannet_engine)
