@@ -1,7 +1,7 @@
 # Designated initializers leave members out on purpose. GCC 12 sees overlaps inside
 # libstdc++'s own strings that are not there.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
-                    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+                    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${GANNET_WERROR}>:-Werror>)
 
 # Declares the static library `gannet_NAME` from the .cpp files below the calling folder, except
 # those that match EXCLUDE. Its include path holds one link, to that folder, so a layer can include
@@ -18,6 +18,5 @@ function(gannet_layer name)
 
   add_library(gannet_${name} STATIC ${sources})
   target_include_directories(gannet_${name} PUBLIC ${include_root})
-  target_compile_options(gannet_${name} PRIVATE -Werror)
   target_link_libraries(gannet_${name} PUBLIC ${arg_USES})
 endfunction()

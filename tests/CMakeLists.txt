@@ -2,7 +2,8 @@ include(GoogleTest)
 add_compile_options(-O0)  # Tests spend their time in the libraries, and build faster so.
 
 # Declares the test program `test_NAME` from the .cpp files in the calling folder. It runs in the
-# project's root, and names its data files from there.
+# project's root, and names its data files from there. A complaint of Vulkan's validation layers
+# fails a test.
 function(gannet_test name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(test_${name} ${sources})
@@ -10,7 +11,8 @@ function(gannet_test name)
   target_link_libraries(test_${name} PRIVATE GTest::gmock_main ${ARGN})
   set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   gtest_discover_tests(test_${name} NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-                       WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+                       WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+                       PROPERTIES LABELS ${name} FAIL_REGULAR_EXPRESSION "VUID-|SYNC-HAZARD")
 endfunction()
 
 file(GLOB_RECURSE suites CONFIGURE_DEPENDS */CMakeLists.txt)
