@@ -31,7 +31,9 @@ class Tokenizer {
   std::optional<Token> bos() const { return bos_; }
   std::optional<Token> eos() const { return eos_; }
   bool adds_bos() const { return adds_bos_; }
-  std::span<const Token> end_tokens() const;  // Each of these ends a generation.
+  std::span<const Token> end_tokens() const {
+    return end_tokens_;
+  }  // Each of these ends a generation.
   bool is_end(Token token) const;
 
   // Takes any bytes. The result never has two BOS at its start because one was added.
@@ -44,9 +46,12 @@ class Tokenizer {
   std::string piece(Token token, bool show_special = false) const;
 
  private:
+  std::vector<Token> encode_as_written(const MarkedText& text) const;
+
   std::unique_ptr<const Vocabulary> vocabulary_;
   std::unique_ptr<const Encoding> encoding_;
   std::optional<Token> bos_, eos_;
+  std::vector<Token> end_tokens_;
   bool adds_bos_ = false;
   bool adds_eos_ = false;
 };

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/gguf/metadata.h"
+#include "engine/text/vocabulary.h"
+
+namespace gannet {
+
+// One kind of tokenizer: how text that holds no special token maps to tokens, and back.
+class Encoding {
+ public:
+  // What holds where the file is silent.
+  struct Defaults {
+    bool adds_bos = false;
+    std::optional<Token> bos, eos;
+  };
+
+  virtual ~Encoding() = default;
+  virtual Defaults defaults() const = 0;
+  virtual void encode(std::string_view text, std::vector<Token>& tokens) const = 0;  // Appends.
+  virtual std::string decode(Token token) const = 0;  // Of a normal or byte token.
+};
+
+// Both arguments must outlive the result.
+std::unique_ptr<Encoding> make_byte_bpe(const gguf::Metadata& metadata,
+                                        const Vocabulary& vocabulary);
+std::unique_ptr<Encoding> make_sentencepiece(const gguf::Metadata& metadata,
+                                             const Vocabulary& vocabulary);
+
+}  // namespace gannet

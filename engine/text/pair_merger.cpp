@@ -1,0 +1,53 @@
+#include "engine/text/pair_merger.h"
+
+#include <algorithm>
+
+#include "engine/text/utf8.h"
+
+namespace gannet {
+
+const std::vector<std::string_view>& PairMerger::merge(std::string_view text) {
+  const auto end = uint32_t(text.size());
+  symbols_.assign(end + 1, {});
+  for (uint32_t at = 0; at < end; at += symbols_[at].size) {
+    symbols_[at].size = uint32_t(utf8::decode(text, at).size);
+    symbols_[at + symbols_[at].size].previous = at;
+  }
+  for (uint32_t at = 0; at < end; at += symbols_[at].size) offer(text, at);
+
+  while (!heap_.empty()) {
+    std::pop_heap(heap_.begin(), heap_.end(), ComesLater());
+    const Pair pair = heap_.back();
+    heap_.pop_back();
+    if (pair_size(pair.start) != pair.size) continue;  // One of the two has joined another since.
+    Symbol& left = symbols_[pair.start];
+    symbols_[pair.start + left.size].size = 0;
+    left.size = pair.size;
+    symbols_[pair.start + pair.size].previous = pair.start;
+    if (pair.start > 0) offer(text, left.previous);
+    offer(text, pair.start);
+  }
+
+  result_.clear();
+  for (uint32_t at = 0; at < end; at += symbols_[at].size) {
+    result_.push_back(text.substr(at, symbols_[at].size));
+  }
+  return result_;
+}
+
+uint32_t PairMerger::pair_size(uint32_t start) const {
+  const uint32_t left = symbols_[start].size;
+  const uint32_t right = symbols_[start + left].size;
+  return right == 0 ? 0 : left + right;
+}
+
+void PairMerger::offer(std::string_view text, uint32_t start) {
+  const uint32_t size = pair_size(start);
+  if (size == 0) return;
+  if (const auto cost = cost_(text.substr(start, size), symbols_[start].size)) {
+    heap_.push_back({*cost, start, size});
+    std::push_heap(heap_.begin(), heap_.end(), ComesLater());
+  }
+}
+
+}  // namespace gannet

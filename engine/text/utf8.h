@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace gannet::utf8 {
+
+constexpr int32_t kInvalid = -1;
+constexpr int32_t kLastCode = 0x10FFFF;
+
+// A byte that starts no valid sequence is a character of its own, with the code kInvalid.
+struct Character {
+  int32_t code;
+  size_t size;  // In bytes.
+};
+
+Character decode(std::string_view text, size_t at);
+std::string encode(int32_t code);
+
+}  // namespace gannet::utf8
