@@ -49,6 +49,11 @@ bool is_runnable(Format format) {
   return std::ranges::any_of(runnable, [&](const FormatInfo& row) { return row.format == format; });
 }
 
+bool is_cache_format(Format format) {
+  return format == Format::F32 || format == Format::F16 || format == Format::Q8_0 ||
+         format == Format::Q4_0;
+}
+
 const FormatInfo* find_format(uint32_t type_id) {
   return find_row([&](const FormatInfo& row) { return row.format == Format{type_id}; });
 }

@@ -35,6 +35,7 @@ struct FormatInfo {
 // The formats that every device runs.
 std::span<const FormatInfo> all_formats();
 bool is_runnable(Format format);
+bool is_cache_format(Format format);  // Keys and values can be kept in it.
 
 // These also know the rest of GGUF's types, so that any file can be read and listed.
 const FormatInfo* find_format(uint32_t type_id);

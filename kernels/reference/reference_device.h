@@ -6,7 +6,8 @@
 
 namespace gannet {
 
-// Runs each command by its plain definition, summing in f64. Slow, and the judge of all others.
+// Runs each command by its plain definition, and rounds nothing below f32 but what a cache holds.
+// Slow, and the judge of all others.
 std::unique_ptr<Device> open_reference_device();
 
 }  // namespace gannet

@@ -1,0 +1,182 @@
+#include "kernels/reference/checked_device.h"
+
+#include <cmath>
+#include <limits>
+
+#include "kernels/operands.h"
+#include "kernels/reference/definitions.h"
+#include "kernels/reference/reference_device.h"
+
+namespace gannet {
+namespace {
+
+// Each buffer and weight is a pair: one on the tested device, and its mirror on the reference.
+enum Side { Tested, Mirror };
+
+struct BufferPair : Buffer {
+  using Buffer::Buffer;
+  std::unique_ptr<Buffer> sides[2];
+};
+
+struct WeightPair : Weight {
+  using Weight::Weight;
+  std::unique_ptr<Weight> sides[2];
+};
+
+Buffer& side_of(const Buffer& pair, Side side) {
+  return *static_cast<const BufferPair&>(pair).sides[side];
+}
+
+// Leaves alone the buffers that are not pairs: a planner's placeholders.
+Command side_of(Command command, Side side) {
+  const auto redirect = [&](Buffer*& buffer) {
+    if (dynamic_cast<BufferPair*>(buffer) != nullptr) buffer = &side_of(*buffer, side);
+  };
+  const Operands all = operands(command);
+  for (View* view : all.views()) redirect(view->buffer);
+  for (Vector* vector : all.vectors) redirect(vector->buffer);
+  for (Buffer** state : all.states) redirect(*state);
+  for (const Weight** weight : all.weights) {
+    *weight = static_cast<const WeightPair*>(*weight)->sides[side].get();
+  }
+  if (all.cache != nullptr) {
+    redirect(all.cache->keys);
+    redirect(all.cache->values);
+  }
+  return command;
+}
+
+// The mirror's floats from the view's first to its last.
+std::span<float> mirrored(const View& view) {
+  return reference::HostBuffer::floats(&side_of(*view.buffer, Mirror))
+      .subspan(view.offset, size_t(view.rows - 1) * view.stride + view.width);
+}
+
+std::vector<float> mirrored_rows(const View& view) {
+  std::vector<float> rows;
+  for (int t = 0; t < view.rows; ++t) {
+    const auto row = mirrored(view).subspan(size_t(t) * view.stride, view.width);
+    rows.insert(rows.end(), row.begin(), row.end());
+  }
+  return rows;
+}
+
+using Judge = std::function<void(const Comparison&)>;
+
+class CheckedPlan : public Plan {
+ public:
+  CheckedPlan(Device& tested, const Judge& judge, std::span<const Command> commands)
+      : tested_(tested), judge_(judge), commands_(commands.begin(), commands.end()) {
+    std::vector<Command> own = commands_;
+    for (Command& command : own) command = side_of(command, Tested);
+    plan_ = tested.compile(own);
+  }
+
+  bool run(const Step& step) override {
+    if (!plan_->run(step)) return false;
+    compare(step);
+    return true;
+  }
+
+  std::vector<KernelTime> profile(const Step& step) override {
+    std::vector<KernelTime> times = plan_->profile(step);
+    compare(step);
+    return times;
+  }
+
+ private:
+  void fetch(const View& view) {
+    tested_.read(side_of(*view.buffer, Tested), view.offset * sizeof(float),
+                 std::as_writable_bytes(mirrored(view)));
+  }
+
+  void compare(const Step& step) {
+    for (size_t index = 0; index < commands_.size(); ++index) {
+      const Command& command = commands_[index];
+      const std::vector<View> results = outputs(command);
+      std::vector<std::vector<float>> actual;
+      for (const View& view : results) {
+        fetch(view);
+        actual.push_back(mirrored_rows(view));
+      }
+      for (const View& view : inputs(command)) fetch(view);
+      reference::run(side_of(command, Mirror), step);
+      for (size_t i = 0; i < results.size(); ++i) {
+        judge_({command, index, step.position, results[i].width, actual[i],
+                mirrored_rows(results[i])});
+      }
+    }
+  }
+
+  Device& tested_;
+  const Judge& judge_;
+  std::vector<Command> commands_;
+  std::unique_ptr<Plan> plan_;
+};
+
+class CheckedDevice : public Device {
+ public:
+  CheckedDevice(Device& tested, Judge judge)
+      : devices_{&tested, reference_.get()}, judge_(std::move(judge)) {}
+
+  const DeviceInfo& info() const override { return devices_[Tested]->info(); }
+
+  std::unique_ptr<Buffer> allocate(size_t bytes, Reader reader) override {
+    auto pair = std::make_unique<BufferPair>(bytes);
+    for (const Side side : both) pair->sides[side] = devices_[side]->allocate(bytes, reader);
+    return pair;
+  }
+  std::unique_ptr<Weight> upload(const HostMatrix& matrix, Use use) override {
+    auto pair = std::make_unique<WeightPair>(matrix);
+    for (const Side side : both) pair->sides[side] = devices_[side]->upload(matrix, use);
+    return pair;
+  }
+  void write(Buffer& to, size_t byte_offset, std::span<const std::byte> from) override {
+    for (const Side side : both) devices_[side]->write(side_of(to, side), byte_offset, from);
+  }
+  void read(const Buffer& from, size_t byte_offset, std::span<std::byte> to) override {
+    devices_[Tested]->read(side_of(from, Tested), byte_offset, to);
+  }
+  void copy(const Buffer& from, Buffer& to) override {
+    for (const Side side : both) devices_[side]->copy(side_of(from, side), side_of(to, side));
+  }
+  void clear(Buffer& buffer) override {
+    for (const Side side : both) devices_[side]->clear(side_of(buffer, side));
+  }
+
+  bool supports(const Command& command) const override {
+    return devices_[Tested]->supports(side_of(command, Tested));
+  }
+  std::unique_ptr<Plan> compile(std::span<const Command> commands) override {
+    return std::make_unique<CheckedPlan>(*devices_[Tested], judge_, commands);
+  }
+
+ private:
+  static constexpr Side both[] = {Tested, Mirror};
+
+  std::unique_ptr<Device> reference_ = open_reference_device();
+  Device* devices_[2];
+  Judge judge_;
+};
+
+}  // namespace
+
+double relative_error(std::span<const float> actual, std::span<const float> expected) {
+  double difference = 0;
+  double size = 0;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    difference += std::pow(double(actual[i]) - expected[i], 2);
+    size += std::pow(double(expected[i]), 2);
+  }
+  const double error = difference == 0 ? 0 : std::sqrt(difference / size);
+  return std::isnan(error) ? std::numeric_limits<double>::infinity() : error;
+}
+
+double error_limit(const Command& command) { return is_quantized(command) ? 2e-2 : 3e-3; }
+
+std::unique_ptr<Device> open_checked_device(Device& tested,
+                                            std::function<void(const Comparison&)> judge) {
+  return std::make_unique<CheckedDevice>(tested, std::move(judge));
+}
+
+}  // namespace gannet

@@ -1,0 +1,33 @@
+// A device that runs plans on another, and then repeats each command on the reference.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "kernels/device.h"
+
+namespace gannet {
+
+// One output of a command, with its rows end to end.
+struct Comparison {
+  const Command& command;
+  size_t index;  // In the plan.
+  int position;
+  int width;
+  std::span<const float> actual;
+  std::span<const float> expected;  // From the same inputs, and the reference's own past.
+};
+
+// |actual - expected| / |expected| in the L2 norm, and infinity if that is not a number.
+double relative_error(std::span<const float> actual, std::span<const float> expected);
+
+// The most that a right kernel's error can be. Quantized ones round activations to 8 bits.
+double error_limit(const Command& command);
+
+// A plan runs whole on `tested`, just as it would unchecked, and its commands' inputs and outputs
+// are read afterwards. So no command may write over what an earlier one read or wrote.
+std::unique_ptr<Device> open_checked_device(Device& tested,
+                                            std::function<void(const Comparison&)> judge);
+
+}  // namespace gannet

@@ -1,0 +1,309 @@
+#include "kernels/reference/definitions.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cassert>
+#include <cmath>
+#include <functional>
+#include <numeric>
+#include <thread>
+
+#include "kernels/reference/blocks.h"
+
+namespace gannet::reference {
+namespace {
+
+using Row = std::span<float>;
+using ConstRow = std::span<const float>;
+
+// A dense copy of a view. A fused command is its parts, applied to these one after another.
+struct Rows {
+  Rows(int row_count, int row_width)
+      : count(row_count), width(row_width), values(size_t(count) * width) {}
+
+  Row operator[](int row) { return Row(values).subspan(size_t(row) * width, width); }
+  ConstRow operator[](int row) const {
+    return ConstRow(values).subspan(size_t(row) * width, width);
+  }
+
+  int count;
+  int width;
+  std::vector<float> values;
+};
+
+Row row_of(const View& view, int row) {
+  return HostBuffer::floats(view.buffer)
+      .subspan(view.offset + size_t(row) * view.stride, view.width);
+}
+
+Rows load(const View& view) {
+  Rows rows(view.rows, view.width);
+  for (int t = 0; t < view.rows; ++t) std::ranges::copy(row_of(view, t), rows[t].begin());
+  return rows;
+}
+
+void store(const Rows& rows, const View& view) {
+  assert(rows.count == view.rows && rows.width == view.width);
+  for (int t = 0; t < view.rows; ++t) std::ranges::copy(rows[t], row_of(view, t).begin());
+}
+
+ConstRow values_of(Vector vector) { return HostBuffer::floats(vector.buffer); }
+
+Row head_of(Row row, int head, int size) { return row.subspan(size_t(head) * size, size); }
+
+// `operations` is a rough count for all the tasks together: a small job is not worth a thread.
+void in_parallel(int tasks, double operations, const std::function<void(int)>& task) {
+  constexpr double operations_a_thread = 2e6;
+  const double most = std::min<double>(tasks, std::thread::hardware_concurrency());
+  const auto threads = int(std::min(most, operations / operations_a_thread));
+  std::atomic<int> next = 0;
+  const auto work = [&] {
+    for (int i = next++; i < tasks; i = next++) task(i);
+  };
+  std::vector<std::jthread> helpers;
+  for (int i = 1; i < threads; ++i) helpers.emplace_back(work);
+  work();
+}
+
+double dot(ConstRow a, ConstRow b) {
+  double sum = 0;
+  for (size_t i = 0; i < a.size(); ++i) sum += double(a[i]) * b[i];
+  return sum;
+}
+
+// Nearly all the reference's time goes here. Separate sums let the compiler use vectors.
+float long_dot(ConstRow a, ConstRow b) {
+  constexpr size_t lanes = 32;
+  assert(a.size() % lanes == 0);
+  float sums[lanes] = {};
+  for (size_t i = 0; i < a.size(); i += lanes) {
+#pragma GCC unroll lanes
+    for (size_t lane = 0; lane < lanes; ++lane) sums[lane] += a[i + lane] * b[i + lane];
+  }
+  return float(std::accumulate(sums, sums + lanes, 0.0));
+}
+
+double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
+
+double activate(Activation activation, double x) {
+  if (activation == Activation::Identity) return x;
+  return activation == Activation::Silu ? x * sigmoid(x) : sigmoid(x);
+}
+
+void decode_row(const Weight* weight, int row, Row values) {
+  assert(row >= 0 && row < weight->rows);
+  const size_t row_bytes = info(weight->format).row_bytes(weight->columns);
+  const HostMatrix& matrix = static_cast<const HostWeight*>(weight)->matrix;
+  dequantize(matrix.format, matrix.data.subspan(row * row_bytes, row_bytes), values);
+}
+
+Rows multiply(const Weight* weight, const Rows& input) {
+  constexpr int rows_a_task = 8;
+  Rows output(input.count, weight->rows);
+  const double operations = (input.count + 4.0) * weight->rows * weight->columns;
+  in_parallel(divide_up(weight->rows, rows_a_task), operations, [&](int task) {
+    const int first = task * rows_a_task;
+    Rows decoded(std::min(rows_a_task, weight->rows - first), weight->columns);
+    for (int r = 0; r < decoded.count; ++r) decode_row(weight, first + r, decoded[r]);
+    for (int t = 0; t < input.count; ++t) {
+      for (int r = 0; r < decoded.count; ++r) output[t][first + r] = long_dot(decoded[r], input[t]);
+    }
+  });
+  return output;
+}
+
+Rows normalize(Rows x, const std::optional<Norm>& norm) {
+  if (!norm) return x;
+  const ConstRow weight = values_of(norm->weight);
+  for (size_t first = 0; first < x.values.size(); first += weight.size()) {
+    const Row run = Row(x.values).subspan(first, weight.size());
+    const double rms = std::sqrt(dot(run, run) / double(run.size()) + norm->epsilon);
+    for (size_t i = 0; i < run.size(); ++i) run[i] = float(run[i] / rms * weight[i]);
+  }
+  return x;
+}
+
+Rows rotate(Rows x, int head_size, const std::optional<Rotation>& rotation, int position) {
+  if (!rotation) return x;
+  const ConstRow frequencies = values_of(rotation->frequencies);
+  const bool adjacent = rotation->pairs == Rotation::Pairs::Adjacent;
+  for (int t = 0; t < x.count; ++t) {
+    for (size_t i = 0; i < frequencies.size(); ++i) {
+      const double angle = float(position + t) * frequencies[i];
+      const double cos = std::cos(angle) * rotation->magnitude;
+      const double sin = std::sin(angle) * rotation->magnitude;
+      for (int h = 0; h < x.width / head_size; ++h) {
+        const Row head = head_of(x[t], h, head_size);
+        float& a = head[adjacent ? 2 * i : i];
+        float& b = head[adjacent ? 2 * i + 1 : i + frequencies.size()];
+        const auto turned_a = float(a * cos - b * sin);
+        b = float(a * sin + b * cos);
+        a = turned_a;
+      }
+    }
+  }
+  return x;
+}
+
+Rows gated(Rows x, const Rows& gate, Activation activation) {
+  for (size_t i = 0; i < x.values.size(); ++i) {
+    x.values[i] = float(x.values[i] * activate(activation, gate.values[i]));
+  }
+  return x;
+}
+
+Rows gated(Rows x, const View& gate, Activation activation) {
+  return gate ? gated(std::move(x), load(gate), activation) : x;
+}
+
+Rows plus(Rows x, const View& other) {
+  for (int t = 0; other && t < x.count; ++t) {
+    std::ranges::transform(x[t], row_of(other, t), x[t].begin(), std::plus());
+  }
+  return x;
+}
+
+Rows plus(Rows x, Vector bias) {
+  const View repeated{.buffer = bias.buffer, .rows = x.count, .width = x.width, .stride = 0};
+  return plus(std::move(x), repeated);
+}
+
+// The state is each channel's last `length` inputs, the oldest first.
+Rows convolve(Rows x, const Convolution& convolution, Activation activation) {
+  const int length = convolution.length;
+  for (int c = 0; c < x.width; ++c) {
+    const ConstRow taps = values_of(convolution.taps).subspan(size_t(c) * length, length);
+    const Row recent = head_of(HostBuffer::floats(convolution.state), c, length);
+    for (int t = 0; t < x.count; ++t) {
+      std::shift_left(recent.begin(), recent.end(), 1);
+      recent.back() = x[t][c];
+      x[t][c] = float(activate(activation, dot(taps, recent)));
+    }
+  }
+  return x;
+}
+
+// A cache is a row for each position. Returns all its entries up to the last one appended.
+Rows append(Buffer& cache, Format format, const Rows& entries, int position) {
+  const std::span<std::byte> bytes = HostBuffer::contents(cache);
+  quantize(format, entries.values, bytes.subspan(position * info(format).row_bytes(entries.width)));
+  Rows all(position + entries.count, entries.width);
+  dequantize(format, bytes, all.values);
+  return all;
+}
+
+void softmax(std::vector<double>& scores) {
+  const double peak = *std::ranges::max_element(scores);
+  for (double& score : scores) score = std::exp(score - peak);
+  const double total = std::accumulate(scores.begin(), scores.end(), 0.0);
+  for (double& score : scores) score /= total;
+}
+
+Rows attend(const Attention& c, Rows queries, Rows keys, Rows values, int position) {
+  Rows output(queries.count, queries.width);
+  const int size = c.head_size;
+  in_parallel(c.heads(), 8.0 * double(queries.values.size()) * keys.count, [&](int head) {
+    const int kv_head = head / (c.heads() / c.kv_heads());
+    for (int t = 0; t < queries.count; ++t) {
+      const int end = position + t + 1;
+      const int first = c.window > 0 ? std::max(0, end - c.window) : 0;
+      std::vector<double> shares(end - first);
+      for (int p = first; p < end; ++p) {
+        shares[p - first] =
+            c.scale * dot(head_of(queries[t], head, size), head_of(keys[p], kv_head, size));
+      }
+      softmax(shares);
+      std::vector<double> mixed(size);
+      for (int p = first; p < end; ++p) {
+        const Row value = head_of(values[p], kv_head, size);
+        for (int i = 0; i < size; ++i) mixed[i] += shares[p - first] * value[i];
+      }
+      std::ranges::copy(mixed, head_of(output[t], head, size).begin());
+    }
+  });
+  return output;
+}
+
+// The state of a head is M transposed: a row of key dimensions for each value dimension.
+Rows delta_rule(const GatedDelta& c, Rows qkv) {
+  Rows output(qkv.count, c.output.width);
+  const int size = c.head_size;
+  in_parallel(c.value_heads, 16.0 * double(output.values.size()) * size, [&](int h) {
+    const Row state = head_of(HostBuffer::floats(c.state), h, size * size);
+    for (int t = 0; t < qkv.count; ++t) {
+      const Row q = head_of(qkv[t], h % c.key_heads, size);
+      const Row k = head_of(qkv[t], c.key_heads + h % c.key_heads, size);
+      const Row v = head_of(qkv[t], 2 * c.key_heads + h, size);
+      const double q_length = std::sqrt((dot(q, q) + c.epsilon) * size);
+      const double k_length = std::sqrt(dot(k, k) + c.epsilon);
+      const double rate = softplus(double(row_of(c.alpha, t)[h]) + values_of(c.alpha_bias)[h]);
+      const double kept = std::exp(values_of(c.decay)[h] * rate);
+      const double beta = sigmoid(row_of(c.beta, t)[h]);
+      for (int i = 0; i < size; ++i) {
+        const Row memory = head_of(state, i, size);
+        const double change = beta * (v[i] - kept * dot(memory, k) / k_length) / k_length;
+        for (int j = 0; j < size; ++j) memory[j] = float(kept * memory[j] + change * k[j]);
+        output[t][h * size + i] = float(dot(memory, q) / q_length);
+      }
+    }
+  });
+  return output;
+}
+
+struct Definitions {
+  const Step& step;
+
+  void operator()(const GetRows& c) const {
+    for (int t = 0; t < c.output.rows; ++t)
+      decode_row(c.table, step.tokens[t], row_of(c.output, t));
+  }
+  void operator()(const Linear& c) const {
+    const Rows input = normalize(load(c.input), c.norm);
+    for (const Linear::Product& p : c.products) {
+      store(plus(plus(multiply(p.weight, input), p.bias), p.residual), p.output);
+    }
+  }
+  void operator()(const GatedLinear& c) const {
+    const Rows input = normalize(load(c.input), c.norm);
+    store(gated(multiply(c.up, input), multiply(c.gate, input), c.activation), c.output);
+  }
+  void operator()(const RmsNorm& c) const { store(normalize(load(c.input), c.norm), c.output); }
+  void operator()(const Rope& c) const {
+    store(rotate(load(c.input), c.head_size, c.rotation, step.position), c.output);
+  }
+  void operator()(const Add& c) const { store(plus(load(c.left), c.right), c.output); }
+  void operator()(const AddBias& c) const { store(plus(load(c.input), c.bias), c.output); }
+  void operator()(const Gate& c) const {
+    store(gated(load(c.input), c.gate, c.activation), c.output);
+  }
+  void operator()(const Attention& c) const {
+    assert(step.position + c.query.rows <= c.cache.capacity);
+    const auto prepare = [&](const View& view, const std::optional<Norm>& norm) {
+      return rotate(normalize(load(view), norm), c.head_size, c.rotation, step.position);
+    };
+    Rows keys =
+        append(*c.cache.keys, c.cache.key_format, prepare(c.key, c.key_norm), step.position);
+    Rows values = append(*c.cache.values, c.cache.value_format, load(c.value), step.position);
+    Rows mixed = attend(c, prepare(c.query, c.query_norm), std::move(keys), std::move(values),
+                        step.position);
+    store(gated(std::move(mixed), c.gate, Activation::Sigmoid), c.output);
+  }
+  void operator()(const CausalConv& c) const {
+    Rows x = gated(load(c.input), c.input_gate, Activation::Identity);
+    x = convolve(std::move(x), c.convolution, c.activation);
+    store(gated(std::move(x), c.output_gate, Activation::Identity), c.output);
+  }
+  void operator()(const GatedDelta& c) const {
+    Rows x = load(c.qkv);
+    if (c.convolution) x = convolve(std::move(x), *c.convolution, Activation::Silu);
+    x = normalize(delta_rule(c, std::move(x)), c.norm);
+    store(gated(std::move(x), c.gate, Activation::Silu), c.output);
+  }
+};
+
+}  // namespace
+
+void run(const Command& command, const Step& step) { std::visit(Definitions{step}, command); }
+
+}  // namespace gannet::reference

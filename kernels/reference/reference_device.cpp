@@ -1,0 +1,79 @@
+#include "kernels/reference/reference_device.h"
+
+#include <algorithm>
+#include <cassert>
+#include <chrono>
+
+#include "kernels/reference/definitions.h"
+
+namespace gannet {
+namespace {
+
+using reference::HostBuffer;
+
+class ReferencePlan : public Plan {
+ public:
+  explicit ReferencePlan(std::span<const Command> commands)
+      : commands_(commands.begin(), commands.end()) {}
+
+  bool run(const Step& step) override {
+    for (const Command& command : commands_) {
+      if (step.cancel != nullptr && *step.cancel) return false;
+      reference::run(command, step);
+    }
+    return true;
+  }
+
+  std::vector<KernelTime> profile(const Step& step) override {
+    std::vector<KernelTime> times;
+    for (size_t i = 0; i < commands_.size(); ++i) {
+      const auto start = std::chrono::steady_clock::now();
+      reference::run(commands_[i], step);
+      const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+      times.push_back({i, "reference", taken.count()});
+    }
+    return times;
+  }
+
+ private:
+  std::vector<Command> commands_;
+};
+
+class ReferenceDevice : public Device {
+ public:
+  const DeviceInfo& info() const override { return info_; }
+
+  std::unique_ptr<Buffer> allocate(size_t bytes, Reader) override {
+    return std::make_unique<HostBuffer>(bytes);
+  }
+  std::unique_ptr<Weight> upload(const HostMatrix& matrix, Use) override {
+    return std::make_unique<reference::HostWeight>(matrix);
+  }
+  void write(Buffer& to, size_t byte_offset, std::span<const std::byte> from) override {
+    assert(byte_offset + from.size() <= to.bytes());
+    std::ranges::copy(from, HostBuffer::contents(to).data() + byte_offset);
+  }
+  void read(const Buffer& from, size_t byte_offset, std::span<std::byte> to) override {
+    assert(byte_offset + to.size() <= from.bytes());
+    std::ranges::copy(HostBuffer::contents(from).subspan(byte_offset, to.size()), to.begin());
+  }
+  void copy(const Buffer& from, Buffer& to) override { write(to, 0, HostBuffer::contents(from)); }
+  void clear(Buffer& buffer) override { std::ranges::fill(HostBuffer::floats(&buffer), 0.0f); }
+
+  bool supports(const Command&) const override { return true; }
+  std::unique_ptr<Plan> compile(std::span<const Command> commands) override {
+    return std::make_unique<ReferencePlan>(commands);
+  }
+
+ private:
+  DeviceInfo info_{.name = "Reference",
+                   .backend = "Reference",
+                   .description = "plain definitions",
+                   .kind = DeviceInfo::Kind::Software};
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_reference_device() { return std::make_unique<ReferenceDevice>(); }
+
+}  // namespace gannet

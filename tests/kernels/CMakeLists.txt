@@ -1,0 +1,1 @@
+gannet_test(kernels gannet_test_devices)

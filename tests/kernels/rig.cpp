@@ -1,0 +1,139 @@
+#include "tests/kernels/rig.h"
+
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include <bit>
+#include <cmath>
+#include <map>
+
+#include "kernels/arithmetic.h"
+#include "kernels/operands.h"
+
+namespace gannet::testing {
+
+Rig::Rig(Device& tested)
+    : device_(open_checked_device(tested, [this](const Comparison& c) { judge(c); })) {}
+
+const Weight* Rig::weight(Format format, int rows, int columns, Device::Use use) {
+  return weights_.emplace_back(device_->upload(random.matrix(format, rows, columns), use)).get();
+}
+
+Vector Rig::vector(const std::vector<float>& values) {
+  Buffer* buffer = zeros(values.size() * sizeof(float));
+  device_->write(*buffer, 0, std::as_bytes(std::span(values)));
+  return {buffer};
+}
+
+Buffer* Rig::zeros(size_t bytes) {
+  return buffers_.emplace_back(device_->allocate(bytes, Device::Reader::Device)).get();
+}
+
+View Rig::input(int width, float amplitude) {
+  return input(width, [=, this](int, int) { return random.between(-amplitude, amplitude); });
+}
+
+View Rig::input(int width, Fill fill) {
+  const int gap = strided ? 4 * (1 + int(making_->operands.size()) % 3) : 0;
+  View view{nullptr, size_t(5 * gap), making_->tokens, width, round_up(width, 4) + gap};
+  const size_t floats = view.offset + size_t(view.rows + (strided ? 1 : 0)) * view.stride;
+  const auto reader = strided || fill ? Device::Reader::Device : Device::Reader::Host;
+  auto buffer = device_->allocate(floats * sizeof(float), reader);
+  view.buffer = buffer.get();
+  making_->operands.push_back({std::move(buffer), view, std::move(fill), std::vector(floats, NAN)});
+  return view;
+}
+
+View Rig::output(int width) { return input(width, Fill()); }
+
+void Rig::run(const std::vector<int>& steps, const std::function<Commands()>& make) {
+  std::map<int, Prepared> by_size;
+  for (const int tokens : steps) {
+    Prepared& prepared = by_size[tokens];
+    if (!prepared.plan) {
+      prepared.tokens = tokens;
+      making_ = &prepared;
+      prepared.commands = make();
+      for (const Command& command : prepared.commands) {
+        if (device_->supports(command)) continue;
+        if (fused) GTEST_SKIP() << "the device refuses " << describe(command);
+        FAIL() << "the device refuses " << describe(command);
+      }
+      prepared.plan = device_->compile(prepared.commands);
+    }
+    SCOPED_TRACE(fmt::format("{}: {} tokens at position {}, {} views",
+                             describe(prepared.commands.front()), tokens, position,
+                             strided ? "strided" : "dense"));
+    step(prepared);
+    if (::testing::Test::HasFailure()) return;
+    position += tokens;
+  }
+}
+
+void Rig::step(Prepared& prepared) {
+  std::vector<Token> tokens(prepared.tokens);
+  if (const auto* lookup = std::get_if<GetRows>(&prepared.commands.front())) {
+    for (Token& token : tokens) token = random.below(lookup->table->rows);
+    tokens.back() = lookup->table->rows - 1 - position % 2;
+  }
+  for (Operand& operand : prepared.operands) refill(operand);
+  judged_ = 0;
+  if (profiled) {
+    const std::vector<KernelTime> times = prepared.plan->profile({tokens, position});
+    ASSERT_FALSE(times.empty());
+    for (const KernelTime& time : times) {
+      ASSERT_TRUE(time.command < prepared.commands.size() && !time.kernel.empty());
+      ASSERT_GE(time.seconds, 0);
+    }
+  } else {
+    ASSERT_TRUE(prepared.plan->run({tokens, position}));
+  }
+  ASSERT_GE(judged_, int(prepared.commands.size()));
+  for (const Operand& operand : prepared.operands) expect_no_stray_write(operand);
+}
+
+void Rig::refill(Operand& operand) {
+  const View& view = operand.view;
+  for (int t = 0; operand.fill && t < view.rows; ++t) {
+    float* row = &operand.before[view.offset + size_t(t) * view.stride];
+    for (int i = 0; i < view.width; ++i) row[i] = operand.fill(t, i);
+  }
+  device_->write(*view.buffer, 0, std::as_bytes(std::span(operand.before)));
+}
+
+void Rig::expect_no_stray_write(const Operand& operand) {
+  const View& view = operand.view;
+  std::vector<float> after(operand.before.size());
+  device_->read(*view.buffer, 0, std::as_writable_bytes(std::span(after)));
+  for (size_t i = 0; i < after.size(); ++i) {
+    if (std::bit_cast<uint32_t>(after[i]) == std::bit_cast<uint32_t>(operand.before[i])) continue;
+    const auto row = int((i - view.offset) / view.stride);
+    const auto column = int((i - view.offset) % view.stride);
+    if (!operand.fill && i >= view.offset && row < view.rows && column < view.width) continue;
+    FAIL() << fmt::format("a stray write at float {} of an {} (offset {}, width {}, stride {})", i,
+                          operand.fill ? "input" : "output", view.offset, view.width, view.stride);
+  }
+}
+
+void Rig::judge(const Comparison& c) {
+  ++judged_;
+  const double allowed = limit.value_or(error_limit(c.command));
+  const std::string what =
+      fmt::format("command {}, {}, output of width {}", c.index, describe(c.command), c.width);
+  // One wrong value hides in the norm of thousands. Alone, it may be ten times further out.
+  for (size_t first = 0; first < c.expected.size(); first += c.width) {
+    double squares = 0;
+    for (const float value : c.expected.subspan(first, c.width)) squares += double(value) * value;
+    const double rms = std::sqrt(squares / c.width);
+    for (size_t i = first; i < first + c.width; ++i) {
+      const double bound = 10 * allowed * (rms + std::abs(c.expected[i]));
+      if (std::abs(c.actual[i] - c.expected[i]) <= bound) continue;
+      FAIL() << fmt::format("{}: token {}, column {} is {}, not {} (error over all: {})", what,
+                            first / c.width, i - first, c.actual[i], c.expected[i],
+                            relative_error(c.actual, c.expected));
+    }
+  }
+  EXPECT_LE(relative_error(c.actual, c.expected), allowed) << what;
+}
+
+}  // namespace gannet::testing

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "kernels/reference/checked_device.h"
+#include "tests/support/random.h"
+
+namespace gannet::testing {
+
+// Runs commands on a device with random inputs. It expects the reference's outputs, unchanged
+// inputs, and no write outside a view. All that surrounds a view is NaN, as outputs are at first.
+class Rig {
+ public:
+  using Commands = std::vector<Command>;
+  using Fill = std::function<float(int token, int column)>;
+
+  explicit Rig(Device& tested);
+
+  bool strided = false;         // Views have offsets, and gaps between their rows.
+  bool fused = false;           // A device may refuse the commands, which marks the test skipped.
+  bool profiled = false;        // Steps go through Plan::profile.
+  std::optional<double> limit;  // In place of error_limit().
+  int position = 0;             // Of the next step.
+  Random random;
+
+  const Weight* weight(Format format, int rows, int columns,
+                       Device::Use use = Device::Use::Product);
+  Vector vector(const std::vector<float>& values);
+  Vector vector(int size, float low, float high) { return vector(random.values(size, low, high)); }
+  Norm norm(int size) { return {vector(size, 0.5f, 1.5f), 1e-5f}; }
+  Buffer* zeros(size_t bytes);
+  Device& device() { return *device_; }
+
+  // For use in `make`. Inputs get new values at each step.
+  View input(int width, float amplitude = 1);
+  View input(int width, Fill fill);
+  View output(int width);
+
+  // Runs a step of each size in turn. A size that comes again replays its plan.
+  void run(const std::vector<int>& steps, const std::function<Commands()>& make);
+
+ private:
+  struct Operand {
+    std::unique_ptr<Buffer> buffer;
+    View view;
+    Fill fill;  // Empty for an output.
+    std::vector<float> before;
+  };
+  struct Prepared {
+    int tokens = 0;
+    Commands commands;
+    std::vector<Operand> operands;
+    std::unique_ptr<Plan> plan;
+  };
+
+  void step(Prepared& prepared);
+  void refill(Operand& operand);
+  void expect_no_stray_write(const Operand& operand);
+  void judge(const Comparison& comparison);
+
+  std::unique_ptr<Device> device_;
+  std::vector<std::unique_ptr<Weight>> weights_;
+  std::vector<std::unique_ptr<Buffer>> buffers_;
+  Prepared* making_ = nullptr;
+  int judged_ = 0;
+};
+
+}  // namespace gannet::testing

@@ -1,0 +1,1 @@
+gannet_test(reference gannet_kernels)

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <random>
+#include <vector>
+
+#include "kernels/memory.h"
+
+namespace gannet::testing {
+
+// Gives the same values on every platform, as the standard's distributions do not.
+class Random {
+ public:
+  explicit Random(uint32_t seed = 1) : bits_(seed) {}
+
+  int below(int limit) { return int(bits_() % limit); }
+  float between(float low, float high);
+  std::vector<float> values(size_t count, float low, float high);
+  // Any bits but a Q8_0 code of -128, which quantizers never write. The scales are such that a
+  // product keeps roughly the size of its input.
+  HostMatrix matrix(Format format, int rows, int columns);
+
+ private:
+  std::mt19937 bits_;
+};
+
+}  // namespace gannet::testing
