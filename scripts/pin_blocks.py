@@ -4,7 +4,7 @@ A line is `decode` or `encode`, a format, its bytes in hexadecimal, and then the
 """
 
 import numpy as np
-from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, quants  # type: ignore[import-not-found,unused-ignore]
+from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, quants
 
 DECODED = ["F32", "F16", "BF16", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q4_K", "Q5_K", "Q6_K"]
 ENCODED = ["F32", "F16", "Q8_0", "Q4_0"]

@@ -12,7 +12,7 @@ function(gannet_test name)
   set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   gtest_discover_tests(test_${name} NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                        WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
-                       PROPERTIES LABELS ${name} FAIL_REGULAR_EXPRESSION "VUID-|SYNC-HAZARD")
+                       PROPERTIES LABELS ${name} FAIL_REGULAR_EXPRESSION "Validation Error|VUID-|SYNC-HAZARD")
 endfunction()
 
 file(GLOB_RECURSE suites CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -1,1 +1,3 @@
-gannet_test(kernels gannet_test_devices)
+if(EXISTS ${PROJECT_SOURCE_DIR}/kernels/cpu/cpu.cmake)
+  gannet_test(kernels gannet_test_devices)
+endif()

@@ -10,7 +10,7 @@
 #include "tests/kernels/rig.h"
 #include "tests/support/devices.h"
 
-namespace gannet::testing {
+namespace gannet::test {
 namespace {
 
 using Commands = Rig::Commands;
@@ -414,8 +414,8 @@ std::vector<DeviceTest> suite() {
 }
 
 }  // namespace
-}  // namespace gannet::testing
+}  // namespace gannet::test
 
 int main(int argc, char** argv) {
-  return gannet::testing::run_on_every_device(argc, argv, gannet::testing::suite());
+  return gannet::test::run_on_every_device(argc, argv, gannet::test::suite());
 }

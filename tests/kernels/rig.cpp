@@ -10,7 +10,7 @@
 #include "kernels/arithmetic.h"
 #include "kernels/operands.h"
 
-namespace gannet::testing {
+namespace gannet::test {
 
 Rig::Rig(Device& tested)
     : device_(open_checked_device(tested, [this](const Comparison& c) { judge(c); })) {}
@@ -65,7 +65,7 @@ void Rig::run(const std::vector<int>& steps, const std::function<Commands()>& ma
                              describe(prepared.commands.front()), tokens, position,
                              strided ? "strided" : "dense"));
     step(prepared);
-    if (::testing::Test::HasFailure()) return;
+    if (testing::Test::HasFailure()) return;
     position += tokens;
   }
 }
@@ -136,4 +136,4 @@ void Rig::judge(const Comparison& c) {
   EXPECT_LE(relative_error(c.actual, c.expected), allowed) << what;
 }
 
-}  // namespace gannet::testing
+}  // namespace gannet::test

@@ -8,7 +8,7 @@
 #include "kernels/reference/checked_device.h"
 #include "tests/support/random.h"
 
-namespace gannet::testing {
+namespace gannet::test {
 
 // Runs commands on a device with random inputs. It expects the reference's outputs, unchanged
 // inputs, and no write outside a view. All that surrounds a view is NaN, as outputs are at first.
@@ -68,4 +68,4 @@ class Rig {
   int judged_ = 0;
 };
 
-}  // namespace gannet::testing
+}  // namespace gannet::test

@@ -8,7 +8,7 @@
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/error.h"
 
-namespace gannet::testing {
+namespace gannet::test {
 namespace {
 
 // Opened by its first test, and kept for the rest.
@@ -39,7 +39,7 @@ std::vector<Candidate> candidates() {
   return all;
 }
 
-class OnDevice : public ::testing::Test {
+class OnDevice : public testing::Test {
  public:
   OnDevice(Candidate& candidate, const DeviceTest& test) : candidate_(candidate), test_(test) {}
 
@@ -61,15 +61,15 @@ class OnDevice : public ::testing::Test {
 }  // namespace
 
 int run_on_every_device(int argc, char** argv, const std::vector<DeviceTest>& tests) {
-  ::testing::InitGoogleTest(&argc, argv);
+  testing::InitGoogleTest(&argc, argv);
   std::vector<Candidate> all = candidates();
   for (Candidate& candidate : all) {
     for (const DeviceTest& test : tests) {
-      ::testing::RegisterTest(candidate.label.c_str(), test.name.c_str(), nullptr, nullptr,
-                              __FILE__, __LINE__, [&] { return new OnDevice(candidate, test); });
+      testing::RegisterTest(candidate.label.c_str(), test.name.c_str(), nullptr, nullptr, __FILE__,
+                            __LINE__, [&] { return new OnDevice(candidate, test); });
     }
   }
   return RUN_ALL_TESTS();
 }
 
-}  // namespace gannet::testing
+}  // namespace gannet::test

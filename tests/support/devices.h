@@ -7,7 +7,7 @@
 
 #include "kernels/device.h"
 
-namespace gannet::testing {
+namespace gannet::test {
 
 struct DeviceTest {
   std::string name;
@@ -19,4 +19,4 @@ struct DeviceTest {
 // An absent one skips its tests, except that Vulkan's fail if GANNET_REQUIRE_VULKAN is 1.
 int run_on_every_device(int argc, char** argv, const std::vector<DeviceTest>& tests);
 
-}  // namespace gannet::testing
+}  // namespace gannet::test

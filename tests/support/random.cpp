@@ -7,7 +7,7 @@
 
 #include "kernels/formats/half.h"
 
-namespace gannet::testing {
+namespace gannet::test {
 namespace {
 
 struct Scales {
@@ -77,4 +77,4 @@ HostMatrix Random::matrix(Format format, int rows, int columns) {
   return {format, rows, columns, *data, data};
 }
 
-}  // namespace gannet::testing
+}  // namespace gannet::test

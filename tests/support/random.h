@@ -6,7 +6,7 @@
 
 #include "kernels/memory.h"
 
-namespace gannet::testing {
+namespace gannet::test {
 
 // Gives the same values on every platform, as the standard's distributions do not.
 class Random {
@@ -24,4 +24,4 @@ class Random {
   std::mt19937 bits_;
 };
 
-}  // namespace gannet::testing
+}  // namespace gannet::test
