@@ -17,6 +17,12 @@ struct Options {
   ProgressCallback progress;
 };
 
+bool can_write(Format format);
+// Whether a file of a model's repository is one that the converter reads.
+bool is_input(std::string_view name);
+// Throws if the folder's config.json is of a model that cannot be converted. It needs no weights.
+void check_config(const std::filesystem::path& folder);
+
 // Writes the Llama, Qwen2, Qwen3 or LFM2 checkpoint in `folder` (safetensors, config.json and
 // tokenizer.json) as a GGUF file, which appears whole or not at all.
 void write_gguf(const std::filesystem::path& folder, const std::filesystem::path& output,

@@ -84,6 +84,12 @@ void AtomicFile::check(bool succeeded) const {
   if (!succeeded) fail("{}: cannot write: {}", path_.string(), std::strerror(errno));
 }
 
+void make_folder(const fs::path& path) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (error) fail("{}: cannot make the folder: {}", path.string(), error.message());
+}
+
 void write_atomically(const fs::path& path, std::string_view text) {
   AtomicFile file(path);
   file.write(text);

@@ -39,6 +39,9 @@ class AtomicFile {
   size_t size_ = 0;
 };
 
+// Makes a folder and those above it, unless they exist.
+void make_folder(const std::filesystem::path& path);
+
 // Replaces a file's content in one step.
 void write_atomically(const std::filesystem::path& path, std::string_view text);
 

@@ -71,8 +71,7 @@ std::string_view diagnose(std::string_view text) {
   return "not a GGUF file";
 }
 
-uint32_t read_version(Cursor& cursor, std::span<const std::byte> bytes) {
-  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+uint32_t read_version(Cursor& cursor, std::string_view text) {
   if (!text.starts_with("GGUF")) cursor.refuse("{}", diagnose(text));
   cursor.number<uint32_t>();
   const auto version = cursor.number<uint32_t>();
@@ -184,7 +183,7 @@ Metadata File::read_part(const std::filesystem::path& path) {
   const auto mapping = mappings_.emplace_back(std::make_shared<const MappedFile>(path));
   const std::span<const std::byte> bytes = mapping->bytes();
   Cursor cursor(bytes, path.string());
-  version_ = read_version(cursor, bytes);
+  version_ = read_version(cursor, mapping->text());
   const auto tensor_count = cursor.number<uint64_t>();
   const auto key_count = cursor.number<uint64_t>();
 

@@ -11,13 +11,14 @@
 namespace gannet::hub {
 
 struct Settings {
-  std::string endpoint;
+  std::string endpoint = "https://huggingface.co";
   std::string token;  // Sent to the endpoint's host alone.
   std::filesystem::path cache;
   bool offline = false;
   std::chrono::milliseconds first_retry{1000};  // Each further wait is twice as long.
+  std::chrono::seconds patience{60};            // How long a transfer may stand still.
 
-  // From HF_ENDPOINT, HF_TOKEN, HF_HOME, HF_HUB_OFFLINE and their kin: see docs/getting-models.md.
+  // From HF_ENDPOINT, HF_TOKEN, HF_HOME, HF_HUB_OFFLINE and their kin: see docs/files.md.
   static Settings from_environment();
 };
 
@@ -33,7 +34,7 @@ struct CachedModel {
   uint64_t bytes = 0;  // Of all its parts.
 };
 
-// The models that fetch() can return without the network, by name.
+// The GGUF models in the cache, sorted by name.
 std::vector<CachedModel> cached_models(const Settings& settings);
 
 }  // namespace gannet::hub

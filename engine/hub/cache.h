@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "engine/hub/remote.h"
+
+namespace gannet::hub {
+
+// One repository's folder in the cache that Hugging Face's own clients use:
+//   models--OWNER--NAME/refs/main              the newest commit that was fetched
+//                       blobs/ID               a file's content
+//                       snapshots/COMMIT/PATH  a relative link to a blob
+//                       gannet-vN/COMMIT/      what version N of the converter made; ours alone
+class Cache {
+ public:
+  Cache(const std::filesystem::path& root, const std::string& repository);
+
+  // Each as "owner/name".
+  static std::vector<std::string> repositories(const std::filesystem::path& root);
+  // The paths of the files that are whole in a snapshot or a folder of conversions.
+  static std::vector<std::string> paths_in(const std::filesystem::path& folder);
+
+  // The commit of refs/main first, then the newest first.
+  std::vector<std::string> commits() const;
+  std::filesystem::path snapshot(const std::string& commit) const;
+  std::filesystem::path conversions(const std::string& commit) const;
+
+  // Puts a file into the remote's snapshot, downloading it unless its content is here already.
+  void add(Remote& remote, const std::string& path, const ProgressCallback& progress) const;
+
+ private:
+  std::filesystem::path folder_;
+};
+
+}  // namespace gannet::hub

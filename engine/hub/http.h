@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "engine/hub/hub.h"
+#include "kernels/error.h"
+
+namespace gannet::hub {
+
+// No server answered at all.
+class Unreachable : public Error {
+ public:
+  using Error::Error;
+};
+
+// Where a body goes. Any of these may throw.
+struct Sink {
+  std::function<uint64_t()> size;  // A request asks only for what follows these bytes.
+  std::function<void(std::string_view)> append;
+  std::function<void()> clear;  // The server is sending the body from its start.
+  std::function<void()> tick;   // Called at least once a second. It may be empty.
+};
+
+// Makes GET requests, on one connection where it can.
+class Client {
+ public:
+  explicit Client(const Settings& settings);
+
+  // The URL of a path on the endpoint, with every segment escaped.
+  std::string url(std::string_view path) const;
+  // Follows redirects, and resumes after a fault that may pass. Errors start with `subject`.
+  // Returns the URL of the next page, if the reply names one.
+  std::string get(const std::string& url, std::string_view subject, const Sink& sink);
+
+ private:
+  struct Outcome;
+
+  Outcome attempt(const std::string& url, const Sink& sink);
+  [[noreturn]] void refuse(const Outcome& outcome, std::string_view subject) const;
+  std::string next_page() const;
+
+  const Settings& settings_;
+  std::string root_;  // The endpoint, ending in a slash.
+  std::string token_;
+  std::unique_ptr<void, void (*)(void*)> curl_;
+};
+
+}  // namespace gannet::hub

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "engine/hub/http.h"
+
+namespace gannet::hub {
+
+struct Blob {
+  std::string id;  // The SHA-256 of a large file, or Git's SHA-1 of a small one.
+  uint64_t size = 0;
+};
+
+// The head of a repository's main branch on the hub. All that the server says is checked before it
+// names a local file.
+class Remote {
+ public:
+  Remote(const Settings& settings, std::string repository);
+
+  const std::string& commit() const { return commit_; }
+  std::vector<std::string> paths() const;
+  const Blob& blob(const std::string& path) const;
+
+  // Carries on from an earlier attempt. The file appears only once its hash is right.
+  void download(const std::string& path, const std::filesystem::path& to,
+                const ProgressCallback& progress);
+
+ private:
+  Client client_;
+  std::string repository_;
+  std::string commit_;
+  std::map<std::string, Blob> files_;
+};
+
+}  // namespace gannet::hub
