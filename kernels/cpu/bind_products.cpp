@@ -1,0 +1,200 @@
+// Linear and GatedLinear. A task is a few rows of one matrix, or of a gate and its up matrix. Every
+// output is summed in one order by one thread, whichever that is.
+#include <algorithm>
+#include <utility>
+
+#include "kernels/arithmetic.h"
+#include "kernels/cpu/plan.h"
+#include "kernels/cpu/weight.h"
+
+namespace gannet::cpu {
+namespace {
+
+// A gemm task's sums stay in the second-level cache up to this many tokens.
+constexpr int max_task_tokens = 576;
+// Below this many, unpacking the weights is much of a task's work.
+constexpr int min_task_tokens = 48;
+
+// The products of one input.
+class Products {
+ public:
+  Products(Machine& machine, const View& input, const std::optional<Norm>& norm)
+      : machine_(machine),
+        kernels_(machine.kernels),
+        input_(resolve(input)),
+        columns_(input.width),
+        tokens_(input.rows),
+        padded_tokens_(tokens_ == 1 ? 1 : round_up(tokens_, kernels_.tile_tokens)),
+        task_rows_(tokens_ == 1 ? kernels_.strip_rows : kernels_.tile_rows),
+        norm_(resolve(norm)) {}
+
+  // `gate` may be null.
+  void add(const Weight* weight, const Weight* gate, const Epilogue& epilogue) {
+    products_.push_back({factor(weight), factor(gate), epilogue, row_tasks_});
+    row_tasks_ += divide_up(weight->rows, task_rows_);
+  }
+
+  static void add_passes(CpuPlan& plan, const std::shared_ptr<Products>& self) {
+    self->lay_out();
+    if (self->tokens_ == 1) {
+      plan.add_pass("gemv", [self](const Step& step) { self->run_gemv(step); });
+    } else {
+      plan.add_pass("stage", [self](const Step& step) { self->run_staging(step); });
+      plan.add_pass("gemm", [self](const Step& step) { self->run_gemm(step); });
+    }
+  }
+
+ private:
+  // The input in one form, at `offset` of the staging area. Matrices of like formats share one.
+  struct Form {
+    Staging staging;
+    size_t offset = 0;
+  };
+  struct Factor {
+    const CpuWeight* weight = nullptr;
+    Form input;
+  };
+  struct Product {
+    Factor main, gate;
+    Epilogue epilogue;
+    int first_task;
+  };
+  struct alignas(64) Stamp {
+    uint64_t run = 0;
+  };
+
+  Factor factor(const Weight* matrix) {
+    if (matrix == nullptr) return {};
+    const auto* weight = static_cast<const CpuWeight*>(matrix);
+    strip_bytes_ = std::max(strip_bytes_, weight->scratch_bytes());
+    const Staging& staging = weight->kernels.staging;
+    const auto found = std::ranges::find(forms_, staging, &Form::staging);
+    if (found != forms_.end()) return {weight, *found};
+    forms_.push_back({staging, staged_bytes_});
+    staged_bytes_ +=
+        size_t(divide_up(columns_, staging.slab_columns)) * padded_tokens_ * staging.slab_bytes;
+    return {weight, forms_.back()};
+  }
+
+  // A thread's scratch holds the gate's sums, the main sums, strips, and gemv's staged input.
+  void lay_out() {
+    // Tokens are split too if the rows alone would leave threads idle at the end.
+    const int wanted =
+        machine_.pool.size() == 1 ? 1 : divide_up(8 * machine_.pool.size(), row_tasks_);
+    const int parts =
+        std::max(divide_up(tokens_, max_task_tokens), std::min(wanted, tokens_ / min_task_tokens));
+    task_tokens_ = round_up(divide_up(tokens_, parts), kernels_.tile_tokens);
+    sums_floats_ = round_up<size_t>(size_t(task_tokens_) * kernels_.tile_rows, 16);
+    strips_at_ = 2 * sums_floats_ * sizeof(float);
+    staged_at_ = strips_at_ + round_up<size_t>(strip_bytes_, 64);
+    machine_.reserve_own(staged_at_ + (tokens_ == 1 ? staged_bytes_ : 0));
+    if (tokens_ > 1) machine_.shared.reserve(staged_bytes_);
+    stamps_.resize(machine_.pool.size());
+  }
+
+  StagedInput staged(std::byte* area, const Form& form, int first_token, int tokens) const {
+    const size_t bytes = form.staging.slab_bytes;
+    return {area + form.offset + first_token * bytes, std::min(tokens, tokens_ - first_token),
+            padded_tokens_ * bytes};
+  }
+
+  void stage(std::byte* area, int first_token) const {
+    for (const Form& form : forms_) {
+      kernels_.stage(input_.from(first_token, 0), columns_, norm_, form.staging,
+                     staged(area, form, first_token, kernels_.tile_tokens));
+    }
+  }
+
+  void multiply(int row_task, int first_token, std::byte* area, const Scratch& own) const {
+    const Product* product = &products_.back();
+    while (product->first_task > row_task) --product;
+    const int row = (row_task - product->first_task) * task_rows_;
+    const auto run = [&](const Factor& factor, float* sums, const Epilogue& epilogue) {
+      const std::byte* strips = factor.weight->strips(row, task_rows_, own.bytes() + strips_at_);
+      const StagedInput input = staged(area, factor.input, first_token, task_tokens_);
+      if (tokens_ == 1) {
+        factor.weight->kernels.gemv(strips, columns_, input.data, sums, epilogue);
+      } else {
+        factor.weight->kernels.gemm(strips, columns_, input, sums, epilogue);
+      }
+    };
+    Epilogue epilogue = product->epilogue;
+    epilogue.output = epilogue.output.from(first_token, row);
+    epilogue.residual = epilogue.residual.from(first_token, row);
+    epilogue.width = std::min(task_rows_, product->main.weight->rows - row);
+    if (epilogue.bias != nullptr) epilogue.bias += row;
+    if (product->gate.weight != nullptr) {
+      epilogue.gate = {own.floats(), size_t(task_rows_)};
+      run(product->gate, epilogue.gate.data, {});
+    }
+    run(product->main, own.floats() + sums_floats_, epilogue);
+  }
+
+  // Each thread stages the one token for itself, which is quicker than waiting for another to.
+  void run_gemv(const Step& step) {
+    ++runs_;
+    machine_.pool.for_each(row_tasks_, step.cancel, [this](int task, int thread) {
+      const Scratch& own = machine_.own[thread];
+      std::byte* area = own.bytes() + staged_at_;
+      if (std::exchange(stamps_[thread].run, runs_) != runs_) stage(area, 0);
+      multiply(task, 0, area, own);
+    });
+  }
+
+  void run_staging(const Step& step) const {
+    const int tile = kernels_.tile_tokens;
+    machine_.pool.for_each(padded_tokens_ / tile, step.cancel, [&](int task, int /*thread*/) {
+      stage(machine_.shared.bytes(), task * tile);
+    });
+  }
+
+  void run_gemm(const Step& step) const {
+    const int tasks = row_tasks_ * divide_up(tokens_, task_tokens_);
+    machine_.pool.for_each(tasks, step.cancel, [this](int task, int thread) {
+      multiply(task % row_tasks_, task / row_tasks_ * task_tokens_, machine_.shared.bytes(),
+               machine_.own[thread]);
+    });
+  }
+
+  Machine& machine_;
+  const Kernels& kernels_;
+  Rows input_;
+  int columns_;
+  int tokens_;
+  int padded_tokens_;
+  int task_rows_;
+  NormWeights norm_;
+  std::vector<Form> forms_;
+  std::vector<Product> products_;
+  int row_tasks_ = 0;
+  int task_tokens_ = 0;
+  size_t staged_bytes_ = 0;
+  size_t strip_bytes_ = 0;
+  size_t sums_floats_ = 0;
+  size_t strips_at_ = 0;
+  size_t staged_at_ = 0;
+  uint64_t runs_ = 0;
+  std::vector<Stamp> stamps_;  // The last run for which each thread has staged the input.
+};
+
+}  // namespace
+
+void bind(CpuPlan& plan, const Linear& command) {
+  const auto products = std::make_shared<Products>(plan.machine(), command.input, command.norm);
+  for (const Linear::Product& product : command.products) {
+    products->add(product.weight, nullptr,
+                  {.output = resolve(product.output),
+                   .bias = floats_of(product.bias.buffer),
+                   .residual = resolve(product.residual)});
+  }
+  Products::add_passes(plan, products);
+}
+
+void bind(CpuPlan& plan, const GatedLinear& command) {
+  const auto products = std::make_shared<Products>(plan.machine(), command.input, command.norm);
+  products->add(command.up, command.gate,
+                {.output = resolve(command.output), .activation = command.activation});
+  Products::add_passes(plan, products);
+}
+
+}  // namespace gannet::cpu

@@ -1,0 +1,74 @@
+// The commands that treat each token's row alone.
+#include <algorithm>
+
+#include "kernels/cpu/plan.h"
+#include "kernels/cpu/weight.h"
+
+namespace gannet::cpu {
+namespace {
+
+// Adds a pass that calls body(kernels, token, that token's row of `output`).
+template <typename Body>
+void add_row_pass(CpuPlan& plan, const char* kernel, const View& output, Body body) {
+  plan.add_pass(kernel, [=, &machine = plan.machine(), rows = resolve(output)](const Step& step) {
+    machine.pool.for_each(output.rows, step.cancel, [&](int token, int /*thread*/) {
+      body(machine.kernels, token, rows[token]);
+    });
+  });
+}
+
+}  // namespace
+
+void bind(CpuPlan& plan, const GetRows& command) {
+  Machine& machine = plan.machine();
+  const auto& table = static_cast<const CpuWeight&>(*command.table);
+  machine.reserve_own(table.scratch_bytes());
+  plan.add_pass("get_rows", [&machine, &table, output = command.output](const Step& step) {
+    machine.pool.for_each(output.rows, step.cancel, [&](int token, int thread) {
+      table.decode_row(step.tokens[token], machine.own[thread].bytes(), resolve(output)[token]);
+    });
+  });
+}
+
+void bind(CpuPlan& plan, const RmsNorm& command) {
+  const Rows input = resolve(command.input);
+  const NormWeights norm = resolve(command.norm);
+  const int width = command.input.width;
+  add_row_pass(plan, "rms_norm", command.output, [=](const Kernels& kernels, int token, float* to) {
+    for (int i = 0; i < width; i += norm.size) kernels.normalize(input[token] + i, norm, to + i);
+  });
+}
+
+void bind(CpuPlan& plan, const Rope& command) {
+  const Rows input = resolve(command.input);
+  const Angles angles = plan.angles(command.rotation, command.input.rows);
+  add_row_pass(plan, "rope", command.output, [=](const Kernels& kernels, int token, float* to) {
+    std::copy_n(input[token], command.input.width, to);
+    for (int i = 0; i < command.input.width; i += command.head_size) {
+      kernels.rotate(angles, token, to + i);
+    }
+  });
+}
+
+void bind(CpuPlan& plan, const Add& command) {
+  add_row_pass(plan, "add", command.output, [=](const Kernels& kernels, int token, float* to) {
+    kernels.add(resolve(command.left)[token], resolve(command.right)[token], command.left.width,
+                to);
+  });
+}
+
+void bind(CpuPlan& plan, const AddBias& command) {
+  const float* bias = floats_of(command.bias.buffer);
+  add_row_pass(plan, "add_bias", command.output, [=](const Kernels& kernels, int token, float* to) {
+    kernels.add(resolve(command.input)[token], bias, command.input.width, to);
+  });
+}
+
+void bind(CpuPlan& plan, const Gate& command) {
+  add_row_pass(plan, "gate", command.output, [=](const Kernels& kernels, int token, float* to) {
+    kernels.gate(resolve(command.gate)[token], command.activation, resolve(command.input)[token],
+                 command.input.width, to);
+  });
+}
+
+}  // namespace gannet::cpu

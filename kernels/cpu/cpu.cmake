@@ -1,0 +1,29 @@
+file(GLOB cpu_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
+target_sources(gannet_kernels PRIVATE ${cpu_sources})
+
+# Compiles simd/ for one instruction set, into the namespace gannet::cpu::NAME. It is optimized in
+# every build type: unoptimized, it would emit copies of library functions that use these flags.
+function(gannet_cpu_isa name layer lanes)
+  add_library(gannet_cpu_${name} OBJECT ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/simd/kernels.cpp)
+  target_include_directories(gannet_cpu_${name} PRIVATE ${PROJECT_BINARY_DIR}/include/kernels)
+  target_compile_definitions(gannet_cpu_${name}
+                             PRIVATE GANNET_ISA=${name} GANNET_ISA_${layer} GANNET_LANES=${lanes})
+  target_compile_options(gannet_cpu_${name}
+                         PRIVATE -O2 -Werror -ffp-contract=fast -fno-math-errno ${ARGN})
+  target_sources(gannet_kernels PRIVATE $<TARGET_OBJECTS:gannet_cpu_${name}>)
+endfunction()
+
+gannet_cpu_isa(portable PORTABLE 4)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2_flags -mavx2 -mfma -mf16c)
+  gannet_cpu_isa(avx2 X86 8 ${avx2_flags})
+  gannet_cpu_isa(avx_vnni X86 8 ${avx2_flags} -mavxvnni)
+  gannet_cpu_isa(avx512_vnni X86 16 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl
+                 -mavx512vnni)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  # GCC's first scheduling pass hoists loads until the sums spill.
+  set(arm_flags $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  gannet_cpu_isa(neon ARM 4 ${arm_flags})
+  gannet_cpu_isa(dotprod ARM 4 ${arm_flags} -march=armv8.2-a+dotprod)
+  gannet_cpu_isa(i8mm ARM 4 ${arm_flags} -march=armv8.2-a+dotprod+i8mm)
+endif()

@@ -1,0 +1,106 @@
+#include "kernels/cpu/cpu_device.h"
+
+#include <algorithm>
+#include <cassert>
+
+#include "kernels/cpu/plan.h"
+#include "kernels/cpu/processor.h"
+#include "kernels/cpu/weight.h"
+#include "kernels/error.h"
+
+namespace gannet {
+namespace cpu {
+namespace {
+
+bool runs_cache(Format format, int head_size) {
+  if (format == Format::Q8_0 || format == Format::Q4_0) return head_size % 32 == 0;
+  return format == Format::F32 || format == Format::F16;
+}
+
+class CpuDevice : public Device {
+ public:
+  explicit CpuDevice(const DeviceOptions& options)
+      : info_(describe_cpu(options)),
+        repack_(options.repack),
+        machine_(choose_isa(options.cpu_isa).kernels, info_.threads) {}
+
+  const DeviceInfo& info() const override { return info_; }
+
+  std::unique_ptr<Buffer> allocate(size_t bytes, Reader /*reader*/) override {
+    return std::make_unique<CpuBuffer>(bytes);
+  }
+
+  // A table that is only looked up stays in the file, where most of it is never read.
+  std::unique_ptr<Weight> upload(const HostMatrix& matrix, Use use) override {
+    if (matrix.columns % 32 != 0) {
+      fail("a matrix has {} columns, and the CPU needs a multiple of 32", matrix.columns);
+    }
+    auto weight = std::make_unique<CpuWeight>(matrix, machine_.kernels);
+    if (!matrix.owner || (repack_ && use != Use::Lookup)) weight->pack(machine_.pool, arena_);
+    return weight;
+  }
+
+  void write(Buffer& to, size_t byte_offset, std::span<const std::byte> from) override {
+    assert(byte_offset + from.size() <= to.bytes());
+    std::copy_n(from.data(), from.size(), bytes_of(to) + byte_offset);
+  }
+
+  void read(const Buffer& from, size_t byte_offset, std::span<std::byte> to) override {
+    assert(byte_offset + to.size() <= from.bytes());
+    std::copy_n(bytes_of(from) + byte_offset, to.size(), to.data());
+  }
+
+  void copy(const Buffer& from, Buffer& to) override {
+    write(to, 0, {bytes_of(from), from.bytes()});
+  }
+  void clear(Buffer& buffer) override {
+    std::fill_n(bytes_of(buffer), buffer.bytes(), std::byte{});
+  }
+
+  bool supports(const Command& command) const override {
+    if (const auto* attention = std::get_if<Attention>(&command)) {
+      const int size = attention->head_size;
+      return size <= AttentionTask::max_head_size &&
+             runs_cache(attention->cache.key_format, size) &&
+             runs_cache(attention->cache.value_format, size);
+    }
+    const auto* delta = std::get_if<GatedDelta>(&command);
+    return delta == nullptr || delta->head_size % 32 == 0;
+  }
+
+  std::unique_ptr<Plan> compile(std::span<const Command> commands) override {
+    return std::make_unique<CpuPlan>(machine_, commands);
+  }
+
+ private:
+  DeviceInfo info_;
+  bool repack_;
+  Machine machine_;
+  Arena arena_;
+};
+
+}  // namespace
+}  // namespace cpu
+
+std::vector<CpuIsa> cpu_isas() {
+  std::vector<CpuIsa> isas;
+  for (const cpu::Isa& isa : cpu::all_isas()) isas.push_back({std::string(isa.name), isa.usable});
+  return isas;
+}
+
+DeviceInfo describe_cpu(const DeviceOptions& options) {
+  return {.name = "CPU",
+          .backend = "CPU",
+          .description = cpu::processor_name(),
+          .features = std::string(cpu::choose_isa(options.cpu_isa).name) +
+                      (options.repack ? "" : " no-repack"),
+          .kind = DeviceInfo::Kind::Cpu,
+          .memory_bytes = cpu::physical_memory_bytes(),
+          .threads = cpu::choose_threads(options.threads)};
+}
+
+std::unique_ptr<Device> open_cpu_device(const DeviceOptions& options) {
+  return std::make_unique<cpu::CpuDevice>(options);
+}
+
+}  // namespace gannet

@@ -1,0 +1,56 @@
+// A plan is a list of passes: bound calls, each of which shares its tasks out among the threads.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <string>
+
+#include "kernels/cpu/machine.h"
+#include "kernels/device.h"
+
+namespace gannet::cpu {
+
+class CpuPlan : public Plan {
+ public:
+  CpuPlan(Machine& machine, std::span<const Command> commands);
+
+  bool run(const Step& step) override;
+  std::vector<KernelTime> profile(const Step& step) override;
+
+  // For the bind functions below.
+  Machine& machine() const { return machine_; }
+  void add_pass(std::string kernel, std::function<void(const Step&)> run);
+  // Adds a pass that works out the rotation's angles, unless an earlier command has.
+  Angles angles(const Rotation& rotation, int tokens);
+
+ private:
+  struct Pass {
+    size_t command;
+    std::string kernel;
+    std::function<void(const Step&)> run;
+  };
+  struct AngleTable {
+    Rotation rotation;
+    std::vector<float> values;
+  };
+
+  Machine& machine_;
+  size_t command_ = 0;  // The one being bound.
+  std::vector<Pass> passes_;
+  std::deque<AngleTable> angle_tables_;
+};
+
+// Each adds the passes of one command, and reserves their scratch.
+void bind(CpuPlan& plan, const GetRows& command);
+void bind(CpuPlan& plan, const Linear& command);
+void bind(CpuPlan& plan, const GatedLinear& command);
+void bind(CpuPlan& plan, const RmsNorm& command);
+void bind(CpuPlan& plan, const Rope& command);
+void bind(CpuPlan& plan, const Add& command);
+void bind(CpuPlan& plan, const AddBias& command);
+void bind(CpuPlan& plan, const Gate& command);
+void bind(CpuPlan& plan, const Attention& command);
+void bind(CpuPlan& plan, const CausalConv& command);
+void bind(CpuPlan& plan, const GatedDelta& command);
+
+}  // namespace gannet::cpu

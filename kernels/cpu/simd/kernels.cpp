@@ -1,0 +1,81 @@
+// The table of one instruction set's kernels.
+#include <cassert>
+
+#include "kernels/cpu/simd/attention.h"
+#include "kernels/cpu/simd/products.h"
+#include "kernels/cpu/simd/recurrent.h"
+
+namespace gannet::cpu::GANNET_ISA {
+namespace {
+
+template <typename Block>
+constexpr FormatKernels kernels_of(Format format) {
+  return {format, staging_of<Block>(), pack<Block>, decode_row<Block>, gemv<Block>, gemm<Block>};
+}
+
+constexpr FormatKernels formats[] = {
+    kernels_of<F32>(Format::F32),   kernels_of<F16>(Format::F16),   kernels_of<BF16>(Format::BF16),
+    kernels_of<Q4_0>(Format::Q4_0), kernels_of<Q4_1>(Format::Q4_1), kernels_of<Q5_0>(Format::Q5_0),
+    kernels_of<Q5_1>(Format::Q5_1), kernels_of<Q8_0>(Format::Q8_0), kernels_of<Q4_K>(Format::Q4_K),
+    kernels_of<Q5_K>(Format::Q5_K), kernels_of<Q6_K>(Format::Q6_K),
+};
+
+const FormatKernels& find_kernels(Format format) {
+  const FormatKernels* found = std::ranges::find(formats, format, &FormatKernels::format);
+  assert(found != std::end(formats));
+  return *found;
+}
+
+void read_memory(const std::byte* data, size_t bytes) {
+  for (size_t i = 0; i < bytes; i += cache_line) {
+    prefetch(data + i + prefetch_distance, cache_line);
+    auto words = load<Words>(data + i);
+    make_opaque(words);
+  }
+}
+
+double multiply_registers(int rounds) {
+  constexpr int chains = 12;  // Enough to hide the latency, and few enough for AVX2's registers.
+  const int8_t input[16] = {1, -2, 3, -4};
+  Words weights = Words{} + 0x01020304;
+  Dot<4> dots[chains] = {};
+  for (int round = 0; round < rounds; ++round) {
+    GANNET_UNROLL
+    for (Dot<4>& dot : dots) {
+      make_opaque(weights);
+      dot.add(weights, input, 0);
+    }
+  }
+  GANNET_UNROLL
+  for (const Dot<4>& dot : dots) {
+    auto total = Words(dot.total());
+    make_opaque(total);
+  }
+  return 2.0 * sizeof(Words) * chains * rounds;
+}
+
+}  // namespace
+
+extern const Kernels kernels;
+constexpr Kernels kernels = {
+    .lanes = lanes,
+    .strip_rows = strip_rows,
+    .tile_rows = tile_rows,
+    .tile_tokens = tile_tokens,
+    .format = find_kernels,
+    .stage = stage,
+    .normalize = normalize,
+    .rotate = rotate,
+    .add = add,
+    .gate = gate,
+    .append = append,
+    .attend = attend,
+    .merge = merge,
+    .convolve = convolve,
+    .prepare_delta_head = prepare_delta_head,
+    .run_delta_head = run_delta_head,
+    .read_memory = read_memory,
+    .multiply_registers = multiply_registers,
+};
+
+}  // namespace gannet::cpu::GANNET_ISA

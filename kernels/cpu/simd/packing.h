@@ -1,0 +1,93 @@
+// From the file's rows to strips, and back. A strip is two panels, with their blocks in turn.
+#pragma once
+
+#include "kernels/cpu/simd/formats.h"
+
+namespace gannet::cpu::GANNET_ISA {
+
+constexpr int strip_panels = 2;
+constexpr int strip_rows = strip_panels * lanes;
+
+// Four words of each of `lanes` rows become four vectors.
+GANNET_INLINE void transpose_quads(const std::byte* const* rows, size_t offset, std::byte* to) {
+  Words quads[4];
+  GANNET_UNROLL
+  for (int i = 0; i < 4; ++i) quads[i] = load_quads(rows + i * lanes / 4, offset);
+  const Words evens[] = {shuffle<even_lane>(quads[0], quads[1]),
+                         shuffle<even_lane>(quads[2], quads[3])};
+  const Words odds[] = {shuffle<odd_lane>(quads[0], quads[1]),
+                        shuffle<odd_lane>(quads[2], quads[3])};
+  store(to, shuffle<even_lane>(evens[0], evens[1]));
+  store(to + sizeof(Words), shuffle<even_lane>(odds[0], odds[1]));
+  store(to + 2 * sizeof(Words), shuffle<odd_lane>(evens[0], evens[1]));
+  store(to + 3 * sizeof(Words), shuffle<odd_lane>(odds[0], odds[1]));
+}
+
+// The blocks of the file have `words` words, and a lone f16 at byte `half_at` unless that is -1.
+[[gnu::noinline]] inline void pack_strip(const std::byte* file_rows, int count, int blocks,
+                                         int words, int half_at, std::byte* strip) {
+  const size_t block_bytes = 4 * words + (half_at < 0 ? 0 : 2);
+  const size_t words_at = half_at == 0 ? 2 : 0;
+  for (int panel = 0; panel < strip_panels; ++panel) {
+    const std::byte* rows[lanes];
+    for (int i = 0; i < lanes; ++i) {
+      rows[i] = file_rows + std::min(panel * lanes + i, count - 1) * block_bytes * blocks;
+    }
+    // The next panel follows this one in the file, and is fetched in order meanwhile.
+    const std::byte* ahead = rows[0] + lanes * block_bytes * blocks;
+    for (int block = 0; block < blocks; ++block) {
+      std::byte* to = strip + (block * strip_panels + panel) * block_bytes * lanes;
+      for (int next = 0; next < words; next += 4) {
+        const int word = std::min(next, words - 4);
+        prefetch(ahead + (block * block_bytes + words_at + 4 * word) * lanes, 4 * sizeof(Words));
+        transpose_quads(rows, block * block_bytes + words_at + 4 * word, to + word * sizeof(Words));
+      }
+      if (half_at < 0) continue;
+      GANNET_UNROLL
+      for (int i = 0; i < lanes; ++i) {
+        std::memcpy(to + words * sizeof(Words) + 2 * i, rows[i] + block * block_bytes + half_at, 2);
+      }
+    }
+  }
+}
+
+template <typename Block>
+void pack(const std::byte* rows, int count, int columns, std::byte* strip) {
+  static_assert(sizeof(Block) % sizeof(Words) == (Block::half_at < 0 ? 0 : sizeof(Halves)));
+  pack_strip(rows, count, columns / Block::block_size, sizeof(Block) / sizeof(Words),
+             Block::half_at, strip);
+}
+
+// Columns 4i to 4i + 3 of one lane.
+template <typename Block>
+GANNET_INLINE void decode_quad(const Block& block, int lane, int i, float* output) {
+  if constexpr (Block::family == Family::Float) {
+    for (int j = 0; j < 4; ++j) output[j] = block.value(4 * i + j)[lane];
+  } else {
+    Floats scale = block.scale();
+    Floats offset{};
+    if constexpr (Block::family == Family::Large) {
+      scale *= to_floats(factor_values(block.factor(4 * i / Block::group_size)));
+      if constexpr (Block::has_offset)
+        offset -= block.min_scale() * to_floats(Ints(block.min(i / 8)));
+    } else if constexpr (Block::has_offset) {
+      offset = block.offset();
+    }
+    const uint32_t bytes = block.quants(i)[lane];
+    for (int j = 0; j < 4; ++j) {
+      const auto quant = int8_t((bytes >> (8 * j)) - Block::zero);
+      output[j] = scale[lane] * float(quant) + offset[lane];
+    }
+  }
+}
+
+template <typename Block>
+void decode_row(const std::byte* strip, int row, int columns, float* output) {
+  const Block* blocks = reinterpret_cast<const Block*>(strip) + row / lanes;
+  for (int column = 0; column < columns; column += 4) {
+    decode_quad(blocks[column / Block::block_size * strip_panels], row % lanes,
+                column % Block::block_size / 4, output + column);
+  }
+}
+
+}  // namespace gannet::cpu::GANNET_ISA

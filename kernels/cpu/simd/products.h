@@ -1,0 +1,208 @@
+// Matrix products. A lane is a matrix row, and the input is broadcast, so nothing is summed across
+// lanes. gemv and gemm share their arithmetic: gemv reads packed blocks, and gemm unpacked ones.
+#pragma once
+
+#include "kernels/cpu/simd/packing.h"
+#include "kernels/cpu/simd/staging.h"
+
+namespace gannet::cpu::GANNET_ISA {
+
+constexpr int tile_rows = tile_panels * lanes;
+
+// gemv asks for weights this many bytes before it needs them. Measured on a Zen 4.
+constexpr int prefetch_distance = 4096;
+
+// The loops over a tile of T tokens by P panels.
+#define GANNET_FOR_TILE(t, p) \
+  GANNET_UNROLL for (int t = 0; t < T; ++t) GANNET_UNROLL for (int p = 0; p < P; ++p)
+
+// Each group of a block prefetches its share, so that the requests are evenly spread.
+template <int Groups, typename Source, int P>
+GANNET_INLINE void prefetch_share(const Source (&weights)[P], int group) {
+  constexpr size_t lines = (sizeof(weights) + cache_line - 1) / cache_line;
+  const size_t first = lines * group / Groups;
+  prefetch(reinterpret_cast<const char*>(weights) + prefetch_distance + first * cache_line,
+           (lines * (group + 1) / Groups - first) * cache_line);
+}
+
+// The integer products of one group. It is the weights' `group`, and the slab's `slab_group`.
+template <typename Block, typename Source, int P, int T>
+GANNET_INLINE void dot_group(const Source (&weights)[P], int group, const ByteSlab* input,
+                             int slab_group, Dot<Block::bits> (&dots)[T][P]) {
+  constexpr int steps = Block::group_size / 4;
+  GANNET_FOR_TILE(t, p) {
+    dots[t][p] = Dot<Block::bits>::from(Block::zero != 0 ? input[t].seeds[slab_group] : 0);
+  }
+  GANNET_UNROLL
+  for (int step = 0; step < steps; ++step) {
+    GANNET_FOR_TILE(t, p) {
+      dots[t][p].add(weights[p].quants(group * steps + step),
+                     input[t].quants + slab_group * Block::group_size, step);
+    }
+  }
+}
+
+// Each add_block adds to `sums` the products of one block with block `index` of T tokens' slabs.
+template <typename Block, typename Source, int P, int T>
+requires(Block::family == Family::Float) GANNET_INLINE
+    void add_block(const Source (&weights)[P], const FloatSlab* input, int index,
+                   Floats (&sums)[T][P]) {
+  if constexpr (T == 1) prefetch_share<1>(weights, 0);
+  // One token has too few sums to hide their latency, so each block starts its own.
+  Floats own[T][P];
+  GANNET_FOR_TILE(t, p) own[t][p] = T == 1 ? Floats{} : sums[t][p];
+  GANNET_UNROLL
+  for (int i = 0; i < Block::block_size; ++i) {
+    GANNET_FOR_TILE(t, p) {
+      own[t][p] += weights[p].value(i) * input[t].values[index * Block::block_size + i];
+    }
+  }
+  GANNET_FOR_TILE(t, p) sums[t][p] = T == 1 ? sums[t][p] + own[t][p] : own[t][p];
+}
+
+template <typename Block, typename Source, int P, int T>
+requires(Block::family == Family::Small) GANNET_INLINE
+    void add_block(const Source (&weights)[P], const ByteSlab* input, int index,
+                   Floats (&sums)[T][P]) {
+  if constexpr (T == 1) prefetch_share<1>(weights, 0);
+  Dot<Block::bits> dots[T][P];
+  dot_group<Block>(weights, 0, input, index, dots);
+  GANNET_FOR_TILE(t, p) {
+    sums[t][p] += to_floats(dots[t][p].total()) * (weights[p].scale() * input[t].scales[index]);
+    if constexpr (Block::has_offset) sums[t][p] += weights[p].offset() * input[t].sums[index];
+  }
+}
+
+template <typename Block, typename Source, int P, int T>
+GANNET_INLINE void add_group(const Source (&weights)[P], const ByteSlab* input, int group,
+                             Ints (&totals)[T][P]) {
+  Dot<Block::bits> dots[T][P];
+  dot_group<Block>(weights, group, input, group, dots);
+  GANNET_FOR_TILE(t, p) {
+    totals[t][p] = dots[t][p].add_scaled(totals[t][p], weights[p].factor(group));
+  }
+}
+
+template <typename Block, typename Source, int P, int T>
+requires(Block::family == Family::Large) GANNET_INLINE
+    void add_block(const Source (&weights)[P], const ByteSlab* input, int /*index*/,
+                   Floats (&sums)[T][P]) {
+  constexpr int groups = Block::block_size / Block::group_size;
+  Ints totals[T][P] = {};
+  if constexpr (T == 1) {
+    GANNET_UNROLL
+    for (int group = 0; group < groups; ++group) {
+      prefetch_share<groups>(weights, group);
+      add_group<Block>(weights, input, group, totals);
+      // Otherwise the compiler keeps packed words for the groups to come, and spills them.
+      asm volatile("" : : : "memory");
+      GANNET_FOR_TILE(t, p) make_opaque(reinterpret_cast<Words&>(totals[t][p]));
+    }
+  } else {
+    for (int group = 0; group < groups; ++group) add_group<Block>(weights, input, group, totals);
+  }
+  GANNET_FOR_TILE(t, p) {
+    Floats sum = to_floats(totals[t][p]) * weights[p].scale();
+    if constexpr (Block::has_offset) {
+      Ints mins{};
+      GANNET_UNROLL
+      for (int pair = 0; pair < 4; ++pair) {
+        mins = add_pairs(mins, weights[p].min_pair(pair), input[t].quant_sums + 2 * pair);
+      }
+      sum -= to_floats(mins) * weights[p].min_scale();
+    }
+    sums[t][p] += sum * input[t].scales[0];
+  }
+}
+
+[[gnu::noinline]] inline void finish(const float* sums, int token, const Epilogue& epilogue) {
+  const Epilogue to = epilogue;  // A copy, which the stores cannot change.
+  for_each_run(to.width, [&](Run run) {
+    Floats values = load<Floats>(sums + run.first);
+    if (to.gate) values *= activate(to.activation, run.of(to.gate[token]));
+    if (to.bias != nullptr) values += run.of(to.bias);
+    if (to.residual) values += run.of(to.residual[token]);
+    run.set(to.output[token], values);
+  });
+}
+
+template <typename Block>
+void gemv(const std::byte* strip, int columns, const std::byte* input, float* sums,
+          const Epilogue& epilogue) {
+  constexpr unsigned slab_blocks = SlabOf<Block>::columns / Block::block_size;
+  const auto* blocks = reinterpret_cast<const Block(*)[strip_panels]>(strip);
+  const auto* slabs = reinterpret_cast<const SlabOf<Block>*>(input);
+  Floats totals[1][strip_panels] = {};
+  for (unsigned i = 0; i < unsigned(columns) / Block::block_size; ++i) {
+    add_block<Block>(blocks[i], slabs + i / slab_blocks, i % slab_blocks, totals);
+  }
+  GANNET_UNROLL
+  for (int p = 0; p < strip_panels; ++p) store(sums + p * lanes, totals[0][p]);
+  if (epilogue.output) finish(sums, 0, epilogue);
+}
+
+// One slab of one tile of a matrix.
+template <typename Block>
+struct Tile {
+  static constexpr int max_blocks = SlabOf<Block>::columns / Block::block_size;
+  Unpacked<Block> weights[max_blocks][tile_panels];
+  int blocks;
+
+  // Takes the slab that starts at block `first`, of strips that are `row_blocks` long.
+  [[gnu::noinline]] void unpack(const Block* strips, int first, int row_blocks) {
+    blocks = std::min(+max_blocks, row_blocks - first);
+    for (int p = 0; p < tile_panels; ++p) {
+      const Block* panel = strips + p / strip_panels * strip_panels * row_blocks + p % strip_panels;
+      for (int i = 0; i < blocks; ++i) {
+        const Block& block = panel[(first + i) * strip_panels];
+        for (size_t byte = 0; byte < sizeof(Block); byte += cache_line) {
+          const auto* ahead = reinterpret_cast<const char*>(&block + max_blocks * strip_panels);
+          __builtin_prefetch(ahead + byte, 0, 2);
+        }
+        weights[i][p].fill(block);
+      }
+    }
+  }
+
+  // Adds to, or if `fresh` sets, the sums of tile_tokens tokens.
+  [[gnu::noinline]] void multiply(const SlabOf<Block>* input, bool fresh, float* sums) const {
+    constexpr int P = tile_panels;
+    constexpr int T = tile_tokens;
+    if (fresh) GANNET_FOR_TILE(t, p) store(sums + t * tile_rows + p * lanes, Floats{});
+    if constexpr (max_blocks == 1) {
+      add_block<Block>(weights[0], input, 0, *reinterpret_cast<Floats(*)[T][P]>(sums));
+    } else {
+      Floats totals[T][P];
+      GANNET_FOR_TILE(t, p) totals[t][p] = load<Floats>(sums + t * tile_rows + p * lanes);
+      for (int i = 0; i < blocks; ++i) add_block<Block>(weights[i], input, i, totals);
+      GANNET_FOR_TILE(t, p) store(sums + t * tile_rows + p * lanes, totals[t][p]);
+    }
+  }
+};
+
+// A slab of weights is unpacked once, and meets every token. The epilogue runs along with the last
+// slab, so that its scattered reads and writes overlap with arithmetic.
+template <typename Block>
+void gemm(const std::byte* strips, int columns, const StagedInput& input, float* sums,
+          const Epilogue& epilogue) {
+  const int row_blocks = columns / Block::block_size;
+  const std::byte* slab = input.data;
+  Tile<Block> tile;
+  for (int first = 0; first < row_blocks; first += tile.max_blocks, slab += input.slab_stride) {
+    tile.unpack(reinterpret_cast<const Block*>(strips), first, row_blocks);
+    const bool finishing = first + tile.max_blocks >= row_blocks && epilogue.output;
+    for (int token = 0; token < input.tokens; token += tile_tokens) {
+      const int end = finishing ? std::min(token + tile_tokens, input.tokens) : token;
+      for (int t = token; t < end; ++t) {
+        prefetch(epilogue.output[t], tile_rows * sizeof(float));
+        if (epilogue.residual) prefetch(epilogue.residual[t], tile_rows * sizeof(float));
+      }
+      const auto* tokens = reinterpret_cast<const SlabOf<Block>*>(slab) + token;
+      prefetch(tokens + tile_tokens, tile_tokens * sizeof(*tokens));
+      tile.multiply(tokens, first == 0, sums + token * tile_rows);
+      for (int t = token; t < end; ++t) finish(sums + t * tile_rows, t, epilogue);
+    }
+  }
+}
+
+}  // namespace gannet::cpu::GANNET_ISA

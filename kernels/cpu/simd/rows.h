@@ -1,0 +1,60 @@
+// Arithmetic on one row or one head.
+#pragma once
+
+#include "kernels/cpu/simd/vector.h"
+
+namespace gannet::cpu::GANNET_ISA {
+
+inline float sum_of_squares(const float* values, int count) {
+  Floats sums{};
+  for_each_run(count, [&](Run run) { sums += run.of(values) * run.of(values); });
+  return reduce(sums, plus);
+}
+
+inline float inverse_rms(const float* input, const NormWeights& norm) {
+  return 1 / __builtin_sqrtf(sum_of_squares(input, norm.size) / float(norm.size) + norm.epsilon);
+}
+
+inline void scale(const float* input, float factor, int count, float* output) {
+  for_each_run(count, [&](Run run) { run.set(output, run.of(input) * factor); });
+}
+
+inline void normalize(const float* input, const NormWeights& norm, float* output) {
+  const float factor = inverse_rms(input, norm);
+  for_each_run(norm.size,
+               [&](Run run) { run.set(output, run.of(input) * factor * run.of(norm.weight)); });
+}
+
+inline void rotate(const Angles& rotation, int token, float* head) {
+  const float* cosines = rotation.angles[token];
+  const float* sines = cosines + rotation.size;
+  const auto turn = [&](Run run, Floats own, Floats partner) {
+    run.set(head, own * run.of(cosines) + partner * run.of(sines));
+  };
+  if (rotation.adjacent) {
+    for_each_run(rotation.size, [&](Run run) {
+      const Floats pairs = run.of(head);
+      turn(run, pairs, shuffle<partner_lane<1>>(pairs, pairs));
+    });
+    return;
+  }
+  for_each_run(rotation.size / 2, [&](Run low) {
+    const Run high{low.first + rotation.size / 2, low.count};
+    const Floats first = low.of(head);
+    const Floats second = high.of(head);
+    turn(low, first, second);
+    turn(high, second, first);
+  });
+}
+
+inline void add(const float* left, const float* right, int count, float* output) {
+  for_each_run(count, [&](Run run) { run.set(output, run.of(left) + run.of(right)); });
+}
+
+inline void gate(const float* gate, Activation activation, const float* input, int count,
+                 float* output) {
+  for_each_run(
+      count, [&](Run run) { run.set(output, activate(activation, run.of(gate)) * run.of(input)); });
+}
+
+}  // namespace gannet::cpu::GANNET_ISA

@@ -1,0 +1,129 @@
+// Prepares the input of products: normalized, cut into slabs, and for quantized weights rounded to
+// signed bytes with one scale for each of their blocks.
+#pragma once
+
+#include "kernels/cpu/simd/formats.h"
+#include "kernels/cpu/simd/rows.h"
+
+namespace gannet::cpu::GANNET_ISA {
+
+// Each is as wide as keeps a tile's unpacked weights in the first-level cache.
+struct FloatSlab {
+  static constexpr int columns = 64;
+  float values[columns];
+};
+
+struct ByteSlab {
+  static constexpr int columns = 256;
+  int8_t quants[columns];
+  int32_t seeds[16];  // For each group, -zero times the sum of its quants: where its Dot starts.
+  float scales[8];    // One for each block.
+  union {             // For each 32 columns, to multiply the weights' offsets.
+    float sums[8];    // Small blocks: of the values.
+    int16_t quant_sums[8];  // Large blocks: of the quants.
+  };
+};
+
+template <typename Block>
+using SlabOf = std::conditional_t<Block::family == Family::Float, FloatSlab, ByteSlab>;
+
+template <typename Block>
+constexpr Staging staging_of() {
+  // Of the large formats only Q6_K reads the seeds, so the others can share its staging.
+  return {.block_size = Block::family == Family::Float ? 0 : Block::block_size,
+          .zero = Block::family == Family::Large ? Q6_K::zero : Block::zero,
+          .slab_columns = SlabOf<Block>::columns,
+          .slab_bytes = sizeof(SlabOf<Block>)};
+}
+
+constexpr int slab_vectors = ByteSlab::columns / lanes;
+
+template <int BlockSize>
+GANNET_INLINE void round_slab(const Floats* values, ByteSlab& slab) {
+  constexpr int blocks = ByteSlab::columns / BlockSize;
+  constexpr int block_vectors = BlockSize / lanes;
+  Floats peaks[blocks];
+  GANNET_UNROLL
+  for (int block = 0; block < blocks; ++block) {
+    peaks[block] = magnitude(values[block * block_vectors]);
+    for (int i = 1; i < block_vectors; ++i) {
+      peaks[block] = larger(peaks[block], magnitude(values[block * block_vectors + i]));
+    }
+  }
+  fold<blocks * lanes, blocks>(peaks, larger);
+
+  float inverses[std::max(blocks, lanes)];
+  for (int i = 0; i * lanes < blocks; ++i) {
+    const Floats peak = larger(peaks[i], splat(1e-30f));
+    const Floats scales = peak * (1.0f / 127);
+    std::memcpy(slab.scales + i * lanes, &scales, std::min(blocks, lanes) * sizeof(float));
+    store(inverses + i * lanes, 127.0f / peak);
+  }
+  GANNET_UNROLL
+  for (int i = 0; i < slab_vectors; ++i) {
+    store_bytes(slab.quants + i * lanes, round_to_ints(values[i] * inverses[i / block_vectors]));
+  }
+}
+
+template <int BlockSize>
+GANNET_INLINE void sum_slab(int zero, ByteSlab& slab) {
+  constexpr int groups = BlockSize == 32 ? 8 : 16;
+  Seeds sums[slab_vectors / 4];
+  GANNET_UNROLL
+  for (int i = 0; i < slab_vectors / 4; ++i) {
+    sums[i] = sum_bytes(load<Words>(slab.quants + i * sizeof(Words)));
+  }
+  fold<64, groups>(sums, plus);
+  for (int i = 0; i * lanes < groups; ++i) {
+    store(slab.seeds + i * lanes, -(sums[i] * uint8_t(zero)));
+  }
+  fold<groups, 8>(sums, plus);
+  int32_t totals[std::max(8, lanes)];
+  for (int i = 0; i * lanes < 8; ++i) store(totals + i * lanes, seed_values(sums[i]));
+  for (int i = 0; i < 8; ++i) {
+    if constexpr (BlockSize == 32) {
+      slab.sums[i] = float(totals[i]) * slab.scales[i];
+    } else {
+      slab.quant_sums[i] = int16_t(totals[i]);
+    }
+  }
+}
+
+inline void stage_row(const float* input, int columns, const NormWeights& norm,
+                      const Staging& staging, std::byte* to, size_t slab_stride) {
+  const float factor = norm.weight != nullptr ? inverse_rms(input, norm) : 1;
+  for (int first = 0; first < columns; first += staging.slab_columns, to += slab_stride) {
+    Floats values[slab_vectors];
+    const int vectors = std::min(staging.slab_columns, columns - first) / lanes;
+    for (int i = 0; i < vectors; ++i) {
+      const int column = first + i * lanes;
+      prefetch(input + column + 2 * ByteSlab::columns, sizeof(Floats));
+      values[i] = load<Floats>(input + column);
+      if (norm.weight != nullptr) values[i] *= factor * load<Floats>(norm.weight + column);
+    }
+    for (int i = vectors; i < staging.slab_columns / lanes; ++i) values[i] = Floats{};
+
+    auto& slab = *reinterpret_cast<ByteSlab*>(to);
+    if (staging.block_size == 32) {
+      round_slab<32>(values, slab);
+      sum_slab<32>(staging.zero, slab);
+    } else if (staging.block_size == 256) {
+      round_slab<256>(values, slab);
+      sum_slab<256>(staging.zero, slab);
+    } else {
+      std::memcpy(to, values, sizeof(FloatSlab));
+    }
+  }
+}
+
+inline void stage(Rows input, int columns, const NormWeights& norm, const Staging& staging,
+                  const StagedInput& to) {
+  // The last token fills the rest of a tile of gemm.
+  const bool single = to.slab_stride == size_t(staging.slab_bytes);
+  for (int token = 0; token < (single ? 1 : tile_tokens); ++token) {
+    stage_row(input[std::min(token, to.tokens - 1)], columns, norm, staging,
+              to.data + token * staging.slab_bytes, to.slab_stride);
+  }
+}
+
+}  // namespace gannet::cpu::GANNET_ISA

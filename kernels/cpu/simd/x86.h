@@ -1,0 +1,187 @@
+// The instruction set layer for AVX2, AVX-VNNI and AVX-512 VNNI: see portable.h for its interface.
+#pragma once
+
+#include <immintrin.h>
+
+#include "kernels/cpu/simd/types.h"
+
+namespace gannet::cpu::GANNET_ISA {
+
+GANNET_INLINE void make_opaque(Words& value) { asm volatile("" : "+v"(value)); }
+
+#if GANNET_LANES == 16
+
+// Measured on a Zen 4, where a broadcast costs as much as a whole vector's load.
+constexpr int tile_panels = 4;
+constexpr int tile_tokens = 3;
+constexpr int float_tile_vectors = 4;
+
+// The forms with a full mask are the plain instructions. GCC 12 warns falsely about the others.
+constexpr __mmask16 all_lanes = 0xffff;
+
+GANNET_INLINE Floats widen(Halves halves) {
+  return _mm512_maskz_cvtph_ps(all_lanes, __m256i(halves));
+}
+
+GANNET_INLINE Floats widen_half(Words words, int half) {
+  return widen(__builtin_convertvector(words >> (16 * half), Halves));
+}
+
+GANNET_INLINE Halves narrow(Floats values) {
+  return Halves(_mm512_maskz_cvtps_ph(all_lanes, values, _MM_FROUND_TO_NEAREST_INT));
+}
+
+GANNET_INLINE Ints load_bytes(const int8_t* from) {
+  return Ints(_mm512_maskz_cvtepi8_epi32(all_lanes, load<__m128i>(from)));
+}
+
+GANNET_INLINE void store_bytes(int8_t* to, Ints values) {
+  store(to, _mm512_maskz_cvtepi32_epi8(all_lanes, __m512i(values)));
+}
+
+GANNET_INLINE Words load_quads(const std::byte* const* rows, size_t offset) {
+  __m512i quads = _mm512_maskz_broadcast_i32x4(all_lanes, load<__m128i>(rows[0] + offset));
+  quads = _mm512_inserti32x4(quads, load<__m128i>(rows[1] + offset), 1);
+  quads = _mm512_inserti32x4(quads, load<__m128i>(rows[2] + offset), 2);
+  return Words(_mm512_inserti32x4(quads, load<__m128i>(rows[3] + offset), 3));
+}
+
+#else
+
+constexpr int tile_panels = 2;
+constexpr int tile_tokens = 4;
+constexpr int float_tile_vectors = 2;
+
+GANNET_INLINE Floats widen(Halves halves) { return _mm256_cvtph_ps(__m128i(halves)); }
+
+GANNET_INLINE Floats widen_half(Words words, int half) {
+  const __m256i order = _mm256_broadcastsi128_si256(
+      _mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15));
+  const __m256i split = _mm256_permute4x64_epi64(_mm256_shuffle_epi8(__m256i(words), order), 0xd8);
+  return _mm256_cvtph_ps(half == 0 ? _mm256_castsi256_si128(split)
+                                   : _mm256_extracti128_si256(split, 1));
+}
+
+GANNET_INLINE Halves narrow(Floats values) {
+  return Halves(_mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
+}
+
+GANNET_INLINE Ints load_bytes(const int8_t* from) {
+  return Ints(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(load<int64_t>(from))));
+}
+
+GANNET_INLINE void store_bytes(int8_t* to, Ints values) {
+  const __m128i shorts = _mm_packs_epi32(_mm256_castsi256_si128(__m256i(values)),
+                                         _mm256_extracti128_si256(__m256i(values), 1));
+  store(to, _mm_cvtsi128_si64(_mm_packs_epi16(shorts, shorts)));
+}
+
+GANNET_INLINE Words load_quads(const std::byte* const* rows, size_t offset) {
+  return Words(_mm256_set_m128i(load<__m128i>(rows[1] + offset), load<__m128i>(rows[0] + offset)));
+}
+
+#endif
+
+GANNET_INLINE Words make_pairs(Words first, Words second) { return first | second << 16; }
+
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
+
+constexpr bool unsigned_weights = true;
+constexpr bool short_sums = false;
+
+// In assembly because GCC 12 copies the accumulator around each of the intrinsics.
+#ifdef __AVX512VNNI__
+#define GANNET_VNNI(name) name " %2, %1, %0"
+#else
+#define GANNET_VNNI(name) "%{vex%} " name " %2, %1, %0"
+#endif
+
+GANNET_INLINE Ints add_quads(Ints to, Words unsigned_bytes, Ints signed_bytes) {
+  asm(GANNET_VNNI("vpdpbusd") : "+v"(to) : "v"(unsigned_bytes), "v"(signed_bytes));
+  return to;
+}
+
+GANNET_INLINE Ints add_pairs(Ints to, Words pairs, const int16_t* input) {
+  asm(GANNET_VNNI("vpdpwssd") : "+v"(to) : "v"(pairs), "v"(splat(load<int32_t>(input))));
+  return to;
+}
+
+using Seeds = Ints;
+GANNET_INLINE Ints seed_values(Seeds seeds) { return seeds; }
+GANNET_INLINE Seeds sum_bytes(Words bytes) {
+  return add_quads(Ints{}, Words{} + 0x01010101, Ints(bytes));
+}
+
+GANNET_INLINE Ints as_factor(Ints values) { return values; }
+GANNET_INLINE Ints factor_values(Ints factors) { return factors; }
+
+template <int Bits>
+struct Dot {
+  Ints sums;
+
+  GANNET_INLINE static Dot from(int32_t seed) { return {splat(seed)}; }
+  GANNET_INLINE void add(Words weights, const int8_t* input, int step) {
+    sums = add_quads(sums, weights, splat(load<int32_t>(input + 4 * step)));
+  }
+  GANNET_INLINE Ints total() const { return sums; }
+  GANNET_INLINE Ints add_scaled(Ints to, Ints factor) const { return to + sums * factor; }
+};
+
+#else
+
+constexpr bool unsigned_weights = false;
+constexpr bool short_sums = true;
+
+GANNET_INLINE Ints add_pairs(Ints to, Words pairs, const int16_t* input) {
+  return to + Ints(_mm256_madd_epi16(__m256i(pairs), _mm256_set1_epi32(load<int32_t>(input))));
+}
+
+using Seeds [[gnu::vector_size(32)]] = uint16_t;  // Unsigned, because they may wrap on the way.
+GANNET_INLINE Ints seed_values(Seeds seeds) {
+  return Ints(_mm256_madd_epi16(__m256i(seeds), _mm256_set1_epi16(1)));
+}
+GANNET_INLINE Seeds sum_bytes(Words bytes) {
+  return Seeds(_mm256_maddubs_epi16(_mm256_set1_epi8(1), __m256i(bytes)));
+}
+
+GANNET_INLINE Ints as_factor(Ints values) {
+  return Ints(make_pairs(Words(values) & 0xffff, Words(values)));
+}
+GANNET_INLINE Ints factor_values(Ints factors) { return factors >> 16; }
+
+// One maddubs reaches 2 * 63 * 127, so it never saturates.
+template <int Bits>
+struct Dot {
+  Seeds sums;
+
+  GANNET_INLINE static Dot from(int32_t seed) { return {Seeds(splat(seed))}; }
+  GANNET_INLINE void add(Words weights, const int8_t* input, int step) {
+    const __m256i bytes = _mm256_set1_epi32(load<int32_t>(input + 4 * step));
+    const __m256i products = _mm256_maddubs_epi16(__m256i(weights), bytes);
+    // In assembly, or the compiler puts off the additions and spills the products.
+    asm("vpaddw %1, %0, %0" : "+x"(sums) : "x"(products));
+  }
+  GANNET_INLINE Ints total() const { return seed_values(sums); }
+  GANNET_INLINE Ints add_scaled(Ints to, Ints factor) const {
+    return to + Ints(_mm256_madd_epi16(__m256i(sums), __m256i(factor)));
+  }
+};
+
+// Weights up to 255 would saturate maddubs, so signed ones hand their signs to the input.
+template <>
+struct Dot<8> {
+  Ints sums;
+
+  GANNET_INLINE static Dot from(int32_t seed) { return {splat(seed)}; }
+  GANNET_INLINE void add(Words weights, const int8_t* input, int step) {
+    const __m256i bytes = _mm256_set1_epi32(load<int32_t>(input + 4 * step));
+    const Ints products = seed_values(Seeds(_mm256_maddubs_epi16(
+        _mm256_abs_epi8(__m256i(weights)), _mm256_sign_epi8(bytes, __m256i(weights)))));
+    asm("vpaddd %1, %0, %0" : "+x"(sums) : "x"(products));
+  }
+  GANNET_INLINE Ints total() const { return sums; }
+};
+
+#endif
+
+}  // namespace gannet::cpu::GANNET_ISA

@@ -1,0 +1,48 @@
+#include "kernels/cpu/weight.h"
+
+#include <algorithm>
+
+#include "kernels/arithmetic.h"
+
+namespace gannet::cpu {
+
+CpuWeight::CpuWeight(const HostMatrix& matrix, const Kernels& kernels)
+    : Weight(matrix),
+      kernels(kernels.format(matrix.format)),
+      strip_rows_(kernels.strip_rows),
+      tile_rows_(kernels.tile_rows),
+      row_bytes_(info(format).row_bytes(columns)),
+      file_(matrix.owner, matrix.data.data()) {}
+
+void CpuWeight::pack(ThreadPool& pool, Arena& arena) {
+  const int tiles = divide_up(rows, tile_rows_);
+  const size_t tile_bytes = tile_rows_ * row_bytes_;
+  const std::shared_ptr<std::byte> packed = arena.allocate(tiles * tile_bytes);
+  pool.for_each(tiles, nullptr, [&](int tile, int /*thread*/) {
+    pack_rows(tile * tile_rows_, tile_rows_, packed.get() + tile * tile_bytes);
+  });
+  packed_ = packed;
+  file_.reset();
+}
+
+void CpuWeight::pack_rows(int first_row, int count, std::byte* to) const {
+  for (int done = 0; done < count; done += strip_rows_) {
+    const int row = std::min(first_row + done, rows - 1);
+    kernels.pack(file_.get() + row * row_bytes_, rows - row, columns, to + done * row_bytes_);
+  }
+}
+
+const std::byte* CpuWeight::strips(int first_row, int count, std::byte* scratch) const {
+  if (packed_) return packed_.get() + first_row * row_bytes_;
+  pack_rows(first_row, count, scratch);
+  return scratch;
+}
+
+void CpuWeight::decode_row(int row, std::byte* scratch, float* output) const {
+  const int place = packed_ ? row % strip_rows_ : 0;
+  if (!packed_) kernels.pack(file_.get() + row * row_bytes_, 1, columns, scratch);
+  kernels.decode_row(packed_ ? strips(row - place, strip_rows_, nullptr) : scratch, place, columns,
+                     output);
+}
+
+}  // namespace gannet::cpu

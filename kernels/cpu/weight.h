@@ -1,0 +1,33 @@
+#pragma once
+
+#include "kernels/cpu/machine.h"
+
+namespace gannet::cpu {
+
+// A matrix that the kernels read as strips. It is either packed once, and padded to whole tiles, or
+// left in the file and packed a few strips at a time on every use.
+class CpuWeight : public Weight {
+ public:
+  CpuWeight(const HostMatrix& matrix, const Kernels& kernels);
+
+  void pack(ThreadPool& pool, Arena& arena);
+
+  // The scratch that strips() needs for a tile, or less.
+  size_t scratch_bytes() const { return packed_ ? 0 : tile_rows_ * row_bytes_; }
+  // Rows from `first_row`. It and `count` are multiples of a strip's rows.
+  const std::byte* strips(int first_row, int count, std::byte* scratch) const;
+  void decode_row(int row, std::byte* scratch, float* output) const;
+
+  const FormatKernels& kernels;
+
+ private:
+  void pack_rows(int first_row, int count, std::byte* to) const;
+
+  int strip_rows_;
+  int tile_rows_;
+  size_t row_bytes_;
+  std::shared_ptr<const std::byte> file_;
+  std::shared_ptr<const std::byte> packed_;
+};
+
+}  // namespace gannet::cpu
