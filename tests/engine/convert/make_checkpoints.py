@@ -1,0 +1,135 @@
+"""Write tiny random checkpoints with transformers, each with the ids and logits that it gives."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+import tokenizers
+import torch
+import transformers
+from tokenizers import normalizers, pre_tokenizers, processors
+
+DATA = Path(__file__).parent / "data"
+TEXT = "The gannet's 2026 dives: it folds its wings at 12345 feet,\n  then strikes the sea. 鹅!"
+LESSON = [TEXT[:-2], "the then there 123 123 123 20 20 20 its it's dives wings folds"]
+SPLIT = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|DIGITS"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+SIZES = {
+    "vocab_size": 336,
+    "hidden_size": 32,
+    "intermediate_size": 48,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "max_position_embeddings": 256,
+    "bos_token_id": 1,
+    "eos_token_id": 2,
+}
+SPECIALS = ["<unk>", "<s>", "</s>"]
+LLAMA3_ROPE = {
+    "rope_type": "llama3",
+    "factor": 8.0,
+    "low_freq_factor": 1.0,
+    "high_freq_factor": 4.0,
+    "original_max_position_embeddings": 64,
+}
+
+
+def byte_level(digits: str) -> Any:
+    result = tokenizers.Tokenizer(tokenizers.models.BPE())
+    split = pre_tokenizers.Split(tokenizers.Regex(SPLIT.replace("DIGITS", digits)), "isolated")
+    to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    result.pre_tokenizer = pre_tokenizers.Sequence([split, to_bytes])
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = tokenizers.trainers.BpeTrainer(
+        vocab_size=290, special_tokens=SPECIALS, initial_alphabet=alphabet, show_progress=False
+    )
+    result.train_from_iterator(LESSON, trainer)
+    result.add_tokens(["<think>"])
+    return result
+
+
+def sentence_piece() -> Any:
+    trained = tokenizers.Tokenizer(tokenizers.models.BPE())
+    trained.pre_tokenizer = pre_tokenizers.Metaspace()
+    reserved = SPECIALS + [f"<0x{byte:02X}>" for byte in range(256)]
+    trainer = tokenizers.trainers.BpeTrainer(
+        vocab_size=320, special_tokens=reserved, show_progress=False
+    )
+    trained.train_from_iterator([line.replace("\n", "") for line in LESSON], trainer)
+    model = json.loads(trained.to_str())["model"]
+    merges = [tuple(pair) for pair in model["merges"]]
+    result = tokenizers.Tokenizer(
+        tokenizers.models.BPE(model["vocab"], merges, unk_token="<unk>", byte_fallback=True)
+    )
+    result.normalizer = normalizers.Sequence(
+        [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
+    )
+    result.add_special_tokens(SPECIALS)
+    return result
+
+
+def with_bos(tokenizer: Any) -> Any:
+    template = processors.TemplateProcessing(single="<s> $A", special_tokens=[("<s>", 1)])
+    tokenizer.post_processor = processors.Sequence([template])
+    return tokenizer
+
+
+def write(
+    name: str, tokenizer: Any, settings: dict[str, Any], dtype: Any, old_config: bool = False
+) -> None:
+    """`old_config` keeps `settings` as given, in the spelling of transformers 4."""
+    folder = DATA / name
+    torch.manual_seed(0)
+    settings = SIZES | settings
+    config = transformers.AutoConfig.for_model(**json.loads(json.dumps(settings)))
+    model = transformers.AutoModelForCausalLM.from_config(config)
+    for key, weight in model.named_parameters():
+        if "norm" in key:
+            torch.nn.init.uniform_(weight, 0.5, 1.5)
+        else:
+            torch.nn.init.normal_(weight, std=weight.shape[-1] ** -0.5)
+    model.to(dtype).save_pretrained(folder, max_shard_size="30KB" if name == "llama3" else "1MB")
+    if old_config:
+        (folder / "config.json").write_text(json.dumps(settings, indent=2) + "\n")
+    wrapped = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer, bos_token="<s>", eos_token="</s>"
+    )
+    wrapped.chat_template = "{% for m in messages %}{{ m.content }}{% endfor %}"
+    wrapped.save_pretrained(folder)
+    tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
+
+    ids = tokenizer.encode(TEXT).ids
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    logits = model(torch.tensor([ids])).logits[0, -1].tolist()
+    expected = {"text": TEXT, "ids": ids, "logits": [round(x, 5) for x in logits]}
+    (folder / "expected.json").write_text(json.dumps(expected) + "\n")
+
+
+def main() -> None:
+    shutil.rmtree(DATA, ignore_errors=True)
+    llama2 = {"model_type": "llama", "attention_bias": True, "mlp_bias": True}
+    llama2_rope = {"rope_scaling": {"type": "linear", "factor": 2.0}}
+    write("llama2", with_bos(sentence_piece()), llama2 | llama2_rope, torch.float16, True)
+
+    llama3 = {"model_type": "llama", "tie_word_embeddings": True, "head_dim": 16}
+    llama3_rope = {"rope_theta": 500.0, "rope_scaling": LLAMA3_ROPE}
+    write("llama3", with_bos(byte_level(r"\p{N}{1,3}")), llama3 | llama3_rope, torch.bfloat16, True)
+
+    yarn = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 64}
+    qwen2 = {"model_type": "qwen2", "rope_parameters": yarn | {"rope_theta": 1000.0}}
+    write("qwen2", byte_level(r"\p{N}"), qwen2, torch.bfloat16)
+
+    qwen3 = {"model_type": "qwen3", "head_dim": 16, "tie_word_embeddings": True}
+    write("qwen3", byte_level(r"\p{N}"), qwen3, torch.bfloat16)
+
+    lfm2 = {"model_type": "lfm2", "num_hidden_layers": 3, "full_attn_idxs": [1]}
+    lfm2_width = {"block_ff_dim": 80, "block_multiple_of": 32}
+    write("lfm2", with_bos(byte_level(r"\p{N}{1,3}")), lfm2 | lfm2_width, torch.bfloat16, True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+gannet_test(hub gannet_engine PkgConfig::crypto)
