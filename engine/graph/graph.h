@@ -56,7 +56,6 @@ class Graph {
 
   std::span<const Command> commands() const { return commands_; }
   Value logits() const;  // The last command's output.
-  size_t activation_count() const { return activations_.size(); }
   // Each attention layer has two caches: its keys, then its values.
   const std::deque<Placeholder>& caches() const { return caches_; }
   const std::deque<Placeholder>& states() const { return states_; }

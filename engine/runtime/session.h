@@ -58,7 +58,8 @@ class Session {
   // Of the last evaluate(): a row of the vocabulary's size for each output. The caller may edit it.
   std::span<float> logits();
 
-  // Marks the present state as one that rewind() can return to. The last few marks are kept.
+  // Marks the present state as one that rewind() can return to. Eight marks are kept: the
+  // first, the last four, and a spread of the others.
   void snapshot();
   // Keeps at most the first `length` tokens. Recurrent state can return only to a snapshot or to
   // the start, so tokens() may come out shorter.

@@ -1,0 +1,17 @@
+// Joins a graph's commands where the device supports the result. Views still name placeholders, so
+// each has one writer.
+#pragma once
+
+#include <vector>
+
+#include "kernels/device.h"
+
+namespace gannet {
+
+// Attention, convolutions and the delta rule each take in all their norms and gates, or none.
+void fuse_mixers(std::vector<Command>& commands, const Device& device);
+
+// Products take in biases, residuals, gates and norms, and those of one input join.
+void fuse_products(std::vector<Command>& commands, const Device& device);
+
+}  // namespace gannet

@@ -1,0 +1,122 @@
+#include "engine/graph/graph.h"
+
+#include <cmath>
+
+#include "kernels/arithmetic.h"
+#include "kernels/error.h"
+#include "kernels/operands.h"
+
+namespace gannet {
+namespace {
+
+void expect_width(std::string_view what, int found, int expected) {
+  if (found != expected) fail("{} has {} values, not {}", what, found, expected);
+}
+
+// How many parts of `size` make up `width`.
+int parts(std::string_view what, int width, int size) {
+  if (size <= 0 || width % size != 0) fail("{}: {} is not a multiple of {}", what, width, size);
+  return width / size;
+}
+
+}  // namespace
+
+Value Graph::new_value(int width) {
+  Placeholder& memory = activations_.emplace_back(activations_.size(), width);
+  return {.buffer = &memory, .rows = 1, .width = width, .stride = round_up(width, 4)};
+}
+
+template <typename Op>
+Value Graph::emit(Op op, int width) {
+  op.output = new_value(width);
+  commands_.emplace_back(op);
+  return op.output;
+}
+
+Value Graph::embed(const Weight& table) {
+  parts("an embedding's width", table.columns, 32);
+  return emit(GetRows{&table}, table.columns);
+}
+
+Value Graph::linear(Value input, const Weight& weight, Vector bias) {
+  parts("a matrix's columns", weight.columns, 32);
+  expect_width("a matrix's input", input.width, weight.columns);
+  const Value product = new_value(weight.rows);
+  commands_.emplace_back(Linear{input, {{&weight, product}}});
+  if (!bias) return product;
+  expect_width("a bias", bias.size(), weight.rows);
+  return emit(AddBias{product, bias}, weight.rows);
+}
+
+Value Graph::rms_norm(Value input, const Norm& norm) {
+  parts("a norm's input", input.width, norm.weight.size());
+  return emit(RmsNorm{input, norm}, input.width);
+}
+
+Value Graph::rope(Value input, int head_size, const Rotation& rotation) {
+  parts("a rotation's input", input.width, head_size);
+  const int turned = 2 * rotation.frequencies.size();
+  if (turned > head_size) fail("{} values cannot be rotated in a head of {}", turned, head_size);
+  return emit(Rope{input, head_size, rotation}, input.width);
+}
+
+Value Graph::add(Value left, Value right) {
+  expect_width("a term of a sum", right.width, left.width);
+  return emit(Add{left, right}, left.width);
+}
+
+Value Graph::gate(Value gate, Activation activation, Value input) {
+  expect_width("a gate", gate.width, input.width);
+  return emit(Gate{gate, activation, input}, input.width);
+}
+
+Value Graph::attention(Value query, Value key, Value value, const AttentionShape& shape) {
+  if (shape.head_size % 8 != 0 || shape.head_size > 256) {
+    fail("attention heads have {} values, and gannet runs multiples of 8 up to 256",
+         shape.head_size);
+  }
+  parts("query heads and KV heads", parts("a query", query.width, shape.head_size),
+        parts("a key", key.width, shape.head_size));
+  expect_width("attention's value", value.width, key.width);
+  const KvCache cache{.keys = &caches_.emplace_back(caches_.size(), key.width),
+                      .values = &caches_.emplace_back(caches_.size(), key.width)};
+  const float scale = 1 / std::sqrt(float(shape.head_size));
+  return emit(Attention{query, key, value, cache, shape.head_size, scale, shape.window},
+              query.width);
+}
+
+Value Graph::causal_conv(Value input, Vector taps, Activation activation) {
+  const int length = parts("a convolution's taps", taps.size(), input.width);
+  Buffer* state = &states_.emplace_back(states_.size(), taps.size());
+  return emit(CausalConv{input, {taps, length, state}, activation}, input.width);
+}
+
+Value Graph::gated_delta(Value qkv, Value alpha, Value beta, const DeltaRule& rule) {
+  const int size = rule.head_size;
+  if (size != 32 && size != 64 && size != 128) {
+    fail("delta-rule heads have {} values, and gannet runs 32, 64 or 128", size);
+  }
+  const int heads = rule.decay.size();
+  parts("value heads and key heads", heads, rule.key_heads);
+  expect_width("the delta rule's input", qkv.width, (2 * rule.key_heads + heads) * size);
+  for (const int width : {alpha.width, beta.width, rule.alpha_bias.size()}) {
+    expect_width("a gate of the delta rule", width, heads);
+  }
+  Buffer* state = &states_.emplace_back(states_.size(), heads * size * size);
+  return emit(GatedDelta{qkv, alpha, beta, rule.decay, rule.alpha_bias, state, rule.key_heads,
+                         heads, size, rule.epsilon},
+              heads * size);
+}
+
+Value Graph::slice(Value whole, int first, int width) {
+  if (first < 0 || first % 4 != 0 || width <= 0 || first + width > whole.width) {
+    fail("{} values from {} are no slice of {}", width, first, whole.width);
+  }
+  whole.offset += first;
+  whole.width = width;
+  return whole;
+}
+
+Value Graph::logits() const { return outputs(commands_.back()).front(); }
+
+}  // namespace gannet

@@ -1,0 +1,262 @@
+#include "engine/runtime/sequence.h"
+
+#include <algorithm>
+#include <array>
+#include <istream>
+#include <ostream>
+
+#include "kernels/arithmetic.h"
+#include "kernels/operands.h"
+
+namespace gannet {
+namespace {
+
+constexpr size_t max_snapshots = 8;
+constexpr size_t recent_snapshots = 3;  // Never evicted for a new one, as the first is not.
+
+// A saved sequence, in the host's byte order: the header, the snapshots' lengths, the tokens, a
+// hash of all that, the buffers in the device's own layouts, and a hash of everything.
+struct SavedHeader {
+  std::array<char, 12> magic{"gannet-seq\n"};
+  uint32_t version = 1;  // Also counts changes to any device's layout of a cache or a state.
+  uint64_t identity = 0;
+  uint32_t snapshots = 0;
+  uint32_t tokens = 0;
+};
+
+struct HashingWriter {
+  std::ostream& to;
+  uint64_t hash = 0;
+
+  template <typename T>
+  void write(std::span<T> values) {
+    to.write(reinterpret_cast<const char*>(values.data()), std::streamsize(values.size_bytes()));
+    hash = hash_more(hash, std::as_bytes(values));
+  }
+  void write_hash() {
+    const uint64_t so_far = hash;
+    write(std::span(&so_far, 1));
+  }
+};
+
+struct HashingReader {
+  std::istream& from;
+  uint64_t hash = 0;
+
+  template <typename T>
+  void read(std::span<T> values) {
+    if (!from.read(reinterpret_cast<char*>(values.data()), std::streamsize(values.size_bytes()))) {
+      fail("the saved session is cut short");
+    }
+    hash = hash_more(hash, std::as_bytes(values));
+  }
+  void check_hash() {
+    const uint64_t so_far = hash;
+    uint64_t stored = 0;
+    read(std::span(&stored, 1));
+    if (stored != so_far) fail("the saved session is damaged");
+  }
+};
+
+void check_cache_format(const Graph& graph, Format format) {
+  const FormatInfo& layout = info(format);
+  if (!is_cache_format(format)) {
+    fail("a KV cache can be f32, f16, q8_0 or q4_0, but not {}", layout.name);
+  }
+  for (const Command& command : graph.commands()) {
+    const auto* attention = std::get_if<Attention>(&command);
+    if (attention == nullptr || attention->head_size % layout.block_size == 0) continue;
+    fail("a {} KV cache needs a head size that is a multiple of {}, and this model's is {}",
+         layout.name, layout.block_size, attention->head_size);
+  }
+}
+
+}  // namespace
+
+Sequence::Sequence(const Model& model, const SessionOptions& options)
+    : model_(model),
+      device_(model.device()),
+      options_(options),
+      context_(options.context > 0 ? options.context : model.info().trained_context),
+      caches_(model.graph().caches().size()),
+      states_(allocate_states()) {
+  check_cache_format(model.graph(), options.key_cache);
+  check_cache_format(model.graph(), options.value_cache);
+}
+
+Sequence::Buffers Sequence::allocate_states() const {
+  Buffers states;
+  for (const Placeholder& state : model_.graph().states()) {
+    states.push_back(device_.allocate(state.width * sizeof(float), Device::Reader::Device));
+  }
+  return states;
+}
+
+size_t Sequence::cache_bytes(size_t cache, int positions) const {
+  const Format format = cache % 2 == 0 ? options_.key_cache : options_.value_cache;
+  return info(format).row_bytes(model_.graph().caches()[cache].width) *
+         round_up<size_t>(positions, KvCache::granule);
+}
+
+SessionMemory Sequence::memory() const {
+  SessionMemory memory;
+  for (const auto& cache : caches_) memory.cache += cache ? cache->bytes() : 0;
+  for (const auto& state : states_) memory.recurrent += state->bytes() * (1 + snapshots_.size());
+  return memory;
+}
+
+std::vector<Command> Sequence::commands() const {
+  const std::span<const Command> unbound = model_.graph().commands();
+  std::vector<Command> bound(unbound.begin(), unbound.end());
+  for (Command& command : bound) {
+    const Operands all = operands(command);
+    for (Buffer** state : all.states) *state = states_[placeholder(*state).index].get();
+    if (all.cache == nullptr) continue;
+    *all.cache = {caches_[placeholder(all.cache->keys).index].get(),
+                  caches_[placeholder(all.cache->values).index].get(), options_.key_cache,
+                  options_.value_cache, capacity_};
+  }
+  return bound;
+}
+
+void Sequence::grow(int needed) {
+  // A quarter more keeps copies and new plans rare, and idle memory small.
+  const int64_t wanted = std::min<int64_t>(int64_t(needed) + needed / 4, context_);
+  const auto capacity = int(round_up(wanted, KvCache::granule));
+  for (size_t i = 0; i < caches_.size(); ++i) {
+    // A growth that ran out of memory leaves some caches longer than the rest.
+    if (caches_[i] && caches_[i]->bytes() >= cache_bytes(i, capacity)) continue;
+    auto longer = device_.allocate(cache_bytes(i, capacity), Device::Reader::Device);
+    if (caches_[i] && !tokens_.empty()) device_.copy(*caches_[i], *longer);
+    caches_[i] = std::move(longer);
+  }
+  tokens_.reserve(capacity);
+  capacity_ = capacity;
+}
+
+void Sequence::append(std::span<const Token> tokens) {
+  tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
+}
+
+// Drops the snapshot whose loss leaves the shortest gap.
+Sequence::Buffers Sequence::evict_snapshot() {
+  const auto gap = [](auto at) { return at[1].length - at[-1].length; };
+  auto victim = snapshots_.begin() + 1;
+  for (auto other = victim; other != snapshots_.end() - recent_snapshots; ++other) {
+    if (gap(other) < gap(victim)) victim = other;
+  }
+  Buffers states = std::move(victim->states);
+  snapshots_.erase(victim);
+  return states;
+}
+
+void Sequence::snapshot() {
+  const int marked = snapshots_.empty() ? 0 : snapshots_.back().length;
+  if (states_.empty() || marked == length()) return;
+  Buffers copies = snapshots_.size() < max_snapshots ? allocate_states() : evict_snapshot();
+  for (size_t i = 0; i < states_.size(); ++i) device_.copy(*states_[i], *copies[i]);
+  snapshots_.push_back({length(), std::move(copies)});
+}
+
+void Sequence::rewind(int length) {
+  if (length >= this->length()) return;
+  tokens_.resize(std::max(length, 0));
+  std::erase_if(snapshots_, [&](const Snapshot& snapshot) { return snapshot.length > length; });
+  recover();
+}
+
+void Sequence::recover() {
+  if (states_.empty()) return;
+  tokens_.resize(snapshots_.empty() ? 0 : snapshots_.back().length);
+  for (size_t i = 0; i < states_.size(); ++i) {
+    if (snapshots_.empty()) {
+      device_.clear(*states_[i]);
+    } else {
+      device_.copy(*snapshots_.back().states[i], *states_[i]);
+    }
+  }
+}
+
+void Sequence::clear() {
+  tokens_.clear();
+  snapshots_.clear();
+  recover();
+  for (const auto& cache : caches_) {
+    if (cache) device_.clear(*cache);
+  }
+}
+
+uint64_t Sequence::identity() const {
+  const std::string settings =
+      fmt::format("{}/{}/{}/{}/{}", device_.info().backend, device_.info().features,
+                  info(options_.key_cache).name, info(options_.value_cache).name, options_.fuse);
+  return hash_more(model_.info().fingerprint, std::as_bytes(std::span(settings)));
+}
+
+// Calls `visit` with each buffer, and a vector as long as the part of it that is in use.
+template <typename Visit>
+void Sequence::for_each_saved_buffer(Visit visit) const {
+  if (tokens_.empty()) return;
+  std::vector<std::byte> bytes;
+  const auto visit_part = [&](Buffer& buffer, size_t size) {
+    bytes.resize(size);
+    visit(buffer, std::span(bytes));
+  };
+  for (size_t i = 0; i < caches_.size(); ++i) visit_part(*caches_[i], cache_bytes(i, length()));
+  for (const auto& state : states_) visit_part(*state, state->bytes());
+  for (const Snapshot& snapshot : snapshots_) {
+    for (const auto& state : snapshot.states) visit_part(*state, state->bytes());
+  }
+}
+
+void Sequence::save(std::ostream& to) const {
+  const SavedHeader header{.identity = identity(),
+                           .snapshots = uint32_t(snapshots_.size()),
+                           .tokens = uint32_t(length())};
+  std::array<int, max_snapshots> lengths{};
+  std::ranges::transform(snapshots_, lengths.begin(), &Snapshot::length);
+  HashingWriter writer{to};
+  writer.write(std::span(&header, 1));
+  writer.write(std::span<int>(lengths));
+  writer.write(tokens());
+  writer.write_hash();
+  for_each_saved_buffer([&](const Buffer& buffer, std::span<std::byte> bytes) {
+    device_.read(buffer, 0, bytes);
+    writer.write(bytes);
+  });
+  writer.write_hash();
+}
+
+bool Sequence::load(std::istream& from) try {
+  HashingReader reader{from};
+  SavedHeader header;
+  reader.read(std::span(&header, 1));
+  if (header.magic != SavedHeader().magic) fail("this is not a saved session");
+  if (header.version != SavedHeader().version || header.identity != identity() ||
+      header.tokens > uint32_t(context_)) {
+    return false;
+  }
+  std::array<int, max_snapshots> lengths{};
+  std::vector<Token> tokens(header.tokens);
+  reader.read(std::span<int>(lengths));
+  reader.read(std::span(tokens));
+  reader.check_hash();
+
+  rewind(0);
+  if (int(tokens.size()) > capacity_) grow(int(tokens.size()));
+  append(tokens);
+  for (size_t i = 0; i < std::min<size_t>(header.snapshots, max_snapshots); ++i) {
+    snapshots_.push_back({std::clamp(lengths[i], 0, length()), allocate_states()});
+  }
+  for_each_saved_buffer([&](Buffer& buffer, std::span<std::byte> bytes) {
+    reader.read(bytes);
+    device_.write(buffer, 0, bytes);
+  });
+  reader.check_hash();
+  return true;
+} catch (...) {
+  clear();
+  throw;
+}
+
+}  // namespace gannet

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <iosfwd>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "engine/runtime/model.h"
+#include "engine/runtime/session.h"
+
+namespace gannet {
+
+// Tokens, and what a model remembers of them: KV caches, recurrent state and snapshots of it.
+// Session says what the functions that it passes on do.
+class Sequence {
+ public:
+  Sequence(const Model& model, const SessionOptions& options);
+
+  int context() const { return context_; }
+  int length() const { return int(tokens_.size()); }
+  std::span<const Token> tokens() const { return tokens_; }
+  SessionMemory memory() const;
+
+  // The graph's commands with this sequence's buffers. They are good until the caches grow.
+  std::vector<Command> commands() const;
+  int capacity() const { return capacity_; }
+  void grow(int needed);
+
+  void append(std::span<const Token> tokens);  // Which a step has just run.
+  void snapshot();
+  void rewind(int length);
+  void recover();  // From a step that stopped halfway.
+  void clear();    // Even of what the caches hold past the end.
+
+  void save(std::ostream& to) const;
+  bool load(std::istream& from);
+
+ private:
+  using Buffers = std::vector<std::unique_ptr<Buffer>>;
+  struct Snapshot {
+    int length = 0;
+    Buffers states;
+  };
+
+  Buffers allocate_states() const;
+  Buffers evict_snapshot();
+  size_t cache_bytes(size_t cache, int positions) const;
+  uint64_t identity() const;
+  template <typename Visit>
+  void for_each_saved_buffer(Visit visit) const;
+
+  const Model& model_;
+  Device& device_;
+  const SessionOptions options_;
+  const int context_;
+  int capacity_ = 0;
+  std::vector<Token> tokens_;
+  Buffers caches_;
+  Buffers states_;
+  std::vector<Snapshot> snapshots_;  // By length, and none is longer than `tokens_`.
+};
+
+}  // namespace gannet

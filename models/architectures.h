@@ -1,0 +1,14 @@
+// Each of these builds a whole model.
+#pragma once
+
+#include "models/decoder.h"
+
+namespace gannet {
+
+void build_llama(Decoder& model);
+void build_qwen2(Decoder& model);
+void build_qwen3(Decoder& model);
+void build_qwen35(Decoder& model);
+void build_lfm2(Decoder& model);
+
+}  // namespace gannet

@@ -1,0 +1,89 @@
+#include "models/decoder.h"
+
+#include "models/rope.h"
+
+namespace gannet {
+
+Decoder::Decoder(Loader& loader)
+    : file(loader),
+      width(loader.count("embedding_length")),
+      epsilon(loader.real("attention.layer_norm_rms_epsilon")) {}
+
+void Decoder::stack(const NormNames& names, const Mixer& mixer) {
+  const bool tied = !file.has("output.weight");
+  const Weight& embedding = file.upload(file.matrix("token_embd.weight", width, Loader::any),
+                                        tied ? Device::Use::Both : Device::Use::Lookup);
+  Value x = graph.embed(embedding);
+  for (Layer layer{0}; layer.index < file.layers(); ++layer.index) {
+    x = graph.add(x, mixer(norm(x, layer / "attn_norm", width), layer));
+    x = graph.add(x, feed_forward(norm(x, layer / names.feed_forward, width), layer));
+  }
+  x = norm(x, std::string(names.last), width);
+  tied ? linear(x, embedding, "output") : linear(x, "output", embedding.rows);
+}
+
+Value Decoder::linear(Value input, const Weight& weight, const std::string& name) {
+  const std::string bias = name + ".bias";
+  return graph.linear(input, weight, file.has(bias) ? file.vector(bias, {weight.rows}) : Vector{});
+}
+
+Value Decoder::linear(Value input, const std::string& name, int64_t rows) {
+  return linear(input, file.upload(file.matrix(name + ".weight", input.width, rows)), name);
+}
+
+Value Decoder::norm(Value input, const std::string& name, int size) {
+  return graph.rms_norm(input, {file.vector(name + ".weight", {size}), epsilon});
+}
+
+// The tensors say how wide it is: some files' `feed_forward_length` is wrong.
+Value Decoder::feed_forward(Value input, Layer layer) {
+  const Value gate = linear(input, layer / "ffn_gate", Loader::any);
+  const Value up = linear(input, layer / "ffn_up", gate.width);
+  return linear(graph.gate(gate, Activation::Silu, up), layer / "ffn_down", width);
+}
+
+Decoder::Projections Decoder::project(Value input, Layer layer, int head_size, bool gated) {
+  const int heads = file.count_in_layer("attention.head_count", layer.index);
+  const int64_t query_rows = int64_t(heads) * head_size * (gated ? 2 : 1);
+  const int64_t kv_rows =
+      int64_t(file.count_in_layer("attention.head_count_kv", layer.index, heads)) * head_size;
+  const auto stored = [&](std::string_view name, int64_t first, int64_t rows) {
+    const std::string joined = layer / "attn_qkv.weight";
+    if (!file.has(joined)) return file.matrix(layer / name + ".weight", width, rows);
+    return file.matrix(joined, width, query_rows + 2 * kv_rows).rows(int(first), int(rows));
+  };
+
+  Projections result;
+  const StoredMatrix queries = stored("attn_q", 0, query_rows);
+  if (gated) {
+    result.query = graph.linear(input, file.upload(queries.alternate_rows(0, head_size)));
+    result.gate = graph.linear(input, file.upload(queries.alternate_rows(head_size, head_size)));
+  } else {
+    result.query = linear(input, file.upload(queries), layer / "attn_q");
+  }
+  result.key = linear(input, file.upload(stored("attn_k", query_rows, kv_rows)), layer / "attn_k");
+  result.value =
+      linear(input, file.upload(stored("attn_v", query_rows + kv_rows, kv_rows)), layer / "attn_v");
+  return result;
+}
+
+Value Decoder::attention(Value input, Layer layer, const AttentionStyle& style) {
+  const int heads = file.count_in_layer("attention.head_count", layer.index);
+  const int head_size = file.count("attention.key_length", width / heads);
+  if (const int size = file.count("attention.value_length", head_size); size != head_size) {
+    fail("key heads have {} values and value heads {}, which must be equal", head_size, size);
+  }
+  auto [query, key, value, gate] = project(input, layer, head_size, style.gated);
+  if (style.head_norms) {
+    query = norm(query, layer / "attn_q_norm", head_size);
+    key = norm(key, layer / "attn_k_norm", head_size);
+  }
+  if (!rotation_) rotation_ = load_rotation(file, style.pairs, head_size);
+  query = graph.rope(query, head_size, *rotation_);
+  key = graph.rope(key, head_size, *rotation_);
+  Value mixed = graph.attention(query, key, value, {head_size, style.window});
+  if (style.gated) mixed = graph.gate(gate, Activation::Sigmoid, mixed);
+  return linear(mixed, layer / "attn_output", width);
+}
+
+}  // namespace gannet

@@ -1,0 +1,63 @@
+// The blocks that architectures share. Each loads its tensors as it adds to the graph.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "models/loader.h"
+
+namespace gannet {
+
+struct Layer {
+  int index;
+
+  std::string operator/(std::string_view name) const {
+    return fmt::format("blk.{}.{}", index, name);
+  }
+};
+
+struct AttentionStyle {
+  Rotation::Pairs pairs = Rotation::Pairs::HalfSplit;
+  bool head_norms = false;  // Of queries and keys.
+  bool gated = false;       // `attn_q` holds each head's query, and then its output gate.
+  int window = 0;
+};
+
+// Tensors are named without `.weight` or `.bias`.
+class Decoder {
+ public:
+  using Mixer = std::function<Value(Value, Layer)>;
+  struct NormNames {
+    std::string_view feed_forward = "ffn_norm";
+    std::string_view last = "output_norm";
+  };
+
+  explicit Decoder(Loader& loader);
+
+  // The whole model: an embedding; in each layer a mixer and a feed-forward block, each of them
+  // normed before and added to the residual stream; a last norm; and the logits.
+  void stack(const NormNames& names, const Mixer& mixer);
+
+  Value linear(Value input, const std::string& name, int64_t rows);  // With its bias, if any.
+  Value norm(Value input, const std::string& name, int size);
+  Value attention(Value input, Layer layer, const AttentionStyle& style);
+
+  Loader& file;
+  Graph graph;
+  const int width;
+  const float epsilon;
+
+ private:
+  struct Projections {
+    Value query, key, value, gate;
+  };
+
+  Value linear(Value input, const Weight& weight, const std::string& name);
+  Projections project(Value input, Layer layer, int head_size, bool gated);
+  Value feed_forward(Value input, Layer layer);
+
+  std::optional<Rotation> rotation_;  // Shared by all layers.
+};
+
+}  // namespace gannet

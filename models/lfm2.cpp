@@ -1,0 +1,33 @@
+// LFM2: gated short convolutions, with attention in the layers that have KV heads.
+#include "models/architectures.h"
+
+namespace gannet {
+namespace {
+
+Value short_convolution(Decoder& model, Value x, Layer layer) {
+  const int width = model.width;
+  const Value projected = model.linear(x, layer / "shortconv.in_proj", 3L * width);
+  const auto third = [&](int i) { return Graph::slice(projected, i * width, width); };
+  const Vector taps = model.file.vector(layer / "shortconv.conv.weight",
+                                        {model.file.count("shortconv.l_cache"), width});
+  Value mixed = model.graph.gate(third(0), Activation::Identity, third(2));
+  mixed = model.graph.causal_conv(mixed, taps, Activation::Identity);
+  mixed = model.graph.gate(third(1), Activation::Identity, mixed);
+  return model.linear(mixed, layer / "shortconv.out_proj", width);
+}
+
+}  // namespace
+
+void build_lfm2(Decoder& model) {
+  const int window = model.file.count("attention.sliding_window", 0, 0);
+  // Despite its name, `token_embd_norm` comes last. Ollama's files have the usual name.
+  const char* last = model.file.has("output_norm.weight") ? "output_norm" : "token_embd_norm";
+  model.stack({.last = last}, [&](Value x, Layer layer) {
+    if (model.file.count_in_layer("attention.head_count_kv", layer.index, {}, 0) == 0) {
+      return short_convolution(model, x, layer);
+    }
+    return model.attention(x, layer, {.head_norms = true, .window = window});
+  });
+}
+
+}  // namespace gannet

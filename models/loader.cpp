@@ -1,0 +1,205 @@
+#include "models/loader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "kernels/reference/blocks.h"
+
+namespace gannet {
+namespace {
+
+constexpr int64_t max_count = 1 << 30;  // Sums and products of two fit 64 bits.
+
+size_t row_bytes(const HostMatrix& matrix) { return info(matrix.format).row_bytes(matrix.columns); }
+
+// Axes of length one may be missing at the end of either.
+bool fits(std::vector<int64_t> found, std::vector<int64_t> expected) {
+  const size_t axes = std::max(found.size(), expected.size());
+  found.resize(axes, 1);
+  expected.resize(axes, 1);
+  return std::ranges::equal(found, expected, [](int64_t length, int64_t wanted) {
+    return length >= 1 && length <= max_count && (length == wanted || wanted == Loader::any);
+  });
+}
+
+std::string shape_text(const std::vector<int64_t>& shape) {
+  std::string text;
+  for (const int64_t length : shape) {
+    text += (text.empty() ? "" : ", ") + (length == Loader::any ? "any" : std::to_string(length));
+  }
+  return "[" + text + "]";
+}
+
+}  // namespace
+
+StoredMatrix StoredMatrix::rows(int first, int count) const {
+  StoredMatrix part = *this;
+  part.matrix.rows = count;
+  part.matrix.data = matrix.data.subspan(first * row_bytes(matrix), count * row_bytes(matrix));
+  return part;
+}
+
+StoredMatrix StoredMatrix::alternate_rows(int first, int run) const {
+  const auto copy = std::make_shared<std::vector<std::byte>>();
+  copy->reserve(matrix.data.size() / 2);
+  for (int row = first; row < matrix.rows; row += 2 * run) {
+    const std::span<const std::byte> bytes = rows(row, run).matrix.data;
+    copy->insert(copy->end(), bytes.begin(), bytes.end());
+  }
+  return {{matrix.format, matrix.rows / 2, matrix.columns, *copy, copy}, source};
+}
+
+Loader::Loader(const gguf::File& file, std::string_view architecture, Device& device,
+               LoadProgress progress)
+    : file_(file),
+      device_(device),
+      progress_(std::move(progress)),
+      info_{.file = file.name(), .architecture = std::string(architecture)} {
+  if (count("expert_count", 0, 0) > 0) fail("gannet does not run mixtures of experts");
+  if (count("attention.causal", 1, 0) == 0) fail("this is an encoder, which writes no text");
+  draft_layers_ = count("nextn_predict_layers", 0, 0);
+  info_.layers = count("block_count", {}, draft_layers_ + 1) - draft_layers_;
+  info_.trained_context = count("context_length");
+  if (draft_layers_ > 0 && !has("blk.0.attn_norm.weight")) {
+    fail("this file holds only a model's draft layers");
+  }
+  for (const gguf::Tensor& tensor : file.tensors()) {
+    if (!is_for_another_task(tensor.name)) file_bytes_ += tensor.data.size();
+  }
+}
+
+std::string Loader::full_key(std::string_view key) const {
+  return fmt::format("{}.{}", info_.architecture, key);
+}
+
+void Loader::add_to_fingerprint(std::span<const std::byte> bytes) {
+  info_.fingerprint = hash_more(info_.fingerprint, bytes);
+}
+
+int Loader::checked_count(std::string_view key, std::optional<int64_t> value, int least) {
+  if (!value) fail("key {} is missing", full_key(key));
+  if (*value < least || *value > max_count) {
+    fail("key {} is {}, and should be from {} to {}", full_key(key), *value, least, max_count);
+  }
+  add_to_fingerprint(std::as_bytes(std::span(&*value, 1)));
+  return int(*value);
+}
+
+int Loader::count(std::string_view key, std::optional<int> fallback, int least) {
+  const std::optional<int64_t> value = file_.metadata().integer(full_key(key));
+  return checked_count(key, value ? value : std::optional<int64_t>(fallback), least);
+}
+
+int Loader::count_in_layer(std::string_view key, int layer, std::optional<int> fallback,
+                           int least) {
+  const gguf::Value* value = file_.metadata().find(full_key(key));
+  if (value == nullptr || !value->is_array) return count(key, fallback, least);
+  const std::span<const int64_t> counts = file_.metadata().integers(full_key(key));
+  if (counts.size() < size_t(layers())) {
+    fail("key {} has {} values for {} layers", full_key(key), counts.size(), layers());
+  }
+  return checked_count(key, counts[layer], least);
+}
+
+float Loader::real(std::string_view key, std::optional<float> fallback) {
+  const std::optional<double> stored = file_.metadata().real(full_key(key));
+  if (!stored && !fallback) fail("key {} is missing", full_key(key));
+  const auto value = float(stored.value_or(fallback.value_or(0)));
+  if (!std::isfinite(value) || value < 0) fail("key {} cannot be {}", full_key(key), value);
+  add_to_fingerprint(std::as_bytes(std::span(&value, 1)));
+  return value;
+}
+
+std::string_view Loader::text(std::string_view key, std::string_view fallback) {
+  const std::string_view value = file_.metadata().string(full_key(key)).value_or(fallback);
+  add_to_fingerprint(std::as_bytes(std::span(value)));
+  return value;
+}
+
+const gguf::Tensor& Loader::open(std::string_view name, const std::vector<int64_t>& shape) {
+  const gguf::Tensor* tensor = file_.find(name);
+  if (tensor == nullptr) fail("tensor {} is missing", name);
+  if (!fits(tensor->shape, shape)) {
+    fail("tensor {} has the shape {}, not {}", name, shape_text(tensor->shape), shape_text(shape));
+  }
+  if (!is_runnable(tensor->format)) {
+    fail("tensor {} is {}, a format that gannet does not run", name, info(tensor->format).name);
+  }
+  if (opened_.insert(tensor).second) {
+    info_.parameters += tensor->element_count();
+    info_.weight_bytes += tensor->data.size();
+    add_to_fingerprint(tensor->data.first(std::min<size_t>(tensor->data.size(), 4096)));
+  }
+  return *tensor;
+}
+
+StoredMatrix Loader::matrix(std::string_view name, int64_t columns, int64_t rows) {
+  const gguf::Tensor& tensor = open(name, {columns, rows});
+  const auto width = int(tensor.shape[0]);
+  if (width % 32 != 0) {
+    fail("tensor {} has rows of {} values, and gannet needs a multiple of 32", name, width);
+  }
+  const auto height = int(tensor.element_count() / width);
+  return {{tensor.format, height, width, tensor.data, tensor.mapping}, &tensor};
+}
+
+std::vector<float> Loader::values(std::string_view name, const std::vector<int64_t>& shape) {
+  const gguf::Tensor& tensor = open(name, shape);
+  std::vector<float> values(tensor.element_count());
+  dequantize(tensor.format, tensor.data, values);
+  info_.bytes_per_token += tensor.data.size();
+  return values;
+}
+
+const Weight& Loader::upload(const StoredMatrix& stored, Device::Use use) {
+  const HostMatrix& matrix = stored.matrix;
+  const Weight& weight = *parameters_.weights.emplace_back(device_.upload(matrix, use));
+  stored.source->mapping->release(stored.source->data);
+  info_.quantized |= info(matrix.format).quantized();
+  if (use != Device::Use::Lookup) {
+    info_.bytes_per_token += matrix.data.size();
+    info_.flops_per_token += 2 * int64_t(matrix.rows) * matrix.columns;
+  }
+  if (progress_) progress_(double(info_.weight_bytes) / double(file_bytes_));
+  return weight;
+}
+
+Vector Loader::upload(std::span<const float> values) {
+  Buffer& buffer = *parameters_.vectors.emplace_back(
+      device_.allocate(values.size_bytes(), Device::Reader::Device));
+  device_.write(buffer, 0, std::as_bytes(values));
+  return {&buffer};
+}
+
+// Vision, audio and the drafting of tokens.
+bool Loader::is_for_another_task(std::string_view tensor) const {
+  for (const std::string_view prefix : {"v.", "a.", "mm.", "mtp."}) {
+    if (tensor.starts_with(prefix)) return true;
+  }
+  int layer = -1;
+  if (tensor.starts_with("blk."))
+    std::from_chars(tensor.data() + 4, tensor.data() + tensor.size(), layer);
+  return layer >= layers() && layer < layers() + draft_layers_;
+}
+
+std::unique_ptr<Model> Loader::finish(Graph graph) {
+  for (const gguf::Tensor& tensor : file_.tensors()) {
+    if (!opened_.contains(&tensor) && !is_for_another_task(tensor.name)) {
+      fail("tensor {} is no part of a {} model that gannet knows", tensor.name, info_.architecture);
+    }
+    tensor.mapping->release(tensor.data);  // Reading one tensor maps its neighbours' pages too.
+  }
+  info_.vocabulary_size = graph.logits().width;
+  info_.recurrent = !graph.states().empty();
+  const size_t tokens = file_.metadata().strings("tokenizer.ggml.tokens").size();
+  if (tokens > size_t(info_.vocabulary_size)) {
+    fail("the tokenizer has {} tokens, but the model only {}", tokens, info_.vocabulary_size);
+  }
+  if (progress_) progress_(1);
+  return std::make_unique<Model>(device_, info_, std::move(parameters_), std::move(graph));
+}
+
+}  // namespace gannet

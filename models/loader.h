@@ -1,0 +1,73 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/gguf/file.h"
+#include "engine/runtime/model.h"
+#include "models/registry.h"
+
+namespace gannet {
+
+// Some or all of the rows of a tensor, not yet on the device.
+struct StoredMatrix {
+  HostMatrix matrix;
+  const gguf::Tensor* source = nullptr;
+
+  StoredMatrix rows(int first, int count) const;
+  // Takes `run` rows and skips as many, again and again, starting at row `first`.
+  StoredMatrix alternate_rows(int first, int run) const;
+};
+
+// Reads an architecture's keys, and puts its tensors on a device. Keys are named without the
+// architecture's prefix. What is missing, out of range or of the wrong shape is an error.
+class Loader {
+ public:
+  static constexpr int64_t any = -1;  // For an axis whose length the tensor itself says.
+
+  Loader(const gguf::File& file, std::string_view architecture, Device& device,
+         LoadProgress progress);
+
+  int layers() const { return info_.layers; }  // Without those that only draft tokens.
+
+  // A key without a fallback is required.
+  int count(std::string_view key, std::optional<int> fallback = {}, int least = 1);
+  int count_in_layer(std::string_view key, int layer, std::optional<int> fallback = {},
+                     int least = 1);
+  float real(std::string_view key, std::optional<float> fallback = {});  // Never negative.
+  std::string_view text(std::string_view key, std::string_view fallback);
+
+  bool has(std::string_view tensor) const { return file_.find(tensor) != nullptr; }
+  StoredMatrix matrix(std::string_view tensor, int64_t columns, int64_t rows);
+  std::vector<float> values(std::string_view tensor, const std::vector<int64_t>& shape);
+
+  const Weight& upload(const StoredMatrix& stored, Device::Use use = Device::Use::Product);
+  Vector upload(std::span<const float> values);
+  Vector vector(std::string_view tensor, const std::vector<int64_t>& shape) {
+    return upload(values(tensor, shape));
+  }
+
+  // Refuses a file with a tensor that was not asked for: ignoring one gives plausible, wrong text.
+  std::unique_ptr<Model> finish(Graph graph);
+
+ private:
+  std::string full_key(std::string_view key) const;
+  int checked_count(std::string_view key, std::optional<int64_t> value, int least);
+  const gguf::Tensor& open(std::string_view name, const std::vector<int64_t>& shape);
+  bool is_for_another_task(std::string_view tensor) const;
+  void add_to_fingerprint(std::span<const std::byte> bytes);
+
+  const gguf::File& file_;
+  Device& device_;
+  LoadProgress progress_;
+  ModelInfo info_;
+  Parameters parameters_;
+  int draft_layers_ = 0;
+  size_t file_bytes_ = 0;
+  std::set<const gguf::Tensor*> opened_;
+};
+
+}  // namespace gannet

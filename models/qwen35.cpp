@@ -1,0 +1,46 @@
+// Qwen3.5: gated delta-net layers, with gated attention in every fourth or so.
+#include "models/architectures.h"
+
+namespace gannet {
+namespace {
+
+Value delta_net(Decoder& model, Value x, Layer layer) {
+  Loader& file = model.file;
+  // The keys have Mamba's names, and other meanings.
+  const int head_size = file.count("ssm.state_size");
+  const int key_heads = file.count("ssm.group_count");
+  const int64_t value_heads = file.count("ssm.time_step_rank");
+
+  Value qkv = model.linear(x, layer / "attn_qkv", (2L * key_heads + value_heads) * head_size);
+  const Value gate = model.linear(x, layer / "attn_gate", value_heads * head_size);
+  const Value alpha = model.linear(x, layer / "ssm_alpha", value_heads);
+  const Value beta = model.linear(x, layer / "ssm_beta", value_heads);
+
+  const Vector taps =
+      file.vector(layer / "ssm_conv1d.weight", {file.count("ssm.conv_kernel"), qkv.width});
+  qkv = model.graph.causal_conv(qkv, taps, Activation::Silu);
+  const std::string_view bias = file.has(layer / "ssm_dt") ? "ssm_dt" : "ssm_dt.bias";  // Ollama's.
+  Value mixed = model.graph.gated_delta(qkv, alpha, beta,
+                                        {.decay = file.vector(layer / "ssm_a", {value_heads}),
+                                         .alpha_bias = file.vector(layer / bias, {value_heads}),
+                                         .key_heads = key_heads,
+                                         .head_size = head_size,
+                                         .epsilon = model.epsilon});
+  mixed =
+      model.graph.gate(gate, Activation::Silu, model.norm(mixed, layer / "ssm_norm", head_size));
+  return model.linear(mixed, layer / "ssm_out", model.width);
+}
+
+}  // namespace
+
+void build_qwen35(Decoder& model) {
+  model.stack({.feed_forward = "post_attention_norm"}, [&](Value x, Layer layer) {
+    // Converters differ in the keys that mark a layer's kind, but not in its tensors.
+    if (model.file.has(layer / "ssm_a") || model.file.has(layer / "ssm_out.weight")) {
+      return delta_net(model, x, layer);
+    }
+    return model.attention(x, layer, {.head_norms = true, .gated = true});
+  });
+}
+
+}  // namespace gannet
