@@ -13,13 +13,15 @@ void Decoder::stack(const NormNames& names, const Mixer& mixer) {
   const bool tied = !file.has("output.weight");
   const Weight& embedding = file.upload(file.matrix("token_embd.weight", width, Loader::any),
                                         tied ? Device::Use::Both : Device::Use::Lookup);
+  // The largest matrices go first: each is in memory twice while a device takes it in.
+  const Weight& output =
+      tied ? embedding : file.upload(file.matrix("output.weight", width, embedding.rows));
   Value x = graph.embed(embedding);
   for (Layer layer{0}; layer.index < file.layers(); ++layer.index) {
     x = graph.add(x, mixer(norm(x, layer / "attn_norm", width), layer));
     x = graph.add(x, feed_forward(norm(x, layer / names.feed_forward, width), layer));
   }
-  x = norm(x, std::string(names.last), width);
-  tied ? linear(x, embedding, "output") : linear(x, "output", embedding.rows);
+  linear(norm(x, std::string(names.last), width), output, "output");
 }
 
 Value Decoder::linear(Value input, const Weight& weight, const std::string& name) {

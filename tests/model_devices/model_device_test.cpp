@@ -1,0 +1,75 @@
+// Whole tiny models on every device.
+#include <gtest/gtest.h>
+
+#include "kernels/reference/checked_device.h"
+#include "kernels/reference/reference_device.h"
+#include "tests/support/devices.h"
+#include "tests/support/loaded_model.h"
+
+namespace gannet::test {
+namespace {
+
+constexpr double float_logit_limit = 1e-2;
+
+DeviceTest passes_check(const std::string& name, const TinyOptions& model,
+                        const SessionOptions& session = {}) {
+  return {"check_" + name, [=](Device& device) {
+            for (const CheckPass& pass : ModelFile(model).check(device, {.session = session})) {
+              const CommandError first = pass.first_failure.value_or(CommandError{});
+              EXPECT_GT(pass.compared, 10);
+              EXPECT_TRUE(pass.passed()) << pass.name << ": " << first.command << " " << first.error
+                                         << ", logits " << pass.logit_error;
+            }
+          }};
+}
+
+// What `check` leaves out: reused memory, a growing cache, snapshots, cancelling and saving.
+void holds_a_conversation(Device& device, const std::string& architecture) {
+  const ModelFile file({.architecture = architecture, .format = Format::F16});
+  const std::vector<Token> all = some_tokens(280);
+  const auto first = [&](int count) { return std::span(all).first(count); };
+  const auto reference = open_reference_device();
+  const std::vector<float> expected = logits_of(*file.load(*reference), all, {}, 5);
+
+  const auto model = file.load(device);
+  Session session(*model, {.batch = 128});
+  finish(session, first(150));
+  session.snapshot();
+  for (const Token token : some_tokens(3, 2)) session.evaluate({&token, 1});
+  session.rewind(150);
+  finish(session, first(151));
+  const std::atomic<bool> cancel = true;
+  EXPECT_FALSE(session.evaluate(first(40), 1, &cancel));
+  finish(session, first(274));
+  finish(session, first(275));
+
+  std::stringstream saved;
+  session.save(saved);
+  const std::vector<float> actual = finish(session, all, 5);
+  EXPECT_LE(relative_error(actual, expected), float_logit_limit);
+  Session resumed(*model, {.batch = 128});
+  ASSERT_TRUE(resumed.load(saved));
+  EXPECT_EQ(finish(resumed, all, 5), actual);
+}
+
+std::vector<DeviceTest> suite() {
+  std::vector<DeviceTest> tests;
+  for (const std::string& name : architectures) {
+    tests.push_back(passes_check(name + "_f16", {name, Format::F16}));
+    tests.push_back(passes_check(name + "_q4_K", {name, Format::Q4_K}));
+  }
+  for (const std::string name : {"qwen2", "qwen35", "lfm2"}) {
+    tests.push_back(passes_check(name + "_unfused", {name, Format::F16}, {.fuse = false}));
+    tests.push_back({"conversation_" + name, [=](Device& d) { holds_a_conversation(d, name); }});
+  }
+  tests.push_back(passes_check("quantized_cache", {"qwen3", Format::Q8_0},
+                               {.key_cache = Format::Q8_0, .value_cache = Format::Q4_0}));
+  return tests;
+}
+
+}  // namespace
+}  // namespace gannet::test
+
+int main(int argc, char** argv) {
+  return gannet::test::run_on_every_device(argc, argv, gannet::test::suite());
+}
