@@ -8,9 +8,9 @@ namespace gannet {
 
 // How far a download or a conversion has come. Each ends with a report where done == total.
 struct Progress {
-  std::string_view action;  // "Downloading" or "Converting".
+  std::string_view action;  // "Finding", "Waiting for", "Downloading" or "Converting".
   std::string_view name;    // Of the file or model. It may come from a server.
-  uint64_t done = 0;        // Bytes.
+  uint64_t done = 0;        // Bytes, where there is a size.
   uint64_t total = 0;
 };
 

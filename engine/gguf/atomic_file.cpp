@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <thread>
 
 #include "kernels/error.h"
 
@@ -17,16 +18,18 @@ namespace {
 namespace fs = std::filesystem;
 
 // Returns the descriptor, or -1 with errno set.
-int open_locked(const fs::path& path) {
+int open_locked(const fs::path& path, const std::function<void()>& while_waiting) {
   while (true) {
     const int flags = O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC;
     const int descriptor = open(path.c_str(), flags, 0666);
     if (descriptor < 0) return descriptor;
-    if (flock(descriptor, LOCK_EX) != 0 && errno == EINTR) {
+    if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
       close(descriptor);
+      if (while_waiting) while_waiting();
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
       continue;
     }
-    // The writer that we waited for may have renamed or removed the file.
+    // Another writer may just have renamed or removed the file.
     struct stat opened {};
     struct stat named {};
     fstat(descriptor, &opened);
@@ -37,7 +40,8 @@ int open_locked(const fs::path& path) {
 
 }  // namespace
 
-AtomicFile::AtomicFile(const fs::path& path, Draft draft)
+AtomicFile::AtomicFile(const fs::path& path, Draft draft,
+                       const std::function<void()>& while_waiting)
     : path_(path), keep_draft_(draft == Draft::Resume) {
   std::error_code ignored;
   const fs::file_status old = fs::status(path, ignored);
@@ -46,7 +50,7 @@ AtomicFile::AtomicFile(const fs::path& path, Draft draft)
     if (fs::is_symlink(path)) path_ = fs::canonical(path);
   }
   draft_path_ = path_.string() + ".incomplete";
-  descriptor_ = open_locked(draft_path_);
+  descriptor_ = open_locked(draft_path_, while_waiting);
   check(descriptor_ >= 0);
   if (fs::exists(old)) fchmod(descriptor_, mode_t(old.permissions()));
   size_ = lseek(descriptor_, 0, SEEK_END);

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string_view>
 
@@ -16,7 +17,9 @@ class AtomicFile {
     Resume,   // Append to an earlier draft, and leave it for the next attempt.
   };
 
-  explicit AtomicFile(const std::filesystem::path& path, Draft draft = Draft::Discard);
+  // `while_waiting` is called often while another writer has the path. It may throw to give up.
+  explicit AtomicFile(const std::filesystem::path& path, Draft draft = Draft::Discard,
+                      const std::function<void()>& while_waiting = {});
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();

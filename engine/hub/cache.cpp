@@ -73,13 +73,13 @@ fs::path Cache::conversions(const std::string& commit) const {
   return folder_ / fmt::format("gannet-v{}", convert::format_version) / commit;
 }
 
-void Cache::add(Remote& remote, const std::string& path, const ProgressCallback& progress) const {
+void Cache::add(Remote& remote, const std::string& path) const {
   const Blob& blob = remote.blob(path);
   const fs::path content = folder_ / "blobs" / blob.id;
   const fs::path link = snapshot(remote.commit()) / path;
   if (!has_size(link, blob.size)) {
     make_folder(content.parent_path());
-    if (!has_size(content, blob.size)) remote.download(path, content, progress);
+    if (!has_size(content, blob.size)) remote.download(path, content);
     make_folder(link.parent_path());
     if (!has_size(link, blob.size)) {
       fs::remove(link);

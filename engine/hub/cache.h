@@ -28,7 +28,7 @@ class Cache {
   std::filesystem::path conversions(const std::string& commit) const;
 
   // Puts a file into the remote's snapshot, downloading it unless its content is here already.
-  void add(Remote& remote, const std::string& path, const ProgressCallback& progress) const;
+  void add(Remote& remote, const std::string& path) const;
 
  private:
   std::filesystem::path folder_;

@@ -50,14 +50,14 @@ struct Transfer {
 
   static int on_tick(void* self, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
     auto& transfer = *static_cast<Transfer*>(self);
-    return transfer.sink.tick && !transfer.succeeds(transfer.sink.tick) ? 1 : 0;
+    return transfer.succeeds(transfer.sink.tick) ? 0 : 1;
   }
 };
 
 void wait(std::chrono::milliseconds time, const Sink& sink) {
   for (constexpr auto step = 100ms; time > 0ms; time -= step) {
     std::this_thread::sleep_for(std::min(time, step));
-    if (sink.tick) sink.tick();
+    sink.tick();
   }
 }
 
@@ -77,11 +77,13 @@ struct Client::Outcome {
   long status;
   std::chrono::seconds retry_after;
 
-  bool may_pass() const {
+  bool may_pass(bool answered_before) const {
     constexpr CURLcode broken[] = {CURLE_PARTIAL_FILE, CURLE_RECV_ERROR, CURLE_SEND_ERROR,
                                    CURLE_GOT_NOTHING,  CURLE_HTTP2,      CURLE_HTTP2_STREAM};
+    constexpr CURLcode silent[] = {CURLE_OPERATION_TIMEDOUT, CURLE_COULDNT_RESOLVE_HOST,
+                                   CURLE_COULDNT_CONNECT, CURLE_SSL_CONNECT_ERROR};
     if (code == CURLE_HTTP_RETURNED_ERROR) return status == 408 || status == 429 || status >= 500;
-    if (code == CURLE_OPERATION_TIMEDOUT) return status != 0;
+    if (std::ranges::count(silent, code) > 0) return answered_before;
     return std::ranges::count(broken, code) > 0;
   }
 };
@@ -146,12 +148,14 @@ std::string Client::get(const std::string& url, std::string_view subject, const 
   uint64_t furthest = sink.size();
   for (int retries = 0;; ++retries) {
     const Outcome outcome = attempt(url, sink);
+    answered_ |= outcome.status != 0;
     if (outcome.code == CURLE_OK) return next_page();
     if (sink.size() > furthest) {
       furthest = sink.size();
       retries = 0;
     }
-    if (!outcome.may_pass() || retries == most_retries || outcome.retry_after > longest_wait) {
+    if (!outcome.may_pass(answered_) || retries == most_retries ||
+        outcome.retry_after > longest_wait) {
       refuse(outcome, subject);
     }
     wait(std::max<std::chrono::milliseconds>(settings_.first_retry * (1 << retries),
@@ -163,7 +167,7 @@ std::string Client::get(const std::string& url, std::string_view subject, const 
 void Client::refuse(const Outcome& outcome, std::string_view subject) const {
   if (outcome.code != CURLE_HTTP_RETURNED_ERROR) {
     const char* cause = curl_easy_strerror(outcome.code);
-    if (outcome.status != 0) fail("{}: the download failed: {}", subject, cause);
+    if (answered_) fail("{}: the download failed: {}", subject, cause);
     throw Unreachable(fmt::format("{}: cannot reach {}: {}", subject, settings_.endpoint, cause));
   }
   std::string_view cause = "the server refused the request";

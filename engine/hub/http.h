@@ -21,7 +21,7 @@ struct Sink {
   std::function<uint64_t()> size;  // A request asks only for what follows these bytes.
   std::function<void(std::string_view)> append;
   std::function<void()> clear;  // The server is sending the body from its start.
-  std::function<void()> tick;   // Called at least once a second. It may be empty.
+  std::function<void()> tick;   // Called at least once a second.
 };
 
 // Makes GET requests, on one connection where it can.
@@ -45,6 +45,7 @@ class Client {
   const Settings& settings_;
   std::string root_;  // The endpoint, ending in a slash.
   std::string token_;
+  bool answered_ = false;  // Until a server has, a failed connection is not tried again.
   std::unique_ptr<void, void (*)(void*)> curl_;
 };
 

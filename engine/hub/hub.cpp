@@ -115,19 +115,19 @@ class Fetch {
   }
 
   fs::path download() const {
-    Remote remote(settings_, request_.repository);
+    Remote remote(settings_, request_.repository, progress_);
     const fs::path snapshot = cache_.snapshot(remote.commit());
     const std::vector<Parts> ggufs = find_ggufs(remote.paths());
     if (const Parts* gguf = pick(ggufs)) {
-      for (const std::string& part : *gguf) cache_.add(remote, part, progress_);
+      for (const std::string& part : *gguf) cache_.add(remote, part);
       return snapshot / gguf->front();
     }
 
     const std::vector<std::string> checkpoint = find_checkpoint(remote.paths());
     if (checkpoint.empty() || !conversion_format()) refuse(ggufs, !checkpoint.empty());
-    cache_.add(remote, "config.json", progress_);
+    cache_.add(remote, "config.json");
     convert::check_config(snapshot);  // Before gigabytes are fetched for nothing.
-    for (const std::string& path : checkpoint) cache_.add(remote, path, progress_);
+    for (const std::string& path : checkpoint) cache_.add(remote, path);
     return convert(remote.commit());
   }
 

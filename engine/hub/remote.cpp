@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "engine/convert/document.h"
 #include "engine/gguf/atomic_file.h"
 #include "engine/gguf/mapped_file.h"
 
@@ -27,18 +26,6 @@ bool is_hash(std::string_view text, size_t digits) {
 bool stays_inside(const fs::path& path) {
   return path.is_relative() && path.native().find('\0') == std::string::npos &&
          std::ranges::none_of(path, [](const fs::path& part) { return part == ".."; });
-}
-
-// Moves `url` on to the next page, or empties it.
-Node get_page(Client& client, std::string& url, const std::string& repository) {
-  std::string body;
-  const auto append = [&](std::string_view bytes) {
-    if (body.size() > longest_reply) fail("{}: the hub's reply is too long", repository);
-    body += bytes;
-  };
-  url = client.get(url, repository,
-                   {.size = [] { return 0; }, .append = append, .clear = [&] { body.clear(); }});
-  return Node::parse(body, repository + ": the hub's reply");
 }
 
 bool has_content(const fs::path& path, const Blob& blob, const std::function<void()>& tick) {
@@ -64,17 +51,17 @@ bool has_content(const fs::path& path, const Blob& blob, const std::function<voi
 
 }  // namespace
 
-Remote::Remote(const Settings& settings, std::string repository)
-    : client_(settings), repository_(std::move(repository)) {
+Remote::Remote(const Settings& settings, std::string repository, ProgressCallback progress)
+    : client_(settings), repository_(std::move(repository)), progress_(std::move(progress)) {
   std::string url = client_.url(fmt::format("api/models/{}/revision/main", repository_));
-  const Node commit = get_page(client_, url, repository_)["sha"];
+  const Node commit = get_page(url)["sha"];
   commit_ = commit.string();
   if (!is_hash(commit_, sha1_digits)) commit.refuse("is not a commit");
 
   url = client_.url(fmt::format("api/models/{}/tree/{}", repository_, commit_)) + "?recursive=true";
   for (int page = 0; !url.empty(); ++page) {
     if (page == most_pages) fail("{}: the list of its files does not end", repository_);
-    for (const Node& entry : get_page(client_, url, repository_).elements()) {
+    for (const Node& entry : get_page(url).elements()) {
       if (!entry["type"].is("file")) continue;
       const Node path = entry["path"];
       if (!stays_inside(path.string())) path.refuse("leads out of the repository");
@@ -82,6 +69,23 @@ Remote::Remote(const Settings& settings, std::string repository)
       files_[path.string()] = {content["oid"].string(), content["size"].natural()};
     }
   }
+  report({"Finding", repository_, 1, 1});
+}
+
+// Moves `url` on to the next page, or empties it.
+Node Remote::get_page(std::string& url) {
+  std::string body;
+  const auto append = [&](std::string_view bytes) {
+    if (body.size() > longest_reply) fail("{}: the hub's reply is too long", repository_);
+    body += bytes;
+  };
+  const auto tick = [&] { report({"Finding", repository_, 0, 1}); };
+  url = client_.get(url, repository_, {[] { return 0; }, append, [&] { body.clear(); }, tick});
+  return Node::parse(body, repository_ + ": the hub's reply");
+}
+
+void Remote::report(const Progress& progress) const {
+  if (progress_ && progress.total > 0) progress_(progress);
 }
 
 std::vector<std::string> Remote::paths() const {
@@ -102,19 +106,18 @@ const Blob& Remote::blob(const std::string& path) const {
   return blob;
 }
 
-void Remote::download(const std::string& path, const fs::path& to,
-                      const ProgressCallback& progress) {
+void Remote::download(const std::string& path, const fs::path& to) {
   const Blob& wanted = blob(path);
   const std::string subject = fmt::format("{}: {}", repository_, path);
   const std::string url = client_.url(fmt::format("{}/resolve/{}/{}", repository_, commit_, path));
-  AtomicFile file(to, AtomicFile::Draft::Resume);
+  const auto report_done = [&](uint64_t done) { report({"Downloading", path, done, wanted.size}); };
+  AtomicFile file(to, AtomicFile::Draft::Resume, [&] {
+    report({"Waiting for", path, 0, wanted.size});
+  });
   // Another process may have fetched it while this one waited for the draft.
-  if (fs::exists(to) && fs::file_size(to) == wanted.size) return;
+  if (fs::exists(to) && fs::file_size(to) == wanted.size) return report_done(wanted.size);
 
-  const auto report = [&](uint64_t done) {
-    if (progress && wanted.size > 0) progress({"Downloading", path, done, wanted.size});
-  };
-  const auto tick = [&] { report(std::min(file.size(), wanted.size - 1)); };
+  const auto tick = [&] { report_done(std::min(file.size(), wanted.size - 1)); };
   const auto append = [&](std::string_view bytes) {
     if (file.size() + bytes.size() > wanted.size) {
       file.clear();
@@ -134,7 +137,7 @@ void Remote::download(const std::string& path, const fs::path& to,
     if (!resumed) fail("{}: the download does not have the right hash, and was discarded", subject);
   }
   file.commit();
-  report(wanted.size);
+  report_done(wanted.size);
 }
 
 }  // namespace gannet::hub

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/convert/document.h"
 #include "engine/hub/http.h"
 
 namespace gannet::hub {
@@ -18,19 +19,22 @@ struct Blob {
 // names a local file.
 class Remote {
  public:
-  Remote(const Settings& settings, std::string repository);
+  Remote(const Settings& settings, std::string repository, ProgressCallback progress);
 
   const std::string& commit() const { return commit_; }
   std::vector<std::string> paths() const;
   const Blob& blob(const std::string& path) const;
 
   // Carries on from an earlier attempt. The file appears only once its hash is right.
-  void download(const std::string& path, const std::filesystem::path& to,
-                const ProgressCallback& progress);
+  void download(const std::string& path, const std::filesystem::path& to);
 
  private:
+  convert::Node get_page(std::string& url);
+  void report(const Progress& progress) const;
+
   Client client_;
   std::string repository_;
+  ProgressCallback progress_;
   std::string commit_;
   std::map<std::string, Blob> files_;
 };

@@ -6,6 +6,7 @@
 
 #include <deque>
 
+#include "engine/gguf/atomic_file.h"
 #include "engine/gguf/file.h"
 #include "engine/hub/choice.h"
 #include "tests/engine/hub/mock_server.h"
@@ -118,6 +119,7 @@ class Hub : public testing::Test {
 TEST_F(Hub, DownloadsIntoTheLayoutOfHuggingFace) {
   std::vector<uint64_t> done;
   const fs::path path = fetch(settings, "me/m", {}, [&](const Progress& progress) {
+    if (progress.action != "Downloading") return;
     EXPECT_EQ(progress.total, weights.size());
     done.push_back(progress.done);
   });
@@ -251,11 +253,43 @@ TEST_F(Hub, ResumesInTheNextRun) {
 
 TEST_F(Hub, ACancelledDownloadKeepsItsBytes) {
   const auto cancel = [](const Progress& progress) {
-    if (progress.done > 0) fail("cancelled");
+    if (progress.done == 10) fail("cancelled");
   };
   faults = {drop_after(10)};
   EXPECT_EQ(error_of([&] { fetch(settings, "me/m", {}, cancel); }), "cancelled");
   EXPECT_EQ(read_file(draft), "0123456789");
+}
+
+TEST_F(Hub, EveryWaitCanBeCancelled) {
+  const auto cancel_at = [&](std::string_view action) {
+    return error_of([&] {
+      fetch(settings, "me/m", {}, [&](const Progress& progress) {
+        if (progress.action == action && progress.done == 0) fail("cancelled");
+      });
+    });
+  };
+  EXPECT_EQ(cancel_at("Finding"), "cancelled");
+  make_folder(blob.parent_path());
+  const AtomicFile other_download(blob);
+  EXPECT_EQ(cancel_at("Waiting for"), "cancelled");
+}
+
+TEST_F(Hub, TakesTheFileThatAnotherDownloadFinishes) {
+  make_folder(blob.parent_path());
+  AtomicFile other_download(blob);
+  const auto finish = [&](const Progress& progress) {
+    if (progress.action != "Waiting for") return;
+    other_download.write(weights);
+    other_download.commit();
+  };
+  EXPECT_EQ(read_file(fetch(settings, "me/m", {}, finish)), weights);
+  EXPECT_THAT(downloads, IsEmpty());
+}
+
+TEST_F(Hub, TriesAgainWhenTheNetworkGoesAfterTheStart) {
+  const test::Port closed;
+  faults = {replace_with({302, "", "Location: " + closed.url()})};
+  EXPECT_EQ(content(), weights);
 }
 
 TEST_F(Hub, StartsAgainIfTheServerIgnoresTheRange) {
