@@ -24,28 +24,38 @@ std::vector<Node> steps(const Node& stage, std::string_view list_key) {
 }
 
 // The embeddings may have more rows than there are tokens; those get placeholders.
-Tokens read_tokens(const Node& tokenizer, uint32_t rows) {
+Tokens read_tokens(const Node& tokenizer, const Node& settings, uint32_t rows) {
   Tokens tokens{.types = std::vector<int32_t>(rows, Unused)};
   for (uint32_t id = 0; id < rows; ++id) tokens.texts.push_back(fmt::format("[PAD{}]", id));
-  const auto add = [&](std::string_view text, const Node& id, TokenType type) {
-    if (id.natural() >= rows) id.refuse("is {}, but the model has {} tokens", id.natural(), rows);
-    tokens.texts[id.natural()] = text;
-    tokens.types[id.natural()] = type;
-    tokens.ids[std::string(text)] = id.natural();
+  const auto add = [&](std::string_view text, uint64_t id, TokenType type, const Node& place) {
+    if (id >= rows) place.refuse("has the id {}, but the model has {} tokens", id, rows);
+    tokens.texts[id] = text;
+    tokens.types[id] = type;
+    tokens.ids[std::string(text)] = id;
   };
 
   const Node model = tokenizer["model"];
   const bool has_bytes = model["byte_fallback"].flag_or(false);
   for (const auto& [text, id] : model["vocab"].members()) {
     const bool is_byte = text.size() == 6 && text.starts_with("<0x") && text.ends_with('>');
-    add(text, id, has_bytes && is_byte ? Byte : Normal);
+    add(text, id.natural(), has_bytes && is_byte ? Byte : Normal, id);
   }
-  for (const Node& token : tokenizer["added_tokens"].elements()) {
+
+  const auto add_whole = [&](const Node& token, uint64_t id) {
     const std::string& text = token["content"].string();
     // Qwen leaves some markers, such as <|fim_prefix|>, unflagged.
     const bool is_marker = text.starts_with("<|") && text.ends_with("|>");
     const TokenType type = token["special"].flag_or(false) || is_marker ? Control : UserDefined;
-    add(text, token["id"], model["unk_token"].is(text) ? Unknown : type);
+    add(text, id, model["unk_token"].is(text) ? Unknown : type, token);
+  };
+  for (const Node& token : tokenizer["added_tokens"].elements()) {
+    add_whole(token, token["id"].natural());
+  }
+  // transformers also adds those that only the settings list.
+  if (const Node listed = settings["added_tokens_decoder"]) {
+    for (const auto& [id, token] : listed.members()) {
+      add_whole(token, Node::parse(id, "tokenizer_config.json: a token's id").natural());
+    }
   }
   return tokens;
 }
@@ -71,10 +81,11 @@ std::string_view split_name(const Node& pre_tokenizer, std::string_view architec
                        digits);
   };
   const std::vector<Node> list = steps(pre_tokenizer, "pretokenizers");
-  if (list.size() == 2 && list[1]["type"].is("ByteLevel") &&
-      !list[1]["add_prefix_space"].flag_or(true)) {
+  if (!list.empty() && list.size() <= 2 && list.back()["type"].is("ByteLevel") &&
+      !list.back()["add_prefix_space"].flag_or(true)) {
     const Node regex = list[0]["pattern"]["Regex"];
-    if (list[1]["use_regex"].flag_or(true)) {
+    if (list.back()["use_regex"].flag_or(true)) {
+      if (list.size() == 1) return "gpt-2";
       if (list[0]["individual_digits"].flag_or(false)) return "smollm";
     } else if (regex.is(pattern(R"(\p{N})"))) {
       return "qwen2";
@@ -82,7 +93,7 @@ std::string_view split_name(const Node& pre_tokenizer, std::string_view architec
       return architecture == "lfm2" ? "lfm2" : "llama-bpe";
     }
   }
-  pre_tokenizer.refuse("is not Llama 3's, Qwen's, LFM2's or SmolLM's, and cannot be converted");
+  pre_tokenizer.refuse("is not Llama 3's, Qwen's, LFM2's, SmolLM's or GPT-2's");
 }
 
 void set_byte_level(const Node& tokenizer, std::string_view architecture, gguf::Writer& writer) {
@@ -205,7 +216,7 @@ void convert_vocabulary(const fs::path& folder, const Node& config,
   const Node kind = tokenizer["model"]["type"];
   if (!kind.is("BPE")) kind.refuse("is {}; only BPE can be converted", kind.string());
 
-  const Tokens tokens = read_tokens(tokenizer, architecture.vocabulary_size);
+  const Tokens tokens = read_tokens(tokenizer, settings, architecture.vocabulary_size);
   writer.set("tokenizer.ggml.tokens", tokens.texts);
   writer.set("tokenizer.ggml.token_type", tokens.types);
   if (tokenizer["model"]["byte_fallback"].flag_or(false)) {

@@ -20,7 +20,7 @@ SPLIT = (
 SIZES = {
     "vocab_size": 336,
     "hidden_size": 32,
-    "intermediate_size": 48,
+    "intermediate_size": 64,
     "num_hidden_layers": 2,
     "num_attention_heads": 4,
     "num_key_value_heads": 2,
@@ -125,6 +125,8 @@ def main() -> None:
 
     qwen3 = {"model_type": "qwen3", "head_dim": 16, "tie_word_embeddings": True}
     write("qwen3", byte_level(r"\p{N}"), qwen3, torch.bfloat16)
+    narrow = {"hidden_size": 8, "num_hidden_layers": 1}
+    write("narrow", byte_level(r"\p{N}"), qwen3 | narrow, torch.float32)
 
     lfm2 = {"model_type": "lfm2", "num_hidden_layers": 3, "full_attn_idxs": [1]}
     lfm2_width = {"block_ff_dim": 80, "block_multiple_of": 32}

@@ -1,0 +1,1 @@
+gannet_test(convert gannet_models)
