@@ -26,7 +26,8 @@ struct Message {
 // A model's Jinja chat template. Tokenizer::encode() turns a rendering into tokens.
 class ChatTemplate {
  public:
-  // `source` is the text of `tokenizer.chat_template`, or the user's own. Throws if it cannot run.
+  // `source` is the text of `tokenizer.chat_template`, or the user's own. Throws if it is
+  // malformed. Errors here and in render() give the line, and leave naming the file to the caller.
   ChatTemplate(const Tokenizer& tokenizer, std::string_view source);
   ~ChatTemplate();
 

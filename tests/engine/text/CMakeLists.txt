@@ -1,0 +1,1 @@
+gannet_test(text gannet_engine)

@@ -1,0 +1,116 @@
+"""Write tokens.json: two small vocabularies, and the ids that llama.cpp gives for some texts.
+
+Usage: pin_tokens.py PATH_OF_LLAMA_TOKENIZE    (needs the `gguf` package)
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import gguf
+
+PRE_TOKENIZERS = ["llama-bpe", "lfm2", "qwen2", "qwen35", "glm4", "smollm", "gpt-2", "tekken"]
+TEXTS = [
+    "Hello world, it's HERE: they'RE iPhones, aren'T they? I'LLama'sx",
+    "  two  spaces \n\n  \tand\r\nbreaks;\n/path/ \n ",
+    "1234567 x12 ½ ٣٤٥٦ 3.14   42",
+    "naïve cafe\u0301s ÉCOLE éÉé हिन्दी 中文，テスト 🦆!",
+    "a\u00a0\u00a0b\u180e\u180ec\u0085\u0085d\u001c\u001ce\u3000\u3000f",
+    "x<|im_end|> y<think><|im<|im_end|>>z<|im_end|>!</s>",
+    "zzz qqq aaaaaaa",
+]
+NORMAL, UNKNOWN, CONTROL, USER_DEFINED, BYTE = 1, 2, 3, 4, 6
+SPECIALS = {
+    "<unk>": UNKNOWN,
+    "<s>": CONTROL,
+    "</s>": CONTROL,
+    "<|im_end|>": CONTROL,
+    "x<|im": CONTROL,
+    "<think>": USER_DEFINED,
+}
+
+
+def learn_merges(texts: list[list[str]]) -> list[tuple[str, str]]:
+    """BPE with no regard for words, so that cutting a text in a wrong place changes its ids."""
+    merges: list[tuple[str, str]] = []
+    while True:
+        pairs = Counter(p for text in texts for p in pairwise(text) if len("".join(p)) <= 6)
+        if not pairs:
+            return merges
+        best = max(pairs, key=lambda pair: (-len("".join(pair)), pairs[pair]))
+        merges.append(best)
+        for text in texts:
+            for i in reversed(range(len(text) - 1)):
+                if tuple(text[i : i + 2]) == best:
+                    text[i : i + 2] = ["".join(best)]
+
+
+def with_specials(tokens: dict[str, int]) -> dict[str, Any]:
+    everything = SPECIALS | {text: kind for text, kind in tokens.items() if text not in SPECIALS}
+    return {"tokens": list(everything), "types": list(everything.values())}
+
+
+def byte_bpe() -> dict[str, Any]:
+    spelled = gguf.vocab.bytes_to_unicode()
+    texts = [[spelled[byte] for byte in text.encode()] for text in TEXTS]
+    neighbours = [pair for text in texts for pair in pairwise(text)]
+    merges = list(dict.fromkeys(learn_merges(texts) + neighbours))
+    whole_word = spelled[ord(" ")] + "aaaaaaa"  # No merge makes it.
+    tokens = [*spelled.values(), *map("".join, merges), whole_word]
+    return with_specials(dict.fromkeys(tokens, NORMAL)) | {"merges": list(map(" ".join, merges))}
+
+
+def sentencepiece() -> dict[str, Any]:
+    texts = [list((" " + text).replace(" ", "▁")) for text in TEXTS if text.isascii()]
+    characters = [character for text in texts for character in text]
+    tokens = dict.fromkeys([*map("".join, learn_merges(texts)), *characters], NORMAL)
+    vocabulary = with_specials({f"<0x{byte:02X}>": BYTE for byte in range(256)} | tokens)
+    return vocabulary | {"scores": [-(i // 3) for i in range(len(vocabulary["tokens"]))]}
+
+
+def peer_ids(vocabulary: dict[str, Any], pre: str) -> list[dict[str, list[int]]]:
+    with tempfile.NamedTemporaryFile(suffix=".gguf") as file:
+        writer = gguf.GGUFWriter(file.name, "llama")
+        writer.add_tokenizer_model("gpt2" if pre else "llama")
+        writer.add_token_list(vocabulary["tokens"])
+        writer.add_token_types(vocabulary["types"])
+        writer.add_bos_token_id(1)
+        writer.add_eos_token_id(2)
+        if pre:
+            writer.add_tokenizer_pre(pre)
+            writer.add_token_merges(vocabulary["merges"])
+        else:
+            writer.add_token_scores([float(score) for score in vocabulary["scores"]])
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.close()
+
+        def run(text: str, *flags: str) -> list[int]:
+            command = [sys.argv[1], "-m", file.name, "--ids", "--no-escape", "--log-disable"]
+            return list(json.loads(subprocess.check_output([*command, *flags, "-p", text])))
+
+        return [
+            {"special": run(text)}
+            | ({"plain": run(text, "--no-parse-special")} if "<" in text else {})
+            for text in TEXTS
+        ]
+
+
+def main() -> None:
+    bpe, pieces = byte_bpe(), sentencepiece()
+    entries = {"texts": TEXTS, "gpt2": bpe, "llama": pieces, "ids ": peer_ids(pieces, "")}
+    entries |= {f"ids {pre}": peer_ids(bpe, pre) for pre in PRE_TOKENIZERS}
+    lines = [
+        f'"{key.strip()}":{json.dumps(value, separators=(",", ":"))}'
+        for key, value in entries.items()
+    ]
+    Path(__file__).with_name("tokens.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    main()
