@@ -63,7 +63,7 @@ void wait(std::chrono::milliseconds time, const Sink& sink) {
 
 std::string clean_token(const std::string& token) {
   const auto is_visible = [](char c) { return c > ' ' && c < 127; };
-  const std::string trimmed = token.substr(0, token.find_last_not_of(" \t\r\n") + 1);
+  std::string trimmed = token.substr(0, token.find_last_not_of(" \t\r\n") + 1);
   if (!std::ranges::all_of(trimmed, is_visible)) {
     fail("the Hugging Face token holds a character that no token has");
   }
