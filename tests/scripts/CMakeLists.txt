@@ -1,1 +1,3 @@
-add_test(NAME scripts.compare COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/compare_test.py)
+foreach(script compare setup)
+  add_test(NAME scripts.${script} COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/${script}_test.py)
+endforeach()
