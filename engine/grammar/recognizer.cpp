@@ -1,0 +1,114 @@
+#include "engine/grammar/recognizer.h"
+
+#include <algorithm>
+#include <set>
+
+#include "kernels/error.h"
+
+namespace gannet::grammar {
+namespace {
+
+using Kind = Network::Node::Kind;
+
+constexpr size_t kMaxMemory = size_t(512) << 20;
+
+}  // namespace
+
+Recognizer::Recognizer(Network network) : network_(std::move(network)) {
+  std::array<bool, 257> starts_class{true};
+  for (const Network::Node& node : network_.nodes) {
+    if (node.kind == Kind::Byte) starts_class[node.low] = starts_class[node.high + 1] = true;
+  }
+  for (size_t byte = 0; byte < classes_.size(); ++byte) {
+    class_count_ += size_t(starts_class[byte]);
+    classes_[byte] = uint8_t(class_count_ - 1);
+  }
+  forget();
+}
+
+void Recognizer::forget() {
+  numbers_.clear();
+  states_.clear();
+  transitions_.clear();
+  memory_ = 0;
+  intern({});
+  Items start = close({{network_.starts.front(), kOutside, 0}});
+  const auto only_calls = [&](const Item& item) {
+    return network_.nodes[item.node].kind == Kind::Call;
+  };
+  if (std::ranges::all_of(start, only_calls)) fail("no text matches it");
+  intern(std::move(start));
+}
+
+bool Recognizer::is_complete(State state) const {
+  return !states_[state]->empty() && states_[state]->front().node == Network::kReturn;
+}
+
+Recognizer::State Recognizer::add_transition(State from, uint8_t byte) {
+  Items taken;
+  for (const Item& item : *states_[from]) {
+    const Network::Node& node = network_.nodes[item.node];
+    if (node.kind == Kind::Byte && node.low <= byte && byte <= node.high) {
+      taken.push_back(advanced(item, from));
+    }
+  }
+  const State to = intern(close(std::move(taken)));
+  transitions_[slot(from, byte)] = to;
+  return to;
+}
+
+Recognizer::Item Recognizer::advanced(const Item& item, State holder) const {
+  return {network_.nodes[item.node].next, item.origin == kHere ? holder : item.origin, item.rule};
+}
+
+// Follows every move that takes no byte.
+Recognizer::Items Recognizer::close(Items pending) const {
+  Items kept;
+  std::set<Item> seen;
+  const auto resume_callers = [&](const Items& items, State holder, int32_t rule) {
+    for (const Item& caller : items) {
+      const Network::Node& node = network_.nodes[caller.node];
+      if (node.kind == Kind::Call && node.other == rule)
+        pending.push_back(advanced(caller, holder));
+    }
+  };
+  while (!pending.empty()) {
+    const Item item = pending.back();
+    pending.pop_back();
+    if (!seen.insert(item).second) continue;
+    const Network::Node& node = network_.nodes[item.node];
+    if (node.kind == Kind::Fork) {
+      pending.push_back({node.next, item.origin, item.rule});
+      pending.push_back({node.other, item.origin, item.rule});
+    } else if (node.kind == Kind::Call && node.next == Network::kReturn) {
+      // A tail call is a jump, so that right recursion comes back to the same state.
+      pending.push_back({network_.starts[node.other], item.origin, item.rule});
+    } else if (node.kind == Kind::Call) {
+      kept.push_back(item);
+      pending.push_back({network_.starts[node.other], kHere, node.other});
+      const bool matched_nothing = seen.contains({Network::kReturn, kHere, node.other});
+      if (matched_nothing) pending.push_back(advanced(item, kHere));
+    } else if (node.kind == Kind::Return && item.origin != kOutside) {
+      resume_callers(item.origin == kHere ? kept : *states_[item.origin], item.origin, item.rule);
+    } else if (node.kind != Kind::Dead) {
+      kept.push_back(item);
+    }
+  }
+  std::sort(kept.begin(), kept.end());
+  return kept;
+}
+
+Recognizer::State Recognizer::intern(Items items) {
+  if (memory_ > kMaxMemory)
+    fail("the grammar is too ambiguous to follow in {} MiB", kMaxMemory >> 20);
+  const auto [entry, is_new] = numbers_.try_emplace(std::move(items), State(states_.size()));
+  if (is_new) {
+    states_.push_back(&entry->first);
+    transitions_.resize(states_.size() * class_count_, kUnknown);
+    memory_ +=
+        sizeof(*entry) + entry->first.capacity() * sizeof(Item) + class_count_ * sizeof(State);
+  }
+  return entry->second;
+}
+
+}  // namespace gannet::grammar

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <string_view>
+#include <vector>
+
+#include "engine/grammar/network.h"
+
+namespace gannet::grammar {
+
+// Earley's algorithm, with its sets of items interned as the states of an automaton that is built
+// as it is walked. It takes any context-free grammar, left-recursive or ambiguous, and a byte that
+// has been seen in a state before costs one table lookup.
+class Recognizer {
+ public:
+  using State = int32_t;
+  static constexpr State kRejected = 0, kStart = 1;
+
+  explicit Recognizer(Network network);
+
+  State after(State state, std::string_view bytes) {
+    for (size_t i = 0; i < bytes.size() && state != kRejected; ++i) {
+      const auto byte = uint8_t(bytes[i]);
+      const State known = transitions_[slot(state, byte)];
+      state = known != kUnknown ? known : add_transition(state, byte);
+    }
+    return state;
+  }
+  bool is_complete(State state) const;
+
+  size_t memory() const { return memory_; }  // In bytes, roughly. It only grows, until forget().
+  void forget();                             // Only kRejected and kStart stay valid.
+
+ private:
+  static constexpr State kUnknown = -1;
+  static constexpr State kHere = -2;     // As an origin: the state that holds the item.
+  static constexpr State kOutside = -3;  // As an origin: the caller of the root rule.
+
+  // A node, within a match of `rule` that was called for in the state `origin`.
+  struct Item {
+    int32_t node;
+    State origin;
+    int32_t rule;
+
+    auto operator<=>(const Item&) const = default;
+  };
+  // Sorted. A state keeps only Byte items, Call items, and a Return to the outside.
+  using Items = std::vector<Item>;
+
+  size_t slot(State state, uint8_t byte) const {
+    return size_t(state) * class_count_ + classes_[byte];
+  }
+  State add_transition(State from, uint8_t byte);
+  Item advanced(const Item& item, State holder) const;
+  Items close(Items pending) const;
+  State intern(Items items);
+
+  Network network_;
+  std::array<uint8_t, 256> classes_{};  // Bytes that no node tells apart share one.
+  size_t class_count_ = 0;
+  std::map<Items, State> numbers_;
+  std::vector<const Items*> states_;
+  std::vector<State> transitions_;  // By state, then by class.
+  size_t memory_ = 0;
+};
+
+}  // namespace gannet::grammar

@@ -1,0 +1,1 @@
+gannet_test(grammar gannet_engine)
