@@ -1,0 +1,25 @@
+gannet_layer(app USES gannet_models EXCLUDE "main.cpp")
+target_compile_options(gannet_app PRIVATE -O1)  # No time is spent here, and it builds faster so.
+target_link_libraries(gannet_app PRIVATE CLI11::CLI11 PkgConfig::edit PkgConfig::utf8proc)
+set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS
+                            GANNET_VERSION="${PROJECT_VERSION}")
+
+add_executable(gannet main.cpp)
+target_compile_options(gannet PRIVATE -Werror)
+target_link_libraries(gannet PRIVATE gannet_app)
+set_target_properties(gannet PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# The program writes its own manual page and completions, from its declarations of flags.
+include(GNUInstallDirs)
+install(TARGETS gannet)
+function(gannet_generates file folder)
+  set(path ${PROJECT_BINARY_DIR}/share/${file})
+  add_custom_command(TARGET gannet POST_BUILD BYPRODUCTS ${path} COMMAND gannet ${ARGN} > ${path})
+  install(FILES ${path} DESTINATION ${folder})
+endfunction()
+if(NOT CMAKE_CROSSCOMPILING)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share)
+  gannet_generates(gannet.1 ${CMAKE_INSTALL_MANDIR}/man1 man)
+  gannet_generates(gannet.bash ${CMAKE_INSTALL_DATADIR}/bash-completion/completions completions bash)
+  gannet_generates(_gannet ${CMAKE_INSTALL_DATADIR}/zsh/site-functions completions zsh)
+endif()

@@ -1,0 +1,93 @@
+#include "app/chat/message_reader.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+#include <utility>
+
+#include "app/input.h"
+#include "app/terminal/output.h"
+#include "app/terminal/terminal_mode.h"
+#include "kernels/error.h"
+
+namespace gannet::app {
+namespace {
+
+// "/read x" is one, and "/usr/bin is full" is not.
+bool looks_like_command(std::string_view text) {
+  const std::string_view word = text.substr(0, text.find_first_of(" \t\n"));
+  return word.starts_with('/') &&
+         word.find_first_not_of("abcdefghijklmnopqrstuvwxyz?", 1) == std::string_view::npos;
+}
+
+}  // namespace
+
+bool is_interactive() { return stdin_is_terminal() && is_terminal(Stream::Out); }
+
+MessageReader::MessageReader(Options options, const InterruptScope& interrupt)
+    : interrupt_(interrupt) {
+  if (!options.plain && is_interactive() && takes_escapes(Stream::Out)) {
+    editor_.emplace(std::move(options.history_file), std::move(options.completer),
+                    interrupt.flag());
+  }
+}
+
+std::optional<UserInput> MessageReader::next() {
+  UserInput input;
+  bool continued = false, warned = false;
+  while (true) {
+    const InputLine line = read_line(continued ? ". " : "> ");
+    if (line.kind == InputLine::Kind::End) return continued ? std::optional(input) : std::nullopt;
+    if (line.kind == InputLine::Kind::Interrupted) {
+      const bool idle = !continued && line.text.empty();
+      if (std::exchange(warned, idle) && idle) return std::nullopt;
+      if (idle) note("Press Ctrl+C again, or Ctrl+D, to quit.");
+      input = {};
+      continued = false;
+      continue;
+    }
+    if (!continued) input.is_command = line.typed_start && looks_like_command(line.text);
+    input.text += line.text;
+    if (line.kind == InputLine::Kind::Editor) return UserInput{edit(input.text)};
+    continued = line.typed_end && line.text.ends_with('\\');
+    if (!continued) break;
+    input.text.back() = '\n';
+  }
+  input.text = clean_text(input.text, "the message");
+  if (editor_ && !input.text.empty()) editor_->remember(input.text);
+  return input;
+}
+
+InputLine MessageReader::read_line(const char* prompt) {
+  if (editor_) return editor_->read(prompt);
+  if (is_interactive()) print(prompt);
+  const std::optional<std::string> line = read_input_line();
+  interrupt_.exit_if_raised();
+  return {line ? InputLine::Kind::Text : InputLine::Kind::End, line.value_or("")};
+}
+
+std::string MessageReader::edit(const std::string& text) {
+  if (!is_interactive()) fail("an editor needs a terminal");
+  std::string path = std::filesystem::temp_directory_path() / "gannet-XXXXXX.md";
+  const int descriptor = mkstemps(path.data(), std::strlen(".md"));
+  if (descriptor < 0) fail("{}: {}", path, std::strerror(errno));
+  close(descriptor);
+  std::ofstream(path) << text;
+
+  // The shell splits the editor's own arguments. The path reaches it only as a variable's value.
+  setenv("GANNET_MESSAGE", path.c_str(), 1);
+  if (editor_) TerminalMode::leave();
+  const int status = std::system(R"(${VISUAL:-${EDITOR:-vi}} "$GANNET_MESSAGE")");
+  if (editor_) TerminalMode::enter();
+  std::string edited = read_text(path);
+  if (status != 0 && !edited.empty()) fail("the editor failed; the text is in {}", path);
+  std::filesystem::remove(path);
+  if (status != 0) fail("the editor failed: set EDITOR to choose another");
+  print(edited + "\n");
+  if (editor_ && !edited.empty()) editor_->remember(edited);
+  return edited;
+}
+
+}  // namespace gannet::app

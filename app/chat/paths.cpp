@@ -1,0 +1,73 @@
+#include "app/chat/paths.h"
+
+#include <glob.h>
+
+#include <algorithm>
+
+namespace gannet::app {
+namespace fs = std::filesystem;
+namespace {
+
+std::vector<std::string> expand_pattern(const std::string& pattern) {
+  glob_t found{};
+  glob(pattern.c_str(), GLOB_BRACE, nullptr, &found);
+  std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  return paths;
+}
+
+}  // namespace
+
+std::string typed_path(std::string text) {
+  if (text.size() >= 2 && (text[0] == '"' || text[0] == '\'') && text.back() == text[0]) {
+    text = text.substr(1, text.size() - 2);
+  }
+  const char* home = std::getenv("HOME");
+  if (text.starts_with("~/") && home != nullptr) text.replace(0, 1, home);
+  return text == "-" ? "./-" : text;
+}
+
+std::vector<std::string> complete_path(const std::string& start) {
+  const std::string folder = start.substr(0, start.rfind('/') + 1);
+  const std::string stem = start.substr(folder.size());
+  std::vector<std::string> choices;
+  std::error_code unreadable;
+  for (const auto& entry :
+       fs::directory_iterator(folder.empty() ? "." : typed_path(folder), unreadable)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with(stem) || (stem.empty() && name.starts_with('.'))) continue;
+    choices.push_back(folder + name + (entry.is_directory(unreadable) ? "/" : ""));
+  }
+  std::ranges::sort(choices);
+  return choices;
+}
+
+std::vector<std::string> matching_files(const std::string& pattern) {
+  constexpr int deepest = 16;
+  const size_t any_depth = pattern.find("**/");
+  std::vector<std::string> files;
+  if (any_depth == std::string::npos) {
+    files = expand_pattern(pattern);
+  } else {
+    std::string folders = pattern.substr(0, any_depth);
+    for (int depth = 0; depth < deepest; ++depth, folders += "*/") {
+      const auto level = expand_pattern(folders + pattern.substr(any_depth + 3));
+      files.insert(files.end(), level.begin(), level.end());
+    }
+  }
+  std::erase_if(files, [](const std::string& path) { return !fs::is_regular_file(path); });
+  std::ranges::sort(files);
+  return files;
+}
+
+fs::path state_folder() {
+  const char* state = std::getenv("XDG_STATE_HOME");
+  const fs::path folder =
+      fs::path(state != nullptr && *state != 0 ? state : typed_path("~/.local/state")) / "gannet";
+  if (folder.is_relative()) return {};
+  std::error_code error;
+  if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
+  return error ? fs::path() : folder;
+}
+
+}  // namespace gannet::app

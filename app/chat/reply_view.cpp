@@ -1,0 +1,112 @@
+#include "app/chat/reply_view.h"
+
+#include <nlohmann/json.hpp>
+
+namespace gannet::app {
+namespace {
+
+std::string_view stop_name(StopReason reason) {
+  constexpr std::string_view names[] = {"end", "stop", "length", "context", "cancelled"};
+  return names[size_t(reason)];
+}
+
+std::string to_json(const Reply& reply) {
+  const nlohmann::ordered_json json = {{"version", 1},
+                                       {"text", reply.text},
+                                       {"reasoning", reply.reasoning},
+                                       {"stop_reason", stop_name(reply.stop)},
+                                       {"prompt_tokens", reply.prompt_tokens},
+                                       {"evaluated_tokens", reply.evaluated_tokens},
+                                       {"generated_tokens", reply.generated_tokens},
+                                       {"prompt_seconds", reply.prompt_seconds},
+                                       {"generation_seconds", reply.generation_seconds},
+                                       {"prompt_tokens_per_second", reply.prompt_rate()},
+                                       {"generation_tokens_per_second", reply.generation_rate()}};
+  return json.dump() + "\n";
+}
+
+}  // namespace
+
+ReplyView::ReplyView(const ReplyOptions& options, const Tokenizer& tokenizer,
+                     const std::atomic<bool>& cancel)
+    : options_(options) {
+  if (is_terminal(Stream::Out)) {
+    reasoning_stream_ = Stream::Out;
+  } else if (is_terminal(Stream::Err) && !output_settings().quiet) {
+    reasoning_stream_ = Stream::Err;
+  }
+  events_.cancel = &cancel;
+  events_.on_prompt = [&](std::span<const Token> prompt) {
+    if (options.list_prompt) print(list_tokens(tokenizer, prompt), Style::Plain, Stream::Err);
+    if (prompt.size() > 64 && !open_line_) show_status("Reading the prompt");
+  };
+  events_.on_progress = [this](int done, int total) {
+    progress_.update("Reading the prompt", double(done) / total,
+                     fmt::format("of {} tokens", total));
+  };
+  events_.on_turns_dropped = [this](int turns) {
+    if (open_line_ && is_terminal(*open_line_)) end_line();
+    note(fmt::format("The context is full: dropped the oldest {}.",
+                     turns == 1 ? "turn" : fmt::format("{} turns", turns)));
+  };
+  if (options.json) return;
+  events_.on_text = [this](Channel channel, std::string_view text) { show_text(channel, text); };
+}
+
+// After an error, so that its message starts a line.
+ReplyView::~ReplyView() {
+  if (open_line_ && is_terminal(*open_line_)) write_bytes(Stream::Err, "\n");
+}
+
+void ReplyView::finish(const Reply& reply) {
+  end_reasoning();
+  end_line();
+  if (options_.json) return print(to_json(reply));
+  if (reply.stop == StopReason::ContextFull)
+    note("Stopped: the context is full. -c sets its size.");
+  if (reply.stop == StopReason::Cancelled) note("Cancelled.");
+  if (options_.show_timings && reply.generated_tokens > 0) {
+    note(fmt::format("{}[ Prompt: {:.1f} t/s | Generation: {:.1f} t/s ]",
+                     is_terminal(Stream::Out) ? "\n" : "", reply.prompt_rate(),
+                     reply.generation_rate()));
+  }
+}
+
+void ReplyView::show_text(Channel channel, std::string_view text) {
+  Stream stream = Stream::Out;
+  if (channel == Channel::Reasoning) {
+    if (!reasoning_stream_) return;
+    stream = *reasoning_stream_;
+    if (!std::exchange(in_reasoning_, true)) print("[thinking]\n", Style::Dim, stream);
+    print(text, Style::Dim, stream);
+  } else {
+    end_reasoning();
+    if (is_terminal(stream)) {
+      for (const MarkdownStyler::Span& span : markdown_.style(text)) print(span.text, span.style);
+    } else {
+      print(text);
+    }
+  }
+  open_line_ = text.ends_with('\n') ? std::nullopt : std::optional(stream);
+}
+
+void ReplyView::end_reasoning() {
+  if (!std::exchange(in_reasoning_, false) || !reasoning_stream_) return;
+  end_line();
+  print("[done thinking]\n\n", Style::Dim, *reasoning_stream_);
+}
+
+void ReplyView::end_line() {
+  if (const auto stream = std::exchange(open_line_, std::nullopt))
+    print("\n", Style::Plain, *stream);
+}
+
+std::string list_tokens(const Tokenizer& tokenizer, std::span<const Token> tokens) {
+  std::string lines;
+  for (const Token token : tokens) {
+    lines += fmt::format("{:6} -> '{}'\n", token, tokenizer.piece(token, true));
+  }
+  return lines;
+}
+
+}  // namespace gannet::app

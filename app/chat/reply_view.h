@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+
+#include "app/options/reply_options.h"
+#include "app/terminal/markdown.h"
+#include "app/terminal/progress_bar.h"
+
+namespace gannet::app {
+
+// Shows one reply as it comes: the answer on stdout, and the reasoning only to a terminal.
+class ReplyView {
+ public:
+  ReplyView(const ReplyOptions& options, const Tokenizer& tokenizer,
+            const std::atomic<bool>& cancel);
+  ~ReplyView();
+
+  const ReplyEvents& events() const { return events_; }
+  void finish(const Reply& reply);
+
+ private:
+  void show_text(Channel channel, std::string_view text);
+  void end_reasoning();
+  void end_line();
+
+  const ReplyOptions& options_;
+  ReplyEvents events_;
+  ProgressBar progress_;
+  MarkdownStyler markdown_;
+  std::optional<Stream> reasoning_stream_;
+  std::optional<Stream> open_line_;  // Where the last text left a line unfinished.
+  bool in_reasoning_ = false;
+};
+
+// One line for each: its id and its text.
+std::string list_tokens(const Tokenizer& tokenizer, std::span<const Token> tokens);
+
+}  // namespace gannet::app

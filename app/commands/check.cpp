@@ -1,0 +1,87 @@
+#include "engine/runtime/check.h"
+
+#include "app/cli/values.h"
+#include "app/commands/commands.h"
+#include "app/options/compute_options.h"
+#include "app/options/llama_flags.h"
+#include "app/options/model_source.h"
+#include "app/terminal/output.h"
+#include "app/terminal/table.h"
+#include "models/registry.h"
+
+namespace gannet::app {
+namespace {
+
+struct Options {
+  ModelSource model;
+  HubOptions hub;
+  ComputeOptions compute;
+  CheckOptions check;
+};
+
+void print_pass(const CheckPass& pass) {
+  Table table({{"command"}, {"worst error", Table::Align::Right}, {"limit"}, {"result"}});
+  const auto add = [&](const std::string& name, double error, std::optional<double> limit) {
+    const char* result = limit && !(error <= *limit) ? "FAIL" : "ok";
+    table.add({name, fmt::format("{:.2e}", error), limit ? fmt::format("{:.0e}", *limit) : "none",
+               limit ? result : ""});
+  };
+  for (const CommandError& worst : pass.worst) add(worst.command, worst.error, worst.limit);
+  add("logits, end to end", pass.logit_error, pass.logit_limit);
+  print(fmt::format("\n{}: {} outputs compared\n\n{}", pass.name, pass.compared, table.text()));
+}
+
+std::string describe_failure(const CheckPass& pass) {
+  if (const auto& first = pass.first_failure) {
+    return fmt::format("command {} ({}) at position {} has an error of {:.2e}, above {:.0e}",
+                       first->index, first->command, first->position, first->error, first->limit);
+  }
+  return fmt::format("the logits have an error of {:.2e}, above {:.0e}", pass.logit_error,
+                     pass.logit_limit.value_or(0));
+}
+
+ExitCode check(Options options) {
+  const gguf::File file(model_file(options.model, options.hub));
+  const auto device = open_device(options.compute);
+  options.check.session = options.compute.session_options();
+  show_status("Checking against the reference, which is slow");
+  const auto passes =
+      check_device([&](Device& on) { return load_model(file, on); }, *device, options.check);
+
+  print(fmt::format("{} on {}\n", file.name(), describe(device->info())));
+  for (const CheckPass& pass : passes) print_pass(pass);
+  for (const CheckPass& pass : passes) {
+    if (pass.passed()) continue;
+    print("\nFAIL\n");
+    print_error(fmt::format("{}: on {}, {}: {}", file.name(), device->info().name, pass.name,
+                            describe_failure(pass)));
+    return ExitCode::Mismatch;
+  }
+  print("\nPASS\n");
+  return ExitCode::Success;
+}
+
+}  // namespace
+
+Subcommand check_command() {
+  const auto options = std::make_shared<Options>();
+  Flags flags;
+  flags.add("-p --n-prompt N",
+            fmt::format("Tokens in the batch (default: {})", options->check.batch_tokens),
+            store(options->check.batch_tokens, 1));
+  flags.add("-n --n-gen N",
+            fmt::format("Single tokens after it (default: {})", options->check.single_tokens),
+            store(options->check.single_tokens, 1));
+  declare_model_flags(flags, options->model, options->hub);
+  declare_compute_flags(flags, options->compute);
+  declare_kernel_flags(flags, options->compute);
+  declare_llama_flags(flags);
+  return {.name = "check",
+          .summary = "Compare a device's every kernel with the reference, on a model",
+          .examples = {"gannet check -m model.gguf -dev Vulkan0",
+                       "gannet check -m model.gguf -dev CPU --cpu-isa avx2"},
+          .flags = std::move(flags),
+          .run = [options] { return check(*options); }};
+}
+
+}  // namespace gannet::app

@@ -1,0 +1,21 @@
+#include "app/chat/speaker.h"
+#include "app/commands/commands.h"
+#include "app/options/llama_flags.h"
+
+namespace gannet::app {
+
+Subcommand run_command() {
+  const auto options = std::make_shared<ReplyOptions>();
+  Flags flags;
+  declare_reply_flags(flags, *options);
+  declare_llama_flags(flags);
+  return {.name = "run",
+          .summary = "Answer one prompt; stdout carries the answer alone",
+          .examples = {R"(cat notes.txt | gannet run -m model.gguf -p "Summarise")",
+                       R"(gannet run -m model.gguf -no-cnv -p "Once upon a time" -n 64)",
+                       R"(gannet run -p "Name a bird" -j '{"type": "string"}' --json)"},
+          .flags = std::move(flags),
+          .run = [options] { return answer_once(*options); }};
+}
+
+}  // namespace gannet::app

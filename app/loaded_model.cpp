@@ -1,0 +1,21 @@
+#include "app/loaded_model.h"
+
+#include <future>
+
+namespace gannet::app {
+
+LoadedModel::LoadedModel(const gguf::File& file, const ComputeOptions& options) {
+  // A large vocabulary takes as long to index as a GPU takes to start.
+  auto tokenizer =
+      std::async(std::launch::async, [&] { return std::make_unique<Tokenizer>(file.metadata()); });
+  device_ = open_device(options);
+  model_ = load_weights(file, *device_, options);
+  session_ = std::make_unique<Session>(*model_, options.session_options());
+  tokenizer_ = tokenizer.get();
+  if (tokenizer_->size() > model_->info().vocabulary_size) {
+    fail("{}: the tokenizer has {} tokens, and the weights only {}", file.name(),
+         tokenizer_->size(), model_->info().vocabulary_size);
+  }
+}
+
+}  // namespace gannet::app

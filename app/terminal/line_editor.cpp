@@ -1,0 +1,254 @@
+#include "app/terminal/line_editor.h"
+
+#include <histedit.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <clocale>
+#include <cwchar>
+#include <map>
+#include <utility>
+
+#include "app/terminal/output.h"
+#include "app/terminal/terminal_mode.h"
+#include "engine/text/utf8.h"
+#include "kernels/error.h"
+
+namespace gannet::app {
+namespace {
+
+constexpr int history_size = 1000;
+constexpr std::string_view paste_end = "\x1b[201~";
+
+// libedit can redraw only what fits on the screen, so a longer paste shows as a label.
+constexpr size_t most_bytes_shown = 400;
+constexpr int most_lines_shown = 8;
+
+constexpr std::pair<const char*, const char*> key_bindings[] = {
+    {"\\e[200~", "gannet-paste"}, {"^I", "gannet-complete"},         {"^X^E", "gannet-editor"},
+    {"\\e^M", "gannet-newline"},  {"^W", "ed-delete-prev-word"},     {"^R", "em-inc-search-prev"},
+    {"\\e[1;5D", "ed-prev-word"}, {"\\e[1;5C", "em-next-word"},      {"\\e[1;3D", "ed-prev-word"},
+    {"\\e[1;3C", "em-next-word"}, {"\\e[3~", "ed-delete-next-char"}, {"\\e[1~", "ed-move-to-beg"},
+    {"\\e[4~", "ed-move-to-end"},
+};
+
+std::string narrow(std::wstring_view text) {
+  std::string bytes;
+  for (const wchar_t character : text) bytes += utf8::encode(character);
+  return bytes;
+}
+
+// Terminals send a pasted line end as CR.
+std::string with_newlines(std::string_view text) {
+  std::string result;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (!text.substr(i).starts_with("\r\n")) result += text[i] == '\r' ? '\n' : text[i];
+  }
+  return result;
+}
+
+}  // namespace
+
+class LineEditor::Implementation {
+ public:
+  Implementation(std::filesystem::path history_file, Completer completer,
+                 std::atomic<bool>& interrupt)
+      : history_file_(std::move(history_file)),
+        completer_(std::move(completer)),
+        interrupt_(interrupt) {
+    HistEvent event;
+    history(history_.get(), &event, H_SETSIZE, history_size);
+    history(history_.get(), &event, H_SETUNIQUE, 1);
+    history(history_.get(), &event, H_LOAD, history_file_.c_str());
+
+    EditLine* editor = editor_.get();
+    el_set(editor, EL_CLIENTDATA, this);
+    el_set(editor, EL_EDITOR, "emacs");
+    el_set(editor, EL_HIST, history, history_.get());
+    el_set(
+        editor, EL_PROMPT, +[](EditLine* from) { return self(from).prompt_.data(); });
+    el_set(
+        editor, EL_GETCFN, +[](EditLine* from, wchar_t* key) { return self(from).read_key(*key); });
+    // Between lines (-x) as within them (-d), the terminal stays as TerminalMode set it.
+    el_set(editor, EL_SETTY, "-d", "-icrnl", "-inlcr", nullptr);
+    el_set(editor, EL_SETTY, "-x", "-icrnl", "-icanon", "-echo", "-iexten", nullptr);
+    define<&Implementation::paste>(L"gannet-paste");
+    define<&Implementation::complete>(L"gannet-complete");
+    define<&Implementation::ask_for_editor>(L"gannet-editor");
+    define<&Implementation::insert_newline>(L"gannet-newline");
+    for (const auto& [key, action] : key_bindings) el_set(editor, EL_BIND, key, action, nullptr);
+    el_source(editor, nullptr);
+  }
+
+  InputLine read(std::string prompt) {
+    prompt_ = std::move(prompt);
+    line_ = {};
+    labels_.clear();
+    first_paste_.clear();
+    last_paste_.clear();
+    if (TerminalMode::take_disturbance()) el_resize(editor_.get());
+
+    int count = 0;
+    const wchar_t* typed = el_wgets(editor_.get(), &count);
+    std::string text = typed != nullptr ? narrow(typed) : current_line();
+    if (typed == nullptr) {
+      write_bytes(Stream::Out, "\n");
+      return {interrupt_.exchange(false) ? InputLine::Kind::Interrupted : InputLine::Kind::End,
+              text};
+    }
+    if (line_.kind == InputLine::Kind::Text) text.pop_back();  // Enter's newline.
+    // Several lines with no paste among them came from the history, where each is a message.
+    const bool recalled = last_paste_.empty() && text.find('\n') != std::string::npos;
+    line_.typed_start = !recalled && (first_paste_.empty() || !text.starts_with(first_paste_));
+    line_.typed_end = last_paste_.empty() || !text.ends_with(last_paste_);
+    line_.text = expand_labels(text);
+    return line_;
+  }
+
+  void remember(const std::string& text) {
+    HistEvent event;
+    history(history_.get(), &event, H_ENTER, text.c_str());
+    if (!history_file_.empty()) history(history_.get(), &event, H_SAVE, history_file_.c_str());
+  }
+
+ private:
+  static Implementation& self(EditLine* editor) {
+    void* data = nullptr;
+    el_get(editor, EL_CLIENTDATA, &data);
+    return *static_cast<Implementation*>(data);
+  }
+
+  template <unsigned char (Implementation::*action)()>
+  void define(const wchar_t* name) {
+    el_wset(
+        editor_.get(), EL_ADDFN, name, name,
+        +[](EditLine* from, wint_t) { return (self(from).*action)(); });
+  }
+
+  bool read_byte(char& byte) {
+    while (!interrupt_) {
+      if (TerminalMode::take_disturbance()) {
+        el_resize(editor_.get());
+        write_bytes(Stream::Out, "\r\x1b[J");
+        el_set(editor_.get(), EL_REFRESH);
+        std::fflush(stdout);
+      }
+      const ssize_t count = ::read(STDIN_FILENO, &byte, 1);
+      if (count >= 0 || errno != EINTR) return count == 1;
+    }
+    return false;
+  }
+
+  int read_key(wchar_t& key) {
+    std::mbstate_t state{};
+    for (char byte = 0; read_byte(byte);) {
+      const size_t result = std::mbrtowc(&key, &byte, 1, &state);
+      if (result <= 1) return 1;
+      if (result == size_t(-1)) state = {};
+    }
+    return 0;
+  }
+
+  std::string current_line() const {
+    const LineInfoW* line = el_wline(editor_.get());
+    return narrow({line->buffer, line->lastchar});
+  }
+
+  std::string before_cursor() const {
+    const LineInfoW* line = el_wline(editor_.get());
+    return narrow({line->buffer, line->cursor});
+  }
+
+  unsigned char paste() {
+    std::string text;
+    for (char byte = 0; !text.ends_with(paste_end); text += byte) {
+      if (!read_byte(byte)) return CC_EOF;
+    }
+    text = with_newlines(text.substr(0, text.size() - paste_end.size()));
+    const auto lines = std::ranges::count(text, '\n') + (text.ends_with('\n') ? 0 : 1);
+    if (text.size() > most_bytes_shown || lines > most_lines_shown || text != printable(text)) {
+      const std::string label =
+          fmt::format("[paste {}: {} lines, {} bytes]", labels_.size() + 1, lines, text.size());
+      labels_[label] = std::exchange(text, label);
+    }
+    if (before_cursor().empty()) first_paste_ = text.substr(0, 1);
+    last_paste_ = text;
+    el_insertstr(editor_.get(), text.c_str());
+    return CC_REFRESH;
+  }
+
+  std::string expand_labels(std::string_view text) const {
+    std::string expanded;
+    while (!text.empty()) {
+      const auto label = std::ranges::find_if(
+          labels_, [&](const auto& entry) { return text.starts_with(entry.first); });
+      expanded += label == labels_.end() ? text.substr(0, 1) : label->second;
+      text.remove_prefix(label == labels_.end() ? 1 : label->first.size());
+    }
+    return expanded;
+  }
+
+  unsigned char complete() {
+    const std::string start = before_cursor();
+    const std::vector<std::string> choices = completer_(start);
+    if (choices.empty()) return CC_ERROR;
+    size_t common = choices[0].size();
+    for (const std::string& choice : choices) {
+      common = std::min<size_t>(common,
+                                std::ranges::mismatch(choices[0], choice).in1 - choices[0].begin());
+    }
+    while ((choices[0][common] & 0xC0) == 0x80) --common;  // Back to the start of a character.
+    if (common > start.size()) {
+      el_insertstr(editor_.get(), choices[0].substr(start.size(), common - start.size()).c_str());
+      return CC_REFRESH;
+    }
+    const size_t word = start.find(' ') == std::string::npos ? 0 : start.find_last_of(" /") + 1;
+    std::string list;
+    for (const std::string& choice : choices) list += choice.substr(word) + "  ";
+    print("\n" + list + "\n");
+    return CC_REDISPLAY;
+  }
+
+  unsigned char ask_for_editor() {
+    line_.kind = InputLine::Kind::Editor;
+    el_insertstr(editor_.get(), " ");  // libedit takes an empty line for the end of input.
+    write_bytes(Stream::Out, "\n");
+    return CC_NEWLINE;
+  }
+
+  unsigned char insert_newline() {
+    el_insertstr(editor_.get(), "\n");
+    last_paste_ = "\n";
+    return CC_REFRESH;
+  }
+
+  std::filesystem::path history_file_;
+  Completer completer_;
+  std::atomic<bool>& interrupt_;
+  // libedit goes by the locale, and all text here is UTF-8.
+  const char* locale_ = std::setlocale(LC_CTYPE, "C.UTF-8");
+  TerminalMode mode_;
+  std::unique_ptr<History, void (*)(History*)> history_{history_init(), history_end};
+  std::unique_ptr<EditLine, void (*)(EditLine*)> editor_{el_init("gannet", stdin, stdout, stderr),
+                                                         el_end};
+
+  // Of the line being read.
+  std::string prompt_;
+  InputLine line_;
+  std::map<std::string, std::string> labels_;  // Each long paste, by what shows in its place.
+  std::string first_paste_, last_paste_;
+};
+
+LineEditor::LineEditor(std::filesystem::path history_file, Completer completer,
+                       std::atomic<bool>& interrupt)
+    : self_(std::make_unique<Implementation>(std::move(history_file), std::move(completer),
+                                             interrupt)) {}
+
+LineEditor::~LineEditor() = default;
+
+InputLine LineEditor::read(std::string prompt) { return self_->read(std::move(prompt)); }
+
+void LineEditor::remember(const std::string& text) { self_->remember(text); }
+
+}  // namespace gannet::app

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gannet::app {
+
+struct InputLine {
+  enum class Kind {
+    Text,
+    Editor,       // The user wants to go on with `text` in an editor.
+    Interrupted,  // Ctrl+C; `text` is what it threw away.
+    End,
+  };
+  Kind kind = Kind::Text;
+  std::string text;
+  // A slash at the start, or a backslash at the end, means something only if it was typed.
+  bool typed_start = true;
+  bool typed_end = true;
+};
+
+// Line editing and history, from libedit, with bracketed paste. stdin and stdout must be terminals.
+class LineEditor {
+ public:
+  // Gives each whole line that the text before the cursor could become.
+  using Completer = std::function<std::vector<std::string>(const std::string& start)>;
+
+  // `history_file` may be empty. `interrupt` is raised by Ctrl+C.
+  LineEditor(std::filesystem::path history_file, Completer completer, std::atomic<bool>& interrupt);
+  ~LineEditor();
+
+  InputLine read(std::string prompt);
+  void remember(const std::string& text);
+
+ private:
+  class Implementation;
+  std::unique_ptr<Implementation> self_;
+};
+
+}  // namespace gannet::app

@@ -1,0 +1,138 @@
+#include "app/terminal/output.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <utility>
+
+#include "app/exit_code.h"
+#include "engine/text/utf8.h"
+
+namespace gannet::app {
+namespace {
+
+constexpr int32_t replacement_character = 0xFFFD;
+constexpr int32_t control_pictures = 0x2400;
+constexpr int32_t delete_picture = 0x2421;
+
+bool status_shown = false;
+
+// Removes the first character of `text`, or one byte if that is not UTF-8.
+int32_t take_character(std::string_view& text) {
+  const utf8::Character first = utf8::decode(text, 0);
+  text.remove_prefix(first.size);
+  return first.code < 0 ? replacement_character : first.code;
+}
+
+std::string_view environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+bool has_colour(Stream stream) {
+  using Colour = OutputSettings::Colour;
+  const Colour colour = output_settings().colour;
+  if (colour == Colour::Off || !takes_escapes(stream)) return false;
+  return colour == Colour::On || environment("NO_COLOR").empty();
+}
+
+std::string on_one_line(std::string_view text) {
+  std::string line = printable(text);
+  std::ranges::replace(line, '\n', ' ');
+  return line;
+}
+
+}  // namespace
+
+OutputSettings& output_settings() {
+  static OutputSettings settings;
+  return settings;
+}
+
+bool is_terminal(Stream stream) {
+  static const bool out = isatty(STDOUT_FILENO) != 0, err = isatty(STDERR_FILENO) != 0;
+  return stream == Stream::Out ? out : err;
+}
+
+bool takes_escapes(Stream stream) { return is_terminal(stream) && environment("TERM") != "dumb"; }
+
+int terminal_width(Stream stream) {
+  winsize size{};
+  return ioctl(int(stream), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+std::string printable(std::string_view text) {
+  std::string shown;
+  while (!text.empty()) {
+    int32_t character = take_character(text);
+    if (character == '\r') continue;
+    if (character < ' ' && character != '\n' && character != '\t') character += control_pictures;
+    if (character == 0x7F) character = delete_picture;
+    if (character >= 0x80 && character < 0xA0) character = replacement_character;
+    shown += utf8::encode(character);
+  }
+  return shown;
+}
+
+int display_width(std::string_view text) {
+  int width = 0;
+  while (!text.empty()) width += utf8proc_charwidth(take_character(text));
+  return width;
+}
+
+std::string clip(std::string_view text, int columns) {
+  std::string line = on_one_line(text);
+  std::string_view rest = line;
+  for (std::string_view after = rest; !after.empty(); rest = after) {
+    columns -= utf8proc_charwidth(take_character(after));
+    if (columns < 0) break;
+  }
+  line.resize(line.size() - rest.size());
+  return line;
+}
+
+void write_bytes(Stream stream, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(int(stream), bytes.data(), bytes.size());
+    if (written >= 0) {
+      bytes.remove_prefix(written);
+    } else if (errno != EINTR) {
+      if (stream == Stream::Err) return;
+      if (errno == EPIPE) throw QuietExit{ExitCode::Success};
+      fail("cannot write the output: {}", std::strerror(errno));
+    }
+  }
+}
+
+void print(std::string_view text, Style style, Stream stream) {
+  if (text.empty()) return;
+  clear_status();
+  if (!is_terminal(stream)) return write_bytes(stream, text);
+  if (style == Style::Plain || !has_colour(stream)) return write_bytes(stream, printable(text));
+  const int code = style == Style::Bold ? 1 : style == Style::Dim ? 2 : 36;
+  write_bytes(stream, fmt::format("\x1b[{}m{}\x1b[0m", code, printable(text)));
+}
+
+void note(std::string_view line) {
+  if (!output_settings().quiet) print(printable(line) + "\n", Style::Dim, Stream::Err);
+}
+
+void print_error(std::string_view message) {
+  print("gannet: " + on_one_line(message) + "\n", Style::Plain, Stream::Err);
+}
+
+void show_status(std::string_view line) {
+  if (output_settings().quiet || !takes_escapes(Stream::Err)) return;
+  write_bytes(Stream::Err, "\r" + clip(line, terminal_width(Stream::Err) - 1) + "\x1b[K");
+  status_shown = true;
+}
+
+void clear_status() {
+  if (std::exchange(status_shown, false)) write_bytes(Stream::Err, "\r\x1b[K");
+}
+
+}  // namespace gannet::app

@@ -1,0 +1,75 @@
+#include "app/terminal/terminal_mode.h"
+
+#include <termios.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <string_view>
+#include <tuple>
+
+#include "app/terminal/signals.h"
+
+namespace gannet::app {
+namespace {
+
+constexpr int fatal_signals[] = {SIGTERM, SIGHUP, SIGQUIT, SIGABRT,
+                                 SIGSEGV, SIGBUS, SIGILL,  SIGFPE};
+
+termios original;
+std::atomic<bool> disturbed{false};
+
+// Signal handlers call this, so it makes system calls alone.
+void apply(const termios& mode, std::string_view escapes) {
+  const int saved_errno = errno;
+  tcsetattr(STDIN_FILENO, TCSANOW, &mode);
+  std::ignore = write(STDOUT_FILENO, escapes.data(), escapes.size());
+  errno = saved_errno;
+}
+
+void on_fatal_signal(int signal) {
+  TerminalMode::leave();
+  handle_signal(signal, SIG_DFL);
+  raise(signal);
+}
+
+void on_suspend(int) {
+  TerminalMode::leave();
+  raise(SIGSTOP);
+  TerminalMode::enter();
+  disturbed = true;
+}
+
+}  // namespace
+
+TerminalMode::TerminalMode() {
+  tcgetattr(STDIN_FILENO, &original);
+  for (const int signal : fatal_signals) handle_signal(signal, on_fatal_signal);
+  handle_signal(SIGWINCH, [](int) { disturbed = true; });
+  enter();
+}
+
+TerminalMode::~TerminalMode() {
+  leave();
+  for (const int signal : fatal_signals) handle_signal(signal, SIG_DFL);
+  handle_signal(SIGWINCH, SIG_DFL);
+}
+
+void TerminalMode::leave() {
+  apply(original, "\x1b[?2004l");
+  handle_signal(SIGTSTP, SIG_DFL);
+}
+
+void TerminalMode::enter() {
+  termios mode = original;
+  mode.c_lflag &= ~(ICANON | ECHO | IEXTEN);
+  mode.c_iflag &= ~(ICRNL | INLCR);
+  mode.c_cc[VMIN] = 1;
+  mode.c_cc[VTIME] = 0;
+  handle_signal(SIGTSTP, on_suspend);
+  apply(mode, "\x1b[?2004h");
+}
+
+bool TerminalMode::take_disturbance() { return disturbed.exchange(false); }
+
+}  // namespace gannet::app

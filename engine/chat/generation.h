@@ -1,0 +1,68 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engine/chat/reply.h"
+#include "engine/grammar/constraint.h"
+#include "engine/runtime/model.h"
+#include "engine/runtime/session.h"
+#include "engine/sampling/sampler.h"
+#include "engine/text/tokenizer.h"
+
+namespace gannet {
+
+struct LanguageModel {
+  const ModelInfo& info;
+  const Tokenizer& tokenizer;
+  Session& session;
+};
+
+struct Prompt {
+  std::vector<Token> tokens;
+  // Lengths that later prompts are likely to share, in order: recurrent state is saved at each.
+  std::vector<int> marks;
+};
+
+int shared_length(std::span<const Token> a, std::span<const Token> b);
+
+// One reply in the making. Its arguments must outlive it.
+class Generation {
+ public:
+  Generation(const LanguageModel& model, const ReplySettings& settings, const ReplyEvents& events,
+             ReplyParser::Start start);
+
+  // Evaluates as much of the prompt as the session does not hold, and generates until it must stop.
+  // After a full context, a call with a shorter prompt carries the same reply on. Throws if the
+  // prompt leaves no room.
+  StopReason run(const Prompt& prompt);
+  int length() const { return int(generated_.size()); }
+  Reply finish();
+
+ private:
+  bool read_prompt(std::span<const Token> tokens, std::span<const int> marks);
+  StopReason generate();
+  Token choose_token();
+  void close_reasoning();
+  std::string piece(Token token) const;
+
+  LanguageModel model_;
+  const ReplySettings& settings_;
+  const ReplyEvents& events_;
+  Sampler sampler_;
+  std::optional<Constraint> constraint_;
+  ReplyParser parser_;
+  std::vector<Token> tag_tokens_;  // A reasoning tag may be a control token, which has no text.
+  std::deque<Token> forced_;
+  int reasoning_tokens_ = 0;
+  std::vector<Token> generated_;
+  Reply reply_;
+};
+
+// Continues raw text, with no template.
+Reply complete(const LanguageModel& model, std::string_view text, const ReplySettings& settings,
+               const ReplyEvents& events);
+
+}  // namespace gannet

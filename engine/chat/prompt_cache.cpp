@@ -1,0 +1,62 @@
+#include "engine/chat/prompt_cache.h"
+
+#include <cstring>
+#include <fstream>
+
+#include "engine/gguf/atomic_file.h"
+#include "kernels/error.h"
+
+namespace gannet {
+namespace {
+
+// What follows is Session::save()'s, which carries its own version.
+constexpr std::string_view signature = "gannet prompt cache\n";
+
+class DraftBuffer : public std::streambuf {
+ public:
+  explicit DraftBuffer(AtomicFile& file) : file_(file) {}
+
+ protected:
+  std::streamsize xsputn(const char* bytes, std::streamsize count) override {
+    file_.write(std::string_view(bytes, count));
+    return count;
+  }
+  int_type overflow(int_type byte) override {
+    file_.write(std::string(1, char(byte)));
+    return byte;
+  }
+
+ private:
+  AtomicFile& file_;
+};
+
+}  // namespace
+
+CacheStatus load_prompt_cache(const std::filesystem::path& path, Session& session) {
+  if (!std::filesystem::exists(path)) return CacheStatus::Absent;
+  std::ifstream file(path, std::ios::binary);
+  if (!file) fail("{}: {}", path.string(), std::strerror(errno));
+  std::string start(signature.size(), '\0');
+  file.read(start.data(), std::ssize(start));
+  if (file.gcount() == 0 && std::filesystem::is_regular_file(path)) return CacheStatus::Absent;
+  if (start != signature) {
+    fail("{}: it is not one of gannet's prompt caches, so it is left as it is", path.string());
+  }
+  try {
+    return session.load(file) ? CacheStatus::Loaded : CacheStatus::Mismatched;
+  } catch (const Error&) {
+    return CacheStatus::Damaged;
+  }
+}
+
+void save_prompt_cache(const std::filesystem::path& path, const Session& session) {
+  AtomicFile file(path);
+  file.write(signature);
+  DraftBuffer buffer(file);
+  std::ostream stream(&buffer);
+  stream.exceptions(std::ios::badbit);  // Lets the file's own error through.
+  session.save(stream);
+  file.commit();
+}
+
+}  // namespace gannet

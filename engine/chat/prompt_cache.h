@@ -1,0 +1,22 @@
+// A session's state in a file. It holds its tokens, so a later prompt uses only what it shares.
+#pragma once
+
+#include <filesystem>
+
+#include "engine/runtime/session.h"
+
+namespace gannet {
+
+enum class CacheStatus {
+  Absent,
+  Loaded,
+  Mismatched,  // It is for another version, model, kind of device or cache format, or too long.
+  Damaged,
+};
+
+// The session stays empty unless the result is `Loaded`. Throws if the file is something else,
+// which must not be written over.
+CacheStatus load_prompt_cache(const std::filesystem::path& path, Session& session);
+void save_prompt_cache(const std::filesystem::path& path, const Session& session);  // Atomically.
+
+}  // namespace gannet
