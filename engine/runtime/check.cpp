@@ -15,27 +15,73 @@ namespace {
 // rounding of its activations.
 constexpr double float_logit_limit = 1e-2;
 
-void record(CheckPass& pass, const Comparison& c) {
-  const CommandError found{describe(c.command), c.index, c.position,
-                           relative_error(c.actual, c.expected), error_limit(c.command)};
-  ++pass.compared;
-  if (found.error > found.limit && !pass.first_failure) pass.first_failure = found;
-  const auto known = std::ranges::find(pass.worst, found.command, &CommandError::command);
-  if (known == pass.worst.end()) {
-    pass.worst.push_back(found);
-  } else if (found.error > known->error) {
-    *known = found;
+// Sums each command's error over steps that all run one plan.
+class Tally {
+ public:
+  void add(const Comparison& c) {
+    if (c.index == commands_.size()) {
+      commands_.push_back({describe(c.command), c.index, c.position, 0, error_limit(c.command)});
+      errors_.emplace_back();
+    }
+    errors_[c.index].add(c.actual, c.expected);
+    commands_[c.index].error = errors_[c.index].value();
+    ++compared_;
   }
+
+  CheckPass summary(const char* name, double logit_error) const {
+    CheckPass pass{.name = name, .compared = compared_, .logit_error = logit_error};
+    for (const CommandError& found : commands_) {
+      if (found.error > found.limit && !pass.first_failure) pass.first_failure = found;
+      const auto known = std::ranges::find(pass.worst, found.command, &CommandError::command);
+      if (known == pass.worst.end()) {
+        pass.worst.push_back(found);
+      } else if (found.error > known->error) {
+        *known = found;
+      }
+    }
+    return pass;
+  }
+
+ private:
+  std::vector<CommandError> commands_;
+  std::vector<RelativeError> errors_;
+  int compared_ = 0;
+};
+
+std::vector<float> reference_logits(const ModelLoader& load, SessionOptions options,
+                                    std::span<const Token> tokens, int outputs) {
+  const auto device = open_reference_device();
+  const auto model = load(*device);
+  options.fuse = false;
+  Session session(*model, options);
+  session.evaluate(tokens, outputs);
+  return {session.logits().begin(), session.logits().end()};
 }
 
-// The relative error of a step's logits, which are then taken off the front of `expected`.
-double logit_error(Session& session, std::span<const Token> tokens, int outputs,
-                   std::span<const float>& expected) {
-  session.evaluate(tokens, outputs);
-  const std::span<const float> actual = session.logits();
-  const double error = relative_error(actual, expected.first(actual.size()));
-  expected = expected.subspan(actual.size());
-  return error;
+struct PassShape {
+  const char* name;
+  int steps;
+  int tokens;   // In each step,
+  int outputs;  // and how many of them need logits.
+};
+
+// Goes on through `tokens`, and takes the logits that it has matched off the front of `expected`.
+CheckPass run_pass(Session& session, const Tally& tally, const PassShape& shape,
+                   std::span<const Token> tokens, std::span<const float>& expected) {
+  RelativeError logit_error;
+  try {
+    for (int i = 0; i < shape.steps; ++i) {
+      session.evaluate(tokens.subspan(session.tokens().size(), shape.tokens), shape.outputs);
+      logit_error.add(session.logits(), expected.first(session.logits().size()));
+      expected = expected.subspan(session.logits().size());
+    }
+  } catch (const Error&) {
+    // Logits that are not finite empty the session. The command at fault says more than they do.
+    CheckPass pass = tally.summary(shape.name, std::numeric_limits<double>::infinity());
+    if (!pass.first_failure) throw;
+    return pass;
+  }
+  return tally.summary(shape.name, logit_error.value());
 }
 
 }  // namespace
@@ -45,9 +91,9 @@ std::vector<CheckPass> check_device(const ModelLoader& load, Device& device,
   if (options.batch_tokens < 1 || options.single_tokens < 1) {
     fail("a check needs at least one token in its batch, and one after it");
   }
-  std::vector<CheckPass> passes{{"batch"}};
-  const auto checked =
-      open_checked_device(device, [&](const Comparison& c) { record(passes.back(), c); });
+  Tally tally;
+  const auto checked = open_checked_device(
+      device, [&](const Comparison& c) { tally.add(c); }, options.allow_rounding);
   const std::unique_ptr<Model> model = load(*checked);
 
   std::vector<Token> tokens(options.batch_tokens + options.single_tokens);
@@ -55,37 +101,23 @@ std::vector<CheckPass> check_device(const ModelLoader& load, Device& device,
   for (Token& token : tokens) token = Token(random() % model->info().vocabulary_size);
   // Fewer than the batch, so that the last commands read only the last rows.
   const int batch_outputs = std::min(12, (options.batch_tokens + 1) / 2);
-
   SessionOptions settings = options.session;
   settings.context = settings.batch = int(tokens.size());
-  const auto reference_device = open_reference_device();
-  const std::unique_ptr<Model> reference_model = load(*reference_device);
-  Session reference(*reference_model, {.context = settings.context,
-                                       .fuse = false,
-                                       .key_cache = settings.key_cache,
-                                       .value_cache = settings.value_cache});
-  reference.evaluate(tokens, batch_outputs + options.single_tokens);
-  std::span<const float> expected = reference.logits();
+  const std::vector<float> logits =
+      reference_logits(load, settings, tokens, batch_outputs + options.single_tokens);
+  const bool all_float = !model->info().quantized && !info(settings.key_cache).quantized() &&
+                         !info(settings.value_cache).quantized();
 
   settings.keep_activations = true;
   Session session(*model, settings);
-  const auto run = [&](std::span<const Token> step, int outputs) {
-    CheckPass& pass = passes.back();
-    pass.logit_error = std::max(pass.logit_error, logit_error(session, step, outputs, expected));
-  };
-  try {
-    run(std::span(tokens).first(options.batch_tokens), batch_outputs);
-    passes.push_back({"token by token"});
-    for (const Token& token : std::span(tokens).last(options.single_tokens)) run({&token, 1}, 1);
-  } catch (const Error&) {
-    // Logits that are not finite end the run, and the command at fault says more than they do.
-    if (!passes.back().first_failure) throw;
-    passes.back().logit_error = std::numeric_limits<double>::infinity();
-  }
-
-  if (!model->info().quantized && !info(settings.key_cache).quantized() &&
-      !info(settings.value_cache).quantized()) {
-    for (CheckPass& pass : passes) pass.logit_limit = float_logit_limit;
+  std::span<const float> expected = logits;
+  std::vector<CheckPass> passes;
+  for (const PassShape& shape : {PassShape{"batch", 1, options.batch_tokens, batch_outputs},
+                                 {"token by token", options.single_tokens, 1, 1}}) {
+    tally = {};
+    passes.push_back(run_pass(session, tally, shape, tokens, expected));
+    if (all_float) passes.back().logit_limit = float_logit_limit;
+    if (session.tokens().empty()) break;
   }
   return passes;
 }

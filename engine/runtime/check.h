@@ -17,13 +17,16 @@ struct CheckOptions {
   int batch_tokens = 40;   // Run in one step,
   int single_tokens = 6;   // and then these, a step each.
   SessionOptions session;  // For its fusion and cache formats.
+  // Trained models have outliers, and rounding those to 8 bits can alone put a right kernel over
+  // its limit. This lets the reference round its input too, where a quantized product is over.
+  bool allow_rounding = false;
 };
 
-// A command's output against the reference's, given the same inputs.
+// A command's output for all the tokens of a pass, against the reference's from the same inputs.
 struct CommandError {
   std::string command;  // With its formats and shape.
   size_t index = 0;     // In the plan.
-  int position = 0;     // Of the step's first token.
+  int position = 0;     // Of the pass's first token.
   double error = 0;
   double limit = 0;
 };

@@ -1,5 +1,6 @@
 #include "kernels/reference/checked_device.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -61,7 +62,22 @@ std::vector<float> mirrored_rows(const View& view) {
   return rows;
 }
 
-using Judge = std::function<void(const Comparison&)>;
+void try_rounding(const Command& command, const Step& step, const View& output,
+                  std::span<const float> actual, std::vector<float>& expected) {
+  if (!is_quantized(command) || looks_back(command)) return;
+  for (const int run_length : {32, 256}) {
+    const double error = relative_error(actual, expected);
+    if (error <= error_limit(command)) return;
+    reference::run(side_of(command, Mirror), step, run_length);
+    std::vector<float> rounded = mirrored_rows(output);
+    if (relative_error(actual, rounded) < error) expected = std::move(rounded);
+  }
+}
+
+struct Judge {
+  std::function<void(const Comparison&)> report;
+  bool allow_rounding;
+};
 
 class CheckedPlan : public Plan {
  public:
@@ -101,9 +117,11 @@ class CheckedPlan : public Plan {
       }
       for (const View& view : inputs(command)) fetch(view);
       reference::run(side_of(command, Mirror), step);
+      std::vector<std::vector<float>> expected(results.size());
+      std::ranges::transform(results, expected.begin(), mirrored_rows);
       for (size_t i = 0; i < results.size(); ++i) {
-        judge_({command, index, step.position, results[i].width, actual[i],
-                mirrored_rows(results[i])});
+        if (judge_.allow_rounding) try_rounding(command, step, results[i], actual[i], expected[i]);
+        judge_.report({command, index, step.position, results[i].width, actual[i], expected[i]});
       }
     }
   }
@@ -161,22 +179,30 @@ class CheckedDevice : public Device {
 
 }  // namespace
 
-double relative_error(std::span<const float> actual, std::span<const float> expected) {
-  double difference = 0;
-  double size = 0;
+void RelativeError::add(std::span<const float> actual, std::span<const float> expected) {
   for (size_t i = 0; i < expected.size(); ++i) {
-    difference += std::pow(double(actual[i]) - expected[i], 2);
-    size += std::pow(double(expected[i]), 2);
+    difference_ += std::pow(double(actual[i]) - expected[i], 2);
+    size_ += std::pow(double(expected[i]), 2);
   }
-  const double error = difference == 0 ? 0 : std::sqrt(difference / size);
+}
+
+double RelativeError::value() const {
+  const double error = difference_ == 0 ? 0 : std::sqrt(difference_ / size_);
   return std::isnan(error) ? std::numeric_limits<double>::infinity() : error;
+}
+
+double relative_error(std::span<const float> actual, std::span<const float> expected) {
+  RelativeError error;
+  error.add(actual, expected);
+  return error.value();
 }
 
 double error_limit(const Command& command) { return is_quantized(command) ? 2e-2 : 3e-3; }
 
 std::unique_ptr<Device> open_checked_device(Device& tested,
-                                            std::function<void(const Comparison&)> judge) {
-  return std::make_unique<CheckedDevice>(tested, std::move(judge));
+                                            std::function<void(const Comparison&)> judge,
+                                            bool allow_rounding) {
+  return std::make_unique<CheckedDevice>(tested, Judge{std::move(judge), allow_rounding});
 }
 
 }  // namespace gannet

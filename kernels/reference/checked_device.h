@@ -20,14 +20,28 @@ struct Comparison {
 };
 
 // |actual - expected| / |expected| in the L2 norm, and infinity if that is not a number.
+class RelativeError {
+ public:
+  void add(std::span<const float> actual, std::span<const float> expected);
+  double value() const;
+
+ private:
+  double difference_ = 0;  // Both are sums of squares.
+  double size_ = 0;
+};
+
 double relative_error(std::span<const float> actual, std::span<const float> expected);
 
-// The most that a right kernel's error can be. Quantized ones round activations to 8 bits.
+// The most that a kernel's error may be. Quantized ones round activations to 8 bits.
 double error_limit(const Command& command);
 
 // A plan runs whole on `tested`, just as it would unchecked, and its commands' inputs and outputs
 // are read afterwards. So no command may write over what an earlier one read or wrote.
+//
+// With `allow_rounding`, a quantized product that is over its limit is repeated from its input
+// rounded to 8 bits, in runs of 32 and of 256, and the nearest answer is the expected one.
 std::unique_ptr<Device> open_checked_device(Device& tested,
-                                            std::function<void(const Comparison&)> judge);
+                                            std::function<void(const Comparison&)> judge,
+                                            bool allow_rounding = false);
 
 }  // namespace gannet

@@ -124,6 +124,18 @@ Rows normalize(Rows x, const std::optional<Norm>& norm) {
   return x;
 }
 
+Rows round_to_8_bits(Rows x, int run_length) {
+  for (int t = 0; run_length > 0 && t < x.count; ++t) {
+    for (int first = 0; first < x.width; first += run_length) {
+      const Row run = x[t].subspan(first, std::min(run_length, x.width - first));
+      const auto [least, most] = std::ranges::minmax(run);
+      const float unit = std::max(-least, most) / 127;
+      for (float& value : run) value = unit == 0 ? 0 : unit * std::round(value / unit);
+    }
+  }
+  return x;
+}
+
 Rows rotate(Rows x, int head_size, const std::optional<Rotation>& rotation, int position) {
   if (!rotation) return x;
   const ConstRow frequencies = values_of(rotation->frequencies);
@@ -253,19 +265,20 @@ Rows delta_rule(const GatedDelta& c, Rows qkv) {
 
 struct Definitions {
   const Step& step;
+  int rounding_run;
 
   void operator()(const GetRows& c) const {
     for (int t = 0; t < c.output.rows; ++t)
       decode_row(c.table, step.tokens[t], row_of(c.output, t));
   }
   void operator()(const Linear& c) const {
-    const Rows input = normalize(load(c.input), c.norm);
+    const Rows input = round_to_8_bits(normalize(load(c.input), c.norm), rounding_run);
     for (const Linear::Product& p : c.products) {
       store(plus(plus(multiply(p.weight, input), p.bias), p.residual), p.output);
     }
   }
   void operator()(const GatedLinear& c) const {
-    const Rows input = normalize(load(c.input), c.norm);
+    const Rows input = round_to_8_bits(normalize(load(c.input), c.norm), rounding_run);
     store(gated(multiply(c.up, input), multiply(c.gate, input), c.activation), c.output);
   }
   void operator()(const RmsNorm& c) const { store(normalize(load(c.input), c.norm), c.output); }
@@ -304,6 +317,8 @@ struct Definitions {
 
 }  // namespace
 
-void run(const Command& command, const Step& step) { std::visit(Definitions{step}, command); }
+void run(const Command& command, const Step& step, int rounding_run) {
+  std::visit(Definitions{step, rounding_run}, command);
+}
 
 }  // namespace gannet::reference

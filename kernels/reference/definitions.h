@@ -33,7 +33,9 @@ struct HostWeight : Weight {
   const HostMatrix matrix;
 };
 
-// The command's buffers are HostBuffers, and its weights HostWeights.
-void run(const Command& command, const Step& step);
+// The command's buffers are HostBuffers, and its weights HostWeights. With a `rounding_run`, the
+// input of a product is first rounded as integer kernels round it: each run of so many values, to
+// multiples of its greatest magnitude over 127.
+void run(const Command& command, const Step& step, int rounding_run = 0);
 
 }  // namespace gannet::reference

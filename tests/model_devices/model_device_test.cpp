@@ -12,9 +12,9 @@ namespace {
 constexpr double float_logit_limit = 1e-2;
 
 DeviceTest passes_check(const std::string& name, const TinyOptions& model,
-                        const SessionOptions& session = {}) {
+                        const CheckOptions& options = {}) {
   return {"check_" + name, [=](Device& device) {
-            for (const CheckPass& pass : ModelFile(model).check(device, {.session = session})) {
+            for (const CheckPass& pass : ModelFile(model).check(device, options)) {
               const CommandError first = pass.first_failure.value_or(CommandError{});
               EXPECT_GT(pass.compared, 10);
               EXPECT_TRUE(pass.passed()) << pass.name << ": " << first.command << " " << first.error
@@ -56,14 +56,20 @@ std::vector<DeviceTest> suite() {
   std::vector<DeviceTest> tests;
   for (const std::string& name : architectures) {
     tests.push_back(passes_check(name + "_f16", {name, Format::F16}));
-    tests.push_back(passes_check(name + "_q4_K", {name, Format::Q4_K}));
+    tests.push_back(passes_check(name + "_q4_0", {name, Format::Q4_0}));
+    // LFM2's mixer multiplies three random values. Rounding 256 such products with one scale, as
+    // the CPU does for K formats, is alone an error of 2.3e-2.
+    tests.push_back(
+        passes_check(name + "_q4_K", {name, Format::Q4_K}, {.allow_rounding = name == "lfm2"}));
   }
   for (const std::string name : {"qwen2", "qwen35", "lfm2"}) {
-    tests.push_back(passes_check(name + "_unfused", {name, Format::F16}, {.fuse = false}));
+    tests.push_back(
+        passes_check(name + "_unfused", {name, Format::F16}, {.session = {.fuse = false}}));
     tests.push_back({"conversation_" + name, [=](Device& d) { holds_a_conversation(d, name); }});
   }
-  tests.push_back(passes_check("quantized_cache", {"qwen3", Format::Q8_0},
-                               {.key_cache = Format::Q8_0, .value_cache = Format::Q4_0}));
+  tests.push_back(
+      passes_check("quantized_cache", {"qwen3", Format::Q8_0},
+                   {.session = {.key_cache = Format::Q8_0, .value_cache = Format::Q4_0}}));
   return tests;
 }
 

@@ -7,6 +7,7 @@
 #include <new>
 
 #include "kernels/operands.h"
+#include "kernels/reference/definitions.h"
 #include "kernels/reference/reference_device.h"
 #include "tests/support/loaded_model.h"
 
@@ -371,6 +372,36 @@ TEST(Check, NamesTheKernelBehindLogitsThatAreNotFinite) {
   const CheckPass pass = tiny.file.check(tiny.device).front();
   EXPECT_EQ(pass.first_failure.value_or(CommandError{}).index, 2);
   EXPECT_EQ(pass.logit_error, INFINITY);
+}
+
+// As in a trained model, one channel is far larger than the rest, and the weights ignore it.
+TinyModel with_an_outlier() {
+  TinyModel model({.format = Format::Q8_0});
+  std::vector<float> norm(128, 1);
+  norm[0] = 200;
+  model.set_values("output_norm.weight", {128}, norm);
+  std::vector<std::byte>& blocks = model.tensors["output.weight"].data;
+  for (size_t row = 0; row < blocks.size(); row += 4 * 34) blocks[row + 2] = std::byte{0};
+  return model;
+}
+
+TEST(Check, ExcusesRoundingOnlyIfAskedAndNeverAWrongProduct) {
+  const ModelFile file(with_an_outlier());
+  HookedDevice device;
+  std::vector<Command> planned;
+  device.on_compile = [&](std::vector<Command>& commands) { planned = commands; };
+  device.on_run = [&](Plan&, const Step& step) {
+    for (const Command& command : planned) reference::run(command, step, 32);
+    return true;
+  };
+  EXPECT_FALSE(file.check(device)[0].passed());
+  EXPECT_TRUE(file.check(device, {.allow_rounding = true})[0].passed());
+
+  device.on_compile = [&](std::vector<Command>& commands) {
+    planned = commands;
+    std::get<Linear>(planned.back()).norm.value().epsilon = 0.3f;
+  };
+  EXPECT_FALSE(file.check(device, {.allow_rounding = true})[0].passed());
 }
 
 TEST(Check, JudgesLogitsOnlyInFloat) {
