@@ -287,7 +287,9 @@ void check_supported(const Node& config) {
   if (const Node quantized = config["quantization_config"]) {
     quantized.refuse("is set: convert the original weights, not quantized ones");
   }
-  refuse_if(config["hidden_act"], !config["hidden_act"].is("silu"));
+  if (const Node activation = config["hidden_act"]; activation && !activation.is("silu")) {
+    activation.refuse("is {:?}; only silu can be converted", activation.string());
+  }
   refuse_if(config["use_sliding_window"], config["use_sliding_window"].flag_or(false));
   const Node rotated = rope["partial_rotary_factor"].otherwise(config["partial_rotary_factor"]);
   refuse_if(rotated, rotated.real_or(1) != 1);

@@ -1,5 +1,6 @@
 #include "engine/convert/document.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "engine/gguf/mapped_file.h"
@@ -18,7 +19,8 @@ Node Node::parse(std::string_view text, std::string source) {
   try {
     root = json::parse(text);
   } catch (const json::parse_error& error) {
-    fail("{}: not valid JSON at byte {}", source, error.byte);
+    const auto line = 1 + std::ranges::count(text.substr(0, error.byte - 1), '\n');
+    fail("{}: not valid JSON at line {}", source, line);
   } catch (const json::out_of_range&) {
     fail("{}: a number is out of range", source);
   }

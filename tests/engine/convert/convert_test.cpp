@@ -172,11 +172,12 @@ TEST_F(Convert, NamesTheFileAndTheFault) {
   constexpr const char* config = "config.json";
   constexpr const char* weights = "model.safetensors";
   constexpr Case cases[] = {
-      {"qwen3", config, "{", "{,", "config.json: not valid JSON at byte 2"},
+      {"qwen3", config, "[", "[,", "config.json: not valid JSON at line 2"},
       {"qwen3", config, "\"qwen3\"", "\"gpt2\"", "config.json: model_type is gpt2; only llama"},
       {"qwen3", config, "hidden_size", "x", "config.json: hidden_size is missing"},
       {"qwen3", config, "heads\": 4", "heads\": 0", "num_attention_heads should be a whole number"},
-      {"qwen3", config, "silu", "gelu", "hidden_act has a value that cannot be converted"},
+      {"qwen3", config, "silu", "gelu", R"(hidden_act is "gelu"; only silu)"},
+      {"qwen3", config, "window\": false", "window\": true", "use_sliding_window has a value"},
       {"qwen3", config, "{", R"({"quantization_config": {},)", "convert the original weights"},
       {"qwen3", config, "\"default\"", "\"longrope\"", "rope_parameters.rope_type is longrope"},
       {"qwen3", config, "dim\": 16", "dim\": 8",
