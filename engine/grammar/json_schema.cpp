@@ -17,7 +17,7 @@ namespace {
 using Choices = std::vector<std::string>;
 
 constexpr int kMaxNesting = 100;
-constexpr size_t kMaxSchemaBytes = 16 << 20;   // Of all the sub-schemas, once combined.
+constexpr size_t kMaxSchemaBytes = 4 << 20;    // Of all the sub-schemas, once combined.
 constexpr double kLargestNumber = 0x1p53 - 1;  // Every reader holds integers up to here exactly.
 constexpr double kOpenBoundGap = 1e-9;
 

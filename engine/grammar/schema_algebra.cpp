@@ -145,7 +145,9 @@ Json intersect(Json a, const Json& b) {
       a[key] = common(a[key], value);
       if (a[key].empty()) fail("no value is in both of two \"enum\" lists");
     } else if (key == "required" || key == "allOf") {
-      a[key].insert(a[key].end(), value.begin(), value.end());
+      for (const Json& item : value) {  // With no repeats, a schema that includes itself settles.
+        if (std::find(a[key].begin(), a[key].end(), item) == a[key].end()) a[key].push_back(item);
+      }
     } else if (key == "properties") {
       for (const auto& property : value.items()) {
         Json& own = a[key][property.key()];

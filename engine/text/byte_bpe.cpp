@@ -14,7 +14,6 @@ namespace {
 
 // The patterns are the models' own, put together from the parts that they share. {s} is Unicode's
 // white space, which PCRE2's \s is not quite.
-constexpr std::string_view kWhiteSpace = R"(\t-\r\x{85}\p{Z})";
 constexpr std::string_view kPatternParts[][2] = {
     {"{contraction}", R"('(?:[sStTmMdD]|[rRvV][eE]|[lL][lL]))"},
     {"{lead}", R"([^\r\n\p{L}\p{N}]?)"},
@@ -24,7 +23,7 @@ constexpr std::string_view kPatternParts[][2] = {
     // Like llama.cpp, and unlike Mistral's own tokenizer, these know only ASCII's letter cases.
     {"{upper}", R"([^\P{L}a-z])"},
     {"{lower}", R"([^\P{L}A-Z])"},
-    {"{s}", kWhiteSpace},
+    {"{s}", R"(\t-\r\x{85}\p{Z})"},
 };
 constexpr std::string_view kGpt2 = R"('(?:[stmd]|[rv]e|ll)| ?\p{L}+| ?\p{N}+|{signs}|{spaces})";
 constexpr std::string_view kLlama3 =

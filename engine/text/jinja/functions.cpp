@@ -114,7 +114,7 @@ constexpr Builtin kStringMethods[] = {
 
 Value get_entry(const Call& c) {
   if (const Value* value = find(c.self.dict(), c[0])) return *value;
-  return c[1].is<Undefined>() ? None() : c[1];
+  return c.arguments.positional.size() + c.arguments.named.size() > 1 ? c[1] : None();
 }
 
 Value values(const Call& c) {

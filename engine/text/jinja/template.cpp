@@ -18,7 +18,7 @@ constexpr int kMaxNesting = 600;
 // A long conversation earns more: some templates copy its text, or scan all of it for each message.
 constexpr size_t kBaseBudget = size_t(128) << 20;
 constexpr size_t kBudgetPerInputByte = 64;
-constexpr size_t kBudgetPerInputValue = 16 << 10;
+constexpr size_t kBudgetPerInputValue = 32 << 10;
 
 size_t allowance(const Value& value) {
   size_t total = kBudgetPerInputValue;
