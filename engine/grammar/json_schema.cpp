@@ -248,7 +248,7 @@ class Converter {
       const bool optional = std::ranges::count(required, entry.key()) == 0;
       if (optional && entry.value() == false) continue;
       const std::string member = literal(entry.key()) + R"( ":" ws )" + rule_for(entry.value());
-      Choices starts = {member + " " + following};
+      Choices starts = {fmt::format("{} {}", member, following)};
       if (optional) starts.push_back(opening);
       opening = define(new_name(), starts);
       following = define(new_name(),

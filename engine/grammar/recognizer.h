@@ -1,10 +1,10 @@
 #pragma once
 
 #include <array>
-#include <compare>
 #include <cstdint>
 #include <map>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "engine/grammar/network.h"
@@ -45,7 +45,9 @@ class Recognizer {
     State origin;
     int32_t rule;
 
-    auto operator<=>(const Item&) const = default;
+    bool operator<(const Item& other) const {
+      return std::tie(node, origin, rule) < std::tie(other.node, other.origin, other.rule);
+    }
   };
   // Sorted. A state keeps only Byte items, Call items, and a Return to the outside.
   using Items = std::vector<Item>;

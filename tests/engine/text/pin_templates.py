@@ -74,7 +74,7 @@ CONVERSATIONS = [
     [say("user", [{"type": "text", "text": " See "}, {"type": "image"}])],
 ]
 COMMON = {"bos_token": "<s>", "eos_token": "</s>", "date_string": "1 Jan 2026", "tools": None}
-SETTINGS = [
+SETTINGS: list[dict[str, Any]] = [
     {"add_generation_prompt": True},
     {"add_generation_prompt": False},
     {"add_generation_prompt": True, "enable_thinking": False},
