@@ -41,8 +41,8 @@ class Loader {
   std::string_view text(std::string_view key, std::string_view fallback);
 
   bool has(std::string_view tensor) const { return file_.find(tensor) != nullptr; }
-  StoredMatrix matrix(std::string_view tensor, int64_t columns, int64_t rows);
-  std::vector<float> values(std::string_view tensor, const std::vector<int64_t>& shape);
+  StoredMatrix matrix(std::string_view name, int64_t columns, int64_t rows);
+  std::vector<float> values(std::string_view name, const std::vector<int64_t>& shape);
 
   const Weight& upload(const StoredMatrix& stored, Device::Use use = Device::Use::Product);
   Vector upload(std::span<const float> values);
