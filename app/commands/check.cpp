@@ -72,6 +72,8 @@ Subcommand check_command() {
   flags.add("-n --n-gen N",
             fmt::format("Single tokens after it (default: {})", options->check.single_tokens),
             store(options->check.single_tokens, 1));
+  flags.add("--allow-rounding", "Excuse error that rounding inputs to 8 bits explains",
+            assign(options->check.allow_rounding, true));
   declare_model_flags(flags, options->model, options->hub);
   declare_compute_flags(flags, options->compute);
   declare_kernel_flags(flags, options->compute);
