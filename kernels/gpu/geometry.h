@@ -1,0 +1,106 @@
+// How each kernel's work is cut up on a given GPU. The shaders say what the parts mean.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "kernels/command.h"
+
+namespace gannet::gpu {
+
+struct MatrixShape {
+  int m = 0;
+  int n = 0;
+  int k = 0;
+};
+
+struct Hardware {
+  int cores = 0;  // Multiprocessors or compute units; a guess if the driver does not say.
+  int subgroup = 0;
+  int max_threads = 0;  // In a workgroup.
+  int shared_bytes = 0;
+  MatrixShape matrix;  // Zeros without matrix units.
+  bool integer_dot = false;
+  // Replaces the choices that it names, so that a benchmark can sweep them.
+  std::map<std::string, int> tuning;
+
+  bool has_matrices() const { return matrix.m != 0; }
+};
+
+// Products of one input, all in one format.
+struct ProductShape {
+  Format format = Format::F32;
+  int columns = 0;
+  std::vector<int> rows;  // Of each product.
+  bool gated = false;     // The one product has two weights.
+  int tokens = 0;
+
+  // The workgroups that cover the products, with `tile_rows` weight rows each.
+  int row_tiles(int tile_rows) const;
+};
+
+struct GemvGeometry {
+  int threads = 0;
+  int tile_rows = 0;
+  int tile_tokens = 0;
+  int chunk_units = 0;
+  int staged_vectors = 0;  // 0 if the input is staged beforehand.
+};
+
+// Nothing if the tokens are too many for gemv.
+std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const ProductShape& shape);
+
+struct GemmGeometry {
+  enum class Inner { Matrices, Bytes, Halves };
+  Inner inner = Inner::Halves;
+  int tile_rows = 0;
+  int tile_tokens = 0;
+  int tile_depth = 0;
+  int part_rows = 0;
+  int part_tokens = 0;
+  int buffers = 0;
+  int splits = 0;
+  int threads = 0;
+  int shared_vectors = 0;
+};
+
+GemmGeometry gemm_geometry(const Hardware& hardware, const ProductShape& shape);
+
+bool suits_flash(const Hardware& hardware, const Attention& attention);
+
+struct AttendGeometry {
+  int threads = 0;
+  int lanes = 0;
+  int tile_heads = 0;
+  int tile_positions = 0;
+  int splits = 0;
+};
+
+AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attention);
+
+struct FlashGeometry {
+  int threads = 0;
+  int tile_rows = 0;
+  int part_rows = 0;
+  int tile_positions = 0;
+  int shared_vectors = 0;
+};
+
+FlashGeometry flash_geometry(const Hardware& hardware, const Attention& attention);
+
+struct DeltaGeometry {
+  int lanes = 0;
+  int tile_rows = 0;
+  int tile_tokens = 0;
+};
+
+DeltaGeometry delta_geometry(const Hardware& hardware, const GatedDelta& delta);
+
+// The choice called `name`: the tuning's if it has one.
+inline int tuned(const Hardware& hardware, const std::string& name, int usual) {
+  const auto found = hardware.tuning.find(name);
+  return found == hardware.tuning.end() ? usual : found->second;
+}
+
+}  // namespace gannet::gpu

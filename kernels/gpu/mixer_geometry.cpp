@@ -1,0 +1,87 @@
+// Attention and the delta rule. The constants here come from sweeps on an H100.
+#include <algorithm>
+#include <bit>
+
+#include "kernels/arithmetic.h"
+#include "kernels/gpu/geometry.h"
+
+namespace gannet::gpu {
+
+bool suits_flash(const Hardware& hardware, const Attention& attention) {
+  return attention.query.rows > tuned(hardware, "attend_tokens", 16);
+}
+
+AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attention) {
+  const int pieces = attention.head_size / 8;
+  const int group = attention.heads() / attention.kv_heads();
+  const int tokens = attention.query.rows;
+  const int reach = attention.window == 0 ? attention.cache.capacity
+                                          : std::min(attention.window, attention.cache.capacity);
+  AttendGeometry g;
+  g.lanes = tuned(hardware, "lanes", std::min(hardware.subgroup, int(std::bit_ceil(unsigned(pieces)))));
+  const int own_pieces = divide_up(pieces, g.lanes);
+  g.tile_positions = tuned(hardware, "tile_positions", std::max(1, 4 / own_pieces));
+
+  // A short cache is all latency: each head gets a workgroup, and there are no splits to merge. A
+  // long one is all bytes: they are read once for as many heads as the registers hold.
+  const bool is_short = reach <= 512 && tokens == 1;
+  g.tile_heads = is_short ? 1 : std::min(group, std::max(1, 8 / own_pieces));
+  while (group % g.tile_heads != 0) --g.tile_heads;
+  g.tile_heads = tuned(hardware, "tile_heads", g.tile_heads);
+
+  const auto shared_bytes = [&](int subgroups) {
+    return ((subgroups + 1) * g.tile_heads + 2) * (attention.head_size + 4) * int(sizeof(float));
+  };
+  int subgroups = std::min(is_short ? 16 : 8, hardware.max_threads / hardware.subgroup);
+  subgroups = tuned(hardware, "subgroups", subgroups);
+  while (shared_bytes(subgroups) > hardware.shared_bytes) {
+    if (subgroups > 1) {
+      subgroups /= 2;
+    } else {
+      g.tile_heads = 1;
+    }
+  }
+  g.threads = subgroups * hardware.subgroup;
+
+  const int step = g.threads / g.lanes * g.tile_positions;
+  const int groups = attention.heads() / g.tile_heads * tokens;
+  g.splits = is_short ? 1 : std::clamp(hardware.cores / groups, 1, divide_up(reach, step));
+  g.splits = tuned(hardware, "splits", g.splits);
+  return g;
+}
+
+FlashGeometry flash_geometry(const Hardware& hardware, const Attention& attention) {
+  const MatrixShape& matrix = hardware.matrix;
+  const int pitch = round_up(attention.head_size / 8, 2) + 1;
+  FlashGeometry g;
+  if (hardware.has_matrices()) {
+    const int subgroups = tuned(hardware, "subgroups", 4);
+    g.threads = subgroups * hardware.subgroup;
+    g.part_rows = matrix.m;
+    g.tile_rows = subgroups * g.part_rows;
+  } else {
+    g.threads = std::min(hardware.max_threads, tuned(hardware, "subgroups", 4) * hardware.subgroup);
+    g.part_rows = tuned(hardware, "part_rows", attention.head_size <= 128 ? 4 : 2);
+    g.tile_rows = g.threads / 8 * g.part_rows;
+  }
+  for (g.tile_positions = tuned(hardware, "tile_positions", 32);; g.tile_positions /= 2) {
+    g.shared_vectors = 2 * g.tile_positions * pitch;
+    if (hardware.has_matrices()) {
+      g.shared_vectors += g.tile_rows * (std::max(g.tile_positions / 8, matrix.n / 4) | 1);
+    }
+    if (g.shared_vectors * 16 <= hardware.shared_bytes) return g;
+  }
+}
+
+DeltaGeometry delta_geometry(const Hardware& hardware, const GatedDelta& delta) {
+  const int head = delta.head_size;
+  if (delta.qkv.rows == 1) {
+    const int lanes = tuned(hardware, "lanes", std::min(hardware.max_threads / head, 4));
+    return {.lanes = lanes, .tile_rows = head, .tile_tokens = 1};
+  }
+  return {.lanes = tuned(hardware, "lanes", 8),
+          .tile_rows = tuned(hardware, "tile_rows", 16),
+          .tile_tokens = tuned(hardware, "tile_tokens", hardware.shared_bytes > 16384 ? 16 : 8)};
+}
+
+}  // namespace gannet::gpu

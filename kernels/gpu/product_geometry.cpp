@@ -1,0 +1,139 @@
+// The constants here come from sweeps on an H100: see docs/vulkan.md.
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+#include "kernels/arithmetic.h"
+#include "kernels/error.h"
+#include "kernels/gpu/geometry.h"
+#include "kernels/gpu/weight_layout.h"
+
+namespace gannet::gpu {
+namespace {
+
+using Inner = GemmGeometry::Inner;
+constexpr int vector_bytes = 16;
+constexpr int most_groups_an_axis = 65535;
+
+Inner gemm_inner(const Hardware& hardware, Format format) {
+  if (hardware.has_matrices()) return Inner::Matrices;
+  return hardware.integer_dot && info(format).quantized() ? Inner::Bytes : Inner::Halves;
+}
+
+// Fills in the members that follow from the others.
+GemmGeometry completed(GemmGeometry g, const Hardware& hardware) {
+  const int parts = g.tile_rows / g.part_rows * (g.tile_tokens / g.part_tokens);
+  const int pitch = g.tile_depth / 32 * (g.inner == Inner::Bytes ? 3 : 4) | 1;
+  g.threads = parts;
+  g.shared_vectors = g.buffers * (g.tile_rows + g.tile_tokens) * pitch;
+  if (g.inner == Inner::Matrices) {
+    g.threads *= hardware.subgroup;
+    g.shared_vectors = std::max(g.shared_vectors, parts * hardware.matrix.m * (g.part_rows / 4 + 2));
+  }
+  return g;
+}
+
+bool fits(const GemmGeometry& g, const Hardware& hardware, int columns) {
+  return g.threads <= hardware.max_threads && g.threads % hardware.subgroup == 0 &&
+         g.shared_vectors * vector_bytes <= hardware.shared_bytes && columns % g.tile_depth == 0 &&
+         g.tile_rows % g.part_rows == 0 && g.tile_tokens % g.part_tokens == 0;
+}
+
+struct GemmTile {
+  int rows;
+  int tokens;
+  int part_rows;
+  int part_tokens;
+  double rate;  // Multiply-adds a nanosecond, on one busy core.
+};
+
+constexpr GemmTile matrix_tiles[] = {
+    {128, 128, 64, 32, 1000}, {128, 64, 32, 32, 750}, {64, 64, 32, 32, 600},
+    {64, 32, 16, 32, 400},    {64, 16, 16, 16, 220},
+};
+constexpr GemmTile thread_tiles[] = {
+    {128, 128, 8, 8, 150}, {128, 64, 8, 4, 130}, {64, 64, 8, 4, 110}, {64, 16, 8, 2, 60},
+};
+
+double nanoseconds(const GemmGeometry& g, double rate, const Hardware& hardware,
+                   const ProductShape& shape) {
+  const int tiles = shape.row_tiles(g.tile_rows) * divide_up(shape.tokens, g.tile_tokens);
+  const double sums = double(g.tile_rows) * g.tile_tokens;
+  const int turns = divide_up(tiles * g.splits, hardware.cores);
+  // A core needs about 512 threads to hide its waits.
+  const double busy = std::min(1.0, 0.5 + turns * g.threads / 1024.0);
+  const double finish = g.splits == 1 ? 0 : 3000 + tiles * sums * g.splits * 0.4 / hardware.cores;
+  return turns * sums * shape.columns / g.splits / (rate * busy) + finish;
+}
+
+}  // namespace
+
+int ProductShape::row_tiles(int tile_rows) const {
+  int tiles = 0;
+  for (const int count : rows) tiles += divide_up(count, gated ? tile_rows / 2 : tile_rows);
+  return tiles;
+}
+
+std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const ProductShape& shape) {
+  if (shape.tokens > tuned(hardware, "gemv_tokens", 8)) return {};
+  const WeightLayout layout(shape.format, shape.columns);
+  GemvGeometry g;
+  g.tile_tokens = int(std::bit_ceil(unsigned(shape.tokens)));
+  g.threads = tuned(hardware, "threads", std::min(hardware.max_threads, 16 * hardware.subgroup));
+  g.chunk_units = tuned(hardware, "chunk_units", layout.high_bytes < 8 && shape.tokens == 1 ? 8 : 4);
+
+  // Rows come in steps that give a gated product both its weights.
+  const int step = layout_tile_rows * (shape.gated ? 2 : 1);
+  const int chunks = divide_up(layout.units, g.chunk_units);
+  const int step_bytes = step * chunks * g.tile_tokens * int(sizeof(float));
+  int room = hardware.shared_bytes - g.threads / hardware.subgroup * int(sizeof(float));
+
+  const int vectors = layout.units * (layout.unit_columns == 32 ? 3 : 2) + chunks;
+  const bool has_registers = shape.columns <= 40 * g.threads;
+  if (shape.tokens == 1 && has_registers && vectors * vector_bytes + step_bytes <= room &&
+      tuned(hardware, "stages_input", 1) != 0) {
+    g.staged_vectors = vectors;
+  }
+  room -= std::max(g.staged_vectors, 1) * vector_bytes;
+  if (step_bytes > room) return {};
+
+  const int steps = shape.row_tiles(step);
+  const int most = room / step_bytes;
+  const int turns = divide_up(steps, hardware.cores * std::min(most, 64));
+  const int groups = hardware.cores * tuned(hardware, "turns", turns);
+  g.tile_rows = step * std::min(most, divide_up(steps, std::min(groups, most_groups_an_axis / 2)));
+  return g;
+}
+
+GemmGeometry gemm_geometry(const Hardware& hardware, const ProductShape& shape) {
+  const Inner inner = gemm_inner(hardware, shape.format);
+  const auto tiles = inner == Inner::Matrices ? std::span<const GemmTile>(matrix_tiles)
+                                              : std::span<const GemmTile>(thread_tiles);
+  GemmGeometry best;
+  double least = std::numeric_limits<double>::infinity();
+  for (const GemmTile& tile : tiles) {
+    for (const int depth : {64, 32}) {
+      for (const int splits : {1, 2, 3, 4, 6, 8, 12, 16}) {
+        const GemmGeometry g =
+            completed({.inner = inner,
+                       .tile_rows = tuned(hardware, "tile_rows", tile.rows),
+                       .tile_tokens = tuned(hardware, "tile_tokens", tile.tokens),
+                       .tile_depth = tuned(hardware, "tile_depth", depth),
+                       .part_rows = tuned(hardware, "part_rows", tile.part_rows),
+                       .part_tokens = tuned(hardware, "part_tokens", tile.part_tokens),
+                       .buffers = tuned(hardware, "buffers", 1),
+                       .splits = tuned(hardware, "splits", splits)},
+                      hardware);
+        if (!fits(g, hardware, shape.columns) || g.splits * g.tile_depth > shape.columns) continue;
+        const double time = nanoseconds(g, tile.rate, hardware, shape);
+        if (time >= least) continue;
+        least = time;
+        best = g;
+      }
+    }
+  }
+  if (best.threads == 0) fail("no gemm tile fits this GPU");
+  return best;
+}
+
+}  // namespace gannet::gpu

@@ -1,0 +1,183 @@
+#include "kernels/vulkan/adapter.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "kernels/error.h"
+#include "kernels/vulkan/shaders.h"
+
+namespace gannet::vulkan {
+namespace {
+
+// Made once and never destroyed: some drivers take a tenth of a second over each.
+VkInstance instance() {
+  static VkInstance only = [] {
+    if (volkInitialize() != VK_SUCCESS) fail("the loader, libvulkan.so.1, is not installed");
+    const VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
+                                        .pApplicationName = "gannet",
+                                        .apiVersion = VK_API_VERSION_1_3};
+    const VkInstanceCreateInfo create{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                                      .pApplicationInfo = &application};
+    VkInstance made = VK_NULL_HANDLE;
+    check(vkCreateInstance(&create, nullptr, &made), "start");
+    volkLoadInstance(made);
+    return made;
+  }();
+  return only;
+}
+
+DriverReport ask_driver(VkPhysicalDevice gpu) {
+  DriverReport r;
+  vkGetPhysicalDeviceProperties(gpu, &r.properties);
+  if (r.properties.apiVersion < VK_API_VERSION_1_3) return r;
+  vkGetPhysicalDeviceMemoryProperties(gpu, &r.memory);
+  const auto extensions =
+      enumerate(VkExtensionProperties{}, vkEnumerateDeviceExtensionProperties, gpu, nullptr);
+  const auto has = [&](std::string_view name) {
+    return std::ranges::any_of(extensions, [&](auto& e) { return e.extensionName == name; });
+  };
+
+  VkPhysicalDeviceProperties2 properties{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
+  VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};
+  VkPhysicalDeviceShaderCoreProperties2AMD amd{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_2_AMD};
+  r.properties11.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES;
+  r.properties13.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES;
+  chain(properties, r.properties11);
+  chain(properties, r.properties13);
+  if (has(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) chain(properties, nvidia);
+  if (has(VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) chain(properties, amd);
+  vkGetPhysicalDeviceProperties2(gpu, &properties);
+  r.cores = int(nvidia.shaderSMCount + amd.activeComputeUnitCount);
+
+  VkPhysicalDeviceFeatures2 features{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
+  MatrixFeatures matrix;
+  r.features11.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES;
+  r.features12.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES;
+  r.features13.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES;
+  chain(features, r.features11);
+  chain(features, r.features12);
+  chain(features, r.features13);
+  if (has(matrix_extension)) chain(features, matrix);
+  if (has(mixed_dot_extension)) chain(features, r.mixed_dot);
+  vkGetPhysicalDeviceFeatures2(gpu, &features);
+  r.features = features.features;
+
+  if (matrix.matrices != VK_FALSE) {
+    using List = VkResult(VKAPI_PTR*)(VkPhysicalDevice, uint32_t*, MatrixProperties*);
+    const auto list = reinterpret_cast<List>(
+        vkGetInstanceProcAddr(instance(), "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
+    if (list != nullptr) r.matrices = enumerate(MatrixProperties{}, list, gpu);
+  }
+  return r;
+}
+
+// The largest f16 shape of 8s and 16s that sums in both f32 and f16, as the shaders need.
+gpu::MatrixShape matrix_shape(const std::vector<MatrixProperties>& offers) {
+  using Offer = MatrixProperties;
+  const auto offered = [&](gpu::MatrixShape shape, int32_t sums) {
+    return std::ranges::any_of(offers, [&](const Offer& o) {
+      return int(o.m) == shape.m && int(o.n) == shape.n && int(o.k) == shape.k &&
+             o.left == Offer::f16 && o.right == Offer::f16 && o.addend == sums &&
+             o.result == sums && o.scope == Offer::subgroup_scope;
+    });
+  };
+  using Shape = gpu::MatrixShape;
+  for (const Shape shape : {Shape{16, 16, 16}, {8, 16, 16}, {16, 8, 16}, {8, 8, 16}, {8, 8, 8}}) {
+    if (offered(shape, Offer::f32) && offered(shape, Offer::f16)) return shape;
+  }
+  return {};
+}
+
+DeviceInfo describe(const Adapter& adapter) {
+  const DriverReport& r = adapter.report;
+  DeviceInfo info{.backend = "Vulkan", .description = r.properties.deviceName};
+  info.kind = r.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU ? DeviceInfo::Kind::Software
+              : r.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU
+                  ? DeviceInfo::Kind::DiscreteGpu
+                  : DeviceInfo::Kind::IntegratedGpu;
+  for (const VkMemoryHeap& heap : std::span(r.memory.memoryHeaps, r.memory.memoryHeapCount)) {
+    if ((heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) == 0) continue;
+    info.memory_bytes = std::max<size_t>(info.memory_bytes, heap.size);
+  }
+  std::vector<std::string_view> features;
+  if (adapter.hardware.integer_dot) features.emplace_back("integer-dot");
+  if (adapter.hardware.has_matrices()) features.emplace_back("coopmat");
+  if (adapter.mixed_dot) features.emplace_back("dot2");
+  info.features = fmt::format("{}", fmt::join(features, " "));
+  return info;
+}
+
+}  // namespace
+
+std::string missing_requirement(const DriverReport& r) {
+  constexpr VkSubgroupFeatureFlags operations = VK_SUBGROUP_FEATURE_ARITHMETIC_BIT |
+                                                VK_SUBGROUP_FEATURE_SHUFFLE_BIT |
+                                                VK_SUBGROUP_FEATURE_VOTE_BIT;
+  if (r.properties.apiVersion < VK_API_VERSION_1_3) return "Vulkan 1.3";
+  if (r.features12.bufferDeviceAddress == VK_FALSE) return "buffer addresses";
+  if (r.features.shaderInt64 == VK_FALSE) return "64-bit integers";
+  if (r.features11.storageBuffer16BitAccess == VK_FALSE) return "16-bit storage";
+  if ((r.properties11.subgroupSupportedOperations & operations) != operations) {
+    return "subgroup arithmetic";
+  }
+  return r.properties11.subgroupSize < 8 ? "subgroups of 8 or more" : "";
+}
+
+Adapter choose_features(const DriverReport& r, std::span<const std::string> off) {
+  for (const std::string& name : off) {
+    if (name == "integer-dot" || name == "coopmat" || name == "dot2") continue;
+    fail("Vulkan has no feature '{}' (it has integer-dot, coopmat and dot2)", name);
+  }
+  const auto wanted = [&](std::string_view name, std::string_view shader) {
+    return std::ranges::find(off, name) == off.end() && !shader_code(shader).empty();
+  };
+  const bool is_software = r.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+  const bool is_discrete = r.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+  const bool has_f16 = r.features12.shaderFloat16 != VK_FALSE;
+  const VkPhysicalDeviceLimits& limits = r.properties.limits;
+
+  Adapter adapter{.report = r};
+  gpu::Hardware& hardware = adapter.hardware;
+  adapter.fixes_subgroup =
+      r.features13.subgroupSizeControl != VK_FALSE &&
+      (r.properties13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
+  hardware.subgroup = int(r.properties11.subgroupSize);
+  hardware.cores = r.cores != 0 ? r.cores : is_discrete ? 32 : is_software ? 4 : 8;
+  hardware.max_threads =
+      int(std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]));
+  hardware.shared_bytes = int(limits.maxComputeSharedMemorySize);
+  // A software driver is there to test the paths, fast or not.
+  hardware.integer_dot =
+      r.features13.shaderIntegerDotProduct != VK_FALSE && wanted("integer-dot", "gemv.integer_dot") &&
+      (r.properties13.integerDotProduct4x8BitPackedSignedAccelerated != VK_FALSE || is_software);
+  if (has_f16 && r.features12.vulkanMemoryModel != VK_FALSE && hardware.shared_bytes >= 32768 &&
+      wanted("coopmat", "gemm.coopmat")) {
+    hardware.matrix = matrix_shape(r.matrices);
+  }
+  adapter.mixed_dot = has_f16 && r.mixed_dot.f16_into_f32 != VK_FALSE && wanted("dot2", "gemm.dot2");
+  adapter.info = describe(adapter);
+  return adapter;
+}
+
+std::vector<Adapter> find_adapters(std::span<const std::string> features_off) {
+  std::vector<Adapter> adapters;
+  std::string reason = "no driver found a GPU";
+  VkInstance vulkan = instance();
+  for (VkPhysicalDevice gpu : enumerate(VkPhysicalDevice{}, vkEnumeratePhysicalDevices, vulkan)) {
+    const DriverReport report = ask_driver(gpu);
+    if (const std::string missing = missing_requirement(report); !missing.empty()) {
+      reason = fmt::format("{} lacks {}", report.properties.deviceName, missing);
+      continue;
+    }
+    adapters.push_back(choose_features(report, features_off));
+    adapters.back().handle = gpu;
+    adapters.back().info.name = fmt::format("Vulkan{}", adapters.size() - 1);
+  }
+  if (adapters.empty()) throw Error(reason);
+  return adapters;
+}
+
+}  // namespace gannet::vulkan

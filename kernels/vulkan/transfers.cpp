@@ -1,0 +1,73 @@
+#include "kernels/vulkan/transfers.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "kernels/arithmetic.h"
+
+namespace gannet::vulkan {
+namespace {
+
+void submit_copy(Submission& submission, const Region& from, size_t from_offset, const Region& to,
+                 size_t to_offset, size_t bytes) {
+  if (bytes == 0) return;
+  const VkBufferCopy range{from.offset() + from_offset, to.offset() + to_offset, bytes};
+  submission.record(
+      [&](VkCommandBuffer c) { vkCmdCopyBuffer(c, from.buffer(), to.buffer(), 1, &range); });
+  submission.submit();
+}
+
+}  // namespace
+
+Transfers::Transfers(const Context& context, Memory& memory)
+    : lanes_{Lane(context, memory), Lane(context, memory)} {}
+
+Transfers::Lane& Transfers::free_lane() {
+  Lane& lane = lanes_[turn_++ % lanes_.size()];
+  lane.submission.wait();
+  return lane;
+}
+
+void Transfers::send(const Region& to, size_t offset, size_t bytes,
+                     const std::function<void(std::byte*)>& produce) {
+  Lane& lane = free_lane();
+  produce(lane.staging.mapped());
+  submit_copy(lane.submission, lane.staging, 0, to, offset, bytes);
+}
+
+void Transfers::write(const Region& to, size_t offset, std::span<const std::byte> from) {
+  for (size_t done = 0; done < from.size(); done += most_bytes) {
+    const size_t bytes = std::min(most_bytes, from.size() - done);
+    send(to, offset + done, bytes, [&](std::byte* at) { std::memcpy(at, &from[done], bytes); });
+  }
+}
+
+void Transfers::read(const Region& from, size_t offset, std::span<std::byte> to) {
+  if (from.mapped() != nullptr) {
+    for (Lane& lane : lanes_) lane.submission.wait();
+    std::copy_n(from.mapped() + offset, to.size(), to.begin());
+    return;
+  }
+  for (size_t done = 0; done < to.size(); done += most_bytes) {
+    const size_t bytes = std::min(most_bytes, to.size() - done);
+    Lane& lane = free_lane();
+    submit_copy(lane.submission, from, offset + done, lane.staging, 0, bytes);
+    lane.submission.wait();
+    std::memcpy(&to[done], lane.staging.mapped(), bytes);
+  }
+}
+
+void Transfers::copy(const Region& from, const Region& to) {
+  submit_copy(free_lane().submission, from, 0, to, 0, from.bytes());
+}
+
+void Transfers::clear(const Region& region) {
+  if (region.bytes() == 0) return;
+  Submission& submission = free_lane().submission;
+  submission.record([&](VkCommandBuffer c) {
+    vkCmdFillBuffer(c, region.buffer(), region.offset(), round_up(region.bytes(), 4), 0);
+  });
+  submission.submit();
+}
+
+}  // namespace gannet::vulkan
