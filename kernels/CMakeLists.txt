@@ -1,5 +1,5 @@
 gannet_layer(kernels USES fmt::fmt Threads::Threads EXCLUDE "cpu/|vulkan/")
-include(cpu/cpu.cmake OPTIONAL)
+include(cpu/cpu.cmake)
 if(GANNET_VULKAN)
-  include(vulkan/vulkan.cmake OPTIONAL)
+  include(vulkan/vulkan.cmake)
 endif()

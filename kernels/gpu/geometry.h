@@ -22,6 +22,7 @@ struct Hardware {
   int shared_bytes = 0;
   MatrixShape matrix;  // Zeros without matrix units.
   bool integer_dot = false;
+  bool is_software = false;  // It takes minutes to compile large tiles, and gains nothing by them.
   // Replaces the choices that it names, so that a benchmark can sweep them.
   std::map<std::string, int> tuning;
 

@@ -18,11 +18,12 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
   const int reach = attention.window == 0 ? attention.cache.capacity
                                           : std::min(attention.window, attention.cache.capacity);
   AttendGeometry g;
-  g.lanes = tuned(hardware, "lanes", std::min(hardware.subgroup, int(std::bit_ceil(unsigned(pieces)))));
+  g.lanes =
+      tuned(hardware, "lanes", std::min(hardware.subgroup, int(std::bit_ceil(unsigned(pieces)))));
   const int own_pieces = divide_up(pieces, g.lanes);
   g.tile_positions = tuned(hardware, "tile_positions", std::max(1, 4 / own_pieces));
 
-  // A short cache is all latency: each head gets a workgroup, and there are no splits to merge. A
+  // A short cache is all latency: each head gets workgroups of its own. A
   // long one is all bytes: they are read once for as many heads as the registers hold.
   const bool is_short = reach <= 512 && tokens == 1;
   g.tile_heads = is_short ? 1 : std::min(group, std::max(1, 8 / own_pieces));
@@ -45,7 +46,7 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
 
   const int step = g.threads / g.lanes * g.tile_positions;
   const int groups = attention.heads() / g.tile_heads * tokens;
-  g.splits = is_short ? 1 : std::clamp(hardware.cores / groups, 1, divide_up(reach, step));
+  g.splits = std::clamp(hardware.cores / groups, 1, divide_up(reach, step));
   g.splits = tuned(hardware, "splits", g.splits);
   return g;
 }
@@ -64,7 +65,9 @@ FlashGeometry flash_geometry(const Hardware& hardware, const Attention& attentio
     g.part_rows = tuned(hardware, "part_rows", attention.head_size <= 128 ? 4 : 2);
     g.tile_rows = g.threads / 8 * g.part_rows;
   }
-  for (g.tile_positions = tuned(hardware, "tile_positions", 32);; g.tile_positions /= 2) {
+  for (g.tile_positions =
+           tuned(hardware, "tile_positions", hardware.is_software ? std::max(8, matrix.k) : 32);
+       ; g.tile_positions /= 2) {
     g.shared_vectors = 2 * g.tile_positions * pitch;
     if (hardware.has_matrices()) {
       g.shared_vectors += g.tile_rows * (std::max(g.tile_positions / 8, matrix.n / 4) | 1);
@@ -79,9 +82,12 @@ DeltaGeometry delta_geometry(const Hardware& hardware, const GatedDelta& delta) 
     const int lanes = tuned(hardware, "lanes", std::min(hardware.max_threads / head, 4));
     return {.lanes = lanes, .tile_rows = head, .tile_tokens = 1};
   }
-  return {.lanes = tuned(hardware, "lanes", 8),
-          .tile_rows = tuned(hardware, "tile_rows", 16),
-          .tile_tokens = tuned(hardware, "tile_tokens", hardware.shared_bytes > 16384 ? 16 : 8)};
+  DeltaGeometry g{.lanes = tuned(hardware, "lanes", 8)};
+  g.tile_rows = tuned(hardware, "tile_rows", std::min(32, hardware.max_threads / g.lanes));
+  const int token_bytes = (2 * head + 2 * g.tile_rows + 5) * int(sizeof(float));
+  const auto fitting = int(std::bit_floor(unsigned(hardware.shared_bytes / token_bytes)));
+  g.tile_tokens = std::min(g.tile_rows, tuned(hardware, "tile_tokens", fitting));
+  return g;
 }
 
 }  // namespace gannet::gpu

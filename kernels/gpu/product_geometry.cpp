@@ -28,7 +28,8 @@ GemmGeometry completed(GemmGeometry g, const Hardware& hardware) {
   g.shared_vectors = g.buffers * (g.tile_rows + g.tile_tokens) * pitch;
   if (g.inner == Inner::Matrices) {
     g.threads *= hardware.subgroup;
-    g.shared_vectors = std::max(g.shared_vectors, parts * hardware.matrix.m * (g.part_rows / 4 + 2));
+    g.shared_vectors =
+        std::max(g.shared_vectors, parts * hardware.matrix.m * (g.part_rows / 4 + 2));
   }
   return g;
 }
@@ -48,11 +49,14 @@ struct GemmTile {
 };
 
 constexpr GemmTile matrix_tiles[] = {
-    {128, 128, 64, 32, 1000}, {128, 64, 32, 32, 750}, {64, 64, 32, 32, 600},
-    {64, 32, 16, 32, 400},    {64, 16, 16, 16, 220},
+    {128, 128, 64, 64, 1200}, {64, 128, 32, 64, 950}, {128, 64, 32, 64, 850},
+    {64, 64, 32, 32, 600},    {64, 32, 16, 32, 400},  {64, 16, 16, 16, 220},
 };
 constexpr GemmTile thread_tiles[] = {
-    {128, 128, 8, 8, 150}, {128, 64, 8, 4, 130}, {64, 64, 8, 4, 110}, {64, 16, 8, 2, 60},
+    {128, 128, 8, 8, 150},
+    {128, 64, 8, 4, 130},
+    {64, 64, 8, 4, 110},
+    {64, 16, 8, 2, 60},
 };
 
 double nanoseconds(const GemmGeometry& g, double rate, const Hardware& hardware,
@@ -60,9 +64,8 @@ double nanoseconds(const GemmGeometry& g, double rate, const Hardware& hardware,
   const int tiles = shape.row_tiles(g.tile_rows) * divide_up(shape.tokens, g.tile_tokens);
   const double sums = double(g.tile_rows) * g.tile_tokens;
   const int turns = divide_up(tiles * g.splits, hardware.cores);
-  // A core needs about 512 threads to hide its waits.
-  const double busy = std::min(1.0, 0.5 + turns * g.threads / 1024.0);
-  const double finish = g.splits == 1 ? 0 : 3000 + tiles * sums * g.splits * 0.4 / hardware.cores;
+  const double busy = turns == 1 ? 0.75 : 1;  // A second workgroup hides the first one's waits.
+  const double finish = g.splits == 1 ? 0 : 3000 + tiles * sums * g.splits * 0.27 / hardware.cores;
   return turns * sums * shape.columns / g.splits / (rate * busy) + finish;
 }
 
@@ -79,8 +82,10 @@ std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const Produc
   const WeightLayout layout(shape.format, shape.columns);
   GemvGeometry g;
   g.tile_tokens = int(std::bit_ceil(unsigned(shape.tokens)));
-  g.threads = tuned(hardware, "threads", std::min(hardware.max_threads, 16 * hardware.subgroup));
-  g.chunk_units = tuned(hardware, "chunk_units", layout.high_bytes < 8 && shape.tokens == 1 ? 8 : 4);
+  g.threads =
+      tuned(hardware, "threads",
+            std::min(hardware.max_threads, (shape.tokens == 1 ? 32 : 8) * hardware.subgroup));
+  g.chunk_units = tuned(hardware, "chunk_units", layout.high_bytes < 8 ? 4 : 2);
 
   // Rows come in steps that give a gated product both its weights.
   const int step = layout_tile_rows * (shape.gated ? 2 : 1);
@@ -107,12 +112,16 @@ std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const Produc
 
 GemmGeometry gemm_geometry(const Hardware& hardware, const ProductShape& shape) {
   const Inner inner = gemm_inner(hardware, shape.format);
-  const auto tiles = inner == Inner::Matrices ? std::span<const GemmTile>(matrix_tiles)
-                                              : std::span<const GemmTile>(thread_tiles);
+  const GemmTile small = inner == Inner::Matrices
+                             ? GemmTile{32, 2 * hardware.matrix.m, 16, hardware.matrix.m, 1}
+                             : GemmTile{32, 16, 8, 2, 1};
+  std::span<const GemmTile> tiles = thread_tiles;
+  if (inner == Inner::Matrices) tiles = matrix_tiles;
+  if (hardware.is_software) tiles = {&small, 1};
   GemmGeometry best;
   double least = std::numeric_limits<double>::infinity();
   for (const GemmTile& tile : tiles) {
-    for (const int depth : {64, 32}) {
+    for (const int depth : {hardware.is_software ? 32 : 64, 32}) {
       for (const int splits : {1, 2, 3, 4, 6, 8, 12, 16}) {
         const GemmGeometry g =
             completed({.inner = inner,

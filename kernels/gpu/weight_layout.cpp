@@ -47,8 +47,8 @@ struct RowWriter {
 Words gather_nibbles(const std::byte* bytes, int shift) {
   Words words{};
   for (int i = 0; i < 4; ++i) {
-    words[i] = (word_at(bytes, i) >> shift & nibbles) |
-               (word_at(bytes, i + 4) >> shift & nibbles) << 4;
+    words[i] = (word_at(bytes, i) >> shift & nibbles) | (word_at(bytes, i + 4) >> shift & nibbles)
+                                                            << 4;
   }
   return words;
 }

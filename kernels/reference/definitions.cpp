@@ -1,13 +1,12 @@
 #include "kernels/reference/definitions.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cassert>
 #include <cmath>
 #include <functional>
 #include <numeric>
-#include <thread>
 
+#include "kernels/parallel.h"
 #include "kernels/reference/blocks.h"
 
 namespace gannet::reference {
@@ -54,15 +53,7 @@ Row head_of(Row row, int head, int size) { return row.subspan(size_t(head) * siz
 // `operations` is a rough count for all the tasks together: a small job is not worth a thread.
 void in_parallel(int tasks, double operations, const std::function<void(int)>& task) {
   constexpr double operations_a_thread = 2e6;
-  const double most = std::min<double>(tasks, std::thread::hardware_concurrency());
-  const auto threads = int(std::min(most, operations / operations_a_thread));
-  std::atomic<int> next = 0;
-  const auto work = [&] {
-    for (int i = next++; i < tasks; i = next++) task(i);
-  };
-  std::vector<std::jthread> helpers;
-  for (int i = 1; i < threads; ++i) helpers.emplace_back(work);
-  work();
+  run_in_parallel(tasks, int(std::min<double>(tasks, operations / operations_a_thread)), task);
 }
 
 double dot(ConstRow a, ConstRow b) {

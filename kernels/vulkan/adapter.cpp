@@ -144,6 +144,7 @@ Adapter choose_features(const DriverReport& r, std::span<const std::string> off)
   adapter.fixes_subgroup =
       r.features13.subgroupSizeControl != VK_FALSE &&
       (r.properties13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
+  hardware.is_software = is_software;
   hardware.subgroup = int(r.properties11.subgroupSize);
   hardware.cores = r.cores != 0 ? r.cores : is_discrete ? 32 : is_software ? 4 : 8;
   hardware.max_threads =
@@ -151,13 +152,15 @@ Adapter choose_features(const DriverReport& r, std::span<const std::string> off)
   hardware.shared_bytes = int(limits.maxComputeSharedMemorySize);
   // A software driver is there to test the paths, fast or not.
   hardware.integer_dot =
-      r.features13.shaderIntegerDotProduct != VK_FALSE && wanted("integer-dot", "gemv.integer_dot") &&
+      r.features13.shaderIntegerDotProduct != VK_FALSE &&
+      wanted("integer-dot", "gemv.integer_dot") &&
       (r.properties13.integerDotProduct4x8BitPackedSignedAccelerated != VK_FALSE || is_software);
   if (has_f16 && r.features12.vulkanMemoryModel != VK_FALSE && hardware.shared_bytes >= 32768 &&
       wanted("coopmat", "gemm.coopmat")) {
     hardware.matrix = matrix_shape(r.matrices);
   }
-  adapter.mixed_dot = has_f16 && r.mixed_dot.f16_into_f32 != VK_FALSE && wanted("dot2", "gemm.dot2");
+  adapter.mixed_dot =
+      has_f16 && r.mixed_dot.f16_into_f32 != VK_FALSE && wanted("dot2", "gemm.dot2");
   adapter.info = describe(adapter);
   return adapter;
 }

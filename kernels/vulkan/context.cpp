@@ -77,10 +77,9 @@ Context::Context(Adapter adapter) : adapter_(std::move(adapter)) {
   const auto families = enumerate(VkQueueFamilyProperties{},
                                   vkGetPhysicalDeviceQueueFamilyProperties, adapter_.handle);
   // A queue without graphics, where there is one, does not hold up the desktop.
-  const bool wants_graphics = getenv("GANNET_GRAPHICS_QUEUE") != nullptr;
-  const auto chosen = std::ranges::max_element(families, {}, [&](const auto& family) {
+  const auto chosen = std::ranges::max_element(families, {}, [](const auto& family) {
     if ((family.queueFlags & VK_QUEUE_COMPUTE_BIT) == 0) return 0;
-    return ((family.queueFlags & VK_QUEUE_GRAPHICS_BIT) != 0) == wants_graphics ? 2 : 1;
+    return (family.queueFlags & VK_QUEUE_GRAPHICS_BIT) == 0 ? 2 : 1;
   });
   const auto family = uint32_t(chosen - families.begin());
   if (chosen->timestampValidBits != 0) timestamp_mask_ = ~0ULL >> (64 - chosen->timestampValidBits);
@@ -97,8 +96,9 @@ Submission::Submission(const Context& context)
     : context_(context),
       fence_(context.make(vkCreateFence, vkDestroyFence,
                           VkFenceCreateInfo{VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}, "make a fence")) {
-  const VkCommandBufferAllocateInfo allocate{VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, nullptr,
-                                             context.pool(), VK_COMMAND_BUFFER_LEVEL_PRIMARY, 1};
+  const VkCommandBufferAllocateInfo allocate{VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+                                             nullptr, context.pool(),
+                                             VK_COMMAND_BUFFER_LEVEL_PRIMARY, 1};
   check(vkAllocateCommandBuffers(context.device(), &allocate, &commands_), "make a command buffer");
 }
 
@@ -135,7 +135,8 @@ void Submission::wait() {
       status = vkGetFenceStatus(context_.device(), fence);
     }
   }
-  if (status == VK_NOT_READY) status = vkWaitForFences(context_.device(), 1, &fence, VK_TRUE, ~0ULL);
+  if (status == VK_NOT_READY)
+    status = vkWaitForFences(context_.device(), 1, &fence, VK_TRUE, ~0ULL);
   running_ = false;
   check(status, "finish its work");
   check(vkResetFences(context_.device(), 1, &fence), "reset a fence");

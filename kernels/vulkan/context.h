@@ -25,7 +25,8 @@ class Context {
 
   // Calls a vkCreate function, and pairs the result with its vkDestroy function.
   template <typename Info, typename Handle>
-  Owned<Handle> make(VkResult (*create)(VkDevice, const Info*, const VkAllocationCallbacks*, Handle*),
+  Owned<Handle> make(VkResult (*create)(VkDevice, const Info*, const VkAllocationCallbacks*,
+                                        Handle*),
                      void (*destroy)(VkDevice, Handle, const VkAllocationCallbacks*),
                      const Info& info, std::string_view action) const {
     Handle handle = VK_NULL_HANDLE;

@@ -68,8 +68,8 @@ void Lowering::add(const Rope& command) {
 }
 
 void Lowering::add(const Attention& command) {
-  const AttentionArguments arguments =
-      head_arguments(command, program_.step->address(), command.scale * std::numbers::log2e_v<float>);
+  const AttentionArguments arguments = head_arguments(command, program_.step->address(),
+                                                      command.scale * std::numbers::log2e_v<float>);
   if (gpu::suits_flash(hardware_, command)) {
     add_flash(command, head_constants(command), arguments);
   } else {
@@ -125,11 +125,11 @@ void Lowering::add_convolution(const CausalConv& c, Address output) {
           {ACTIVATION, int(c.activation)},
           {HAS_INPUT_GATE, bool(c.input_gate)},
           {HAS_GATE, bool(c.output_gate)}},
-         ConvolutionArguments{program_.step->address(), address_of(c.input), address_of(c.input_gate),
-                              address_of(c.convolution.taps.buffer), address_of(c.convolution.state),
-                              address_of(c.output_gate), output, uint(c.input.stride),
-                              uint(c.input_gate.stride), uint(c.output_gate.stride),
-                              uint(c.output.stride), uint(c.input.rows)},
+         ConvolutionArguments{
+             program_.step->address(), address_of(c.input), address_of(c.input_gate),
+             address_of(c.convolution.taps.buffer), address_of(c.convolution.state),
+             address_of(c.output_gate), output, uint(c.input.stride), uint(c.input_gate.stride),
+             uint(c.output_gate.stride), uint(c.output.stride), uint(c.input.rows)},
          {divide_up(c.input.width, simple_threads()), divide_up(c.input.rows, run), 1});
 }
 
@@ -138,27 +138,29 @@ void Lowering::add_convolution(const CausalConv& c, Address output) {
 void Lowering::add(const GatedDelta& d) {
   const int tokens = d.qkv.rows;
   const bool is_whole = tokens == 1;
-  DeltaArguments arguments{.step = program_.step->address(),
-                           .qkv = address_of(d.qkv),
-                           .alpha = address_of(d.alpha),
-                           .beta = address_of(d.beta),
-                           .decay = address_of(d.decay.buffer),
-                           .alpha_bias = address_of(d.alpha_bias.buffer),
-                           .state = address_of(d.state),
-                           .taps = d.convolution ? address_of(d.convolution->taps.buffer) : 0,
-                           .convolution_state = d.convolution ? address_of(d.convolution->state) : 0,
-                           .norm = address_of(d.norm),
-                           .gate = address_of(d.gate),
-                           .result = address_of(d.output),
-                           .qkv_stride = uint(d.qkv.stride),
-                           .alpha_stride = uint(d.alpha.stride),
-                           .beta_stride = uint(d.beta.stride),
-                           .result_stride = uint(d.output.stride),
-                           .tokens = uint(tokens),
-                           .epsilon = d.epsilon,
-                           .norm_epsilon = d.norm ? d.norm->epsilon : 0};
+  DeltaArguments arguments{
+      .step = program_.step->address(),
+      .qkv = address_of(d.qkv),
+      .alpha = address_of(d.alpha),
+      .beta = address_of(d.beta),
+      .decay = address_of(d.decay.buffer),
+      .alpha_bias = address_of(d.alpha_bias.buffer),
+      .state = address_of(d.state),
+      .taps = d.convolution ? address_of(d.convolution->taps.buffer) : 0,
+      .convolution_state = d.convolution ? address_of(d.convolution->state) : 0,
+      .norm = address_of(d.norm),
+      .gate = address_of(d.gate),
+      .result = address_of(d.output),
+      .qkv_stride = uint(d.qkv.stride),
+      .alpha_stride = uint(d.alpha.stride),
+      .beta_stride = uint(d.beta.stride),
+      .result_stride = uint(d.output.stride),
+      .tokens = uint(tokens),
+      .epsilon = d.epsilon,
+      .norm_epsilon = d.norm ? d.norm->epsilon : 0};
   const size_t convolved_bytes = sizeof(float) * tokens * d.qkv.stride;
-  const Address base = scratch(is_whole ? 0 : convolved_bytes + sizeof(float) * tokens * d.output.stride);
+  const Address base =
+      scratch(is_whole ? 0 : convolved_bytes + sizeof(float) * tokens * d.output.stride);
   if (!is_whole && d.convolution) {
     add_convolution({d.qkv, *d.convolution, Activation::Silu, d.qkv}, base);
     arguments.qkv = base;

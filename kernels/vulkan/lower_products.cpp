@@ -34,7 +34,8 @@ struct Lowering::ProductGroup {
   void choose(const gpu::Hardware& hardware) {
     gemv = gpu::gemv_geometry(hardware, shape);
     if (gemv) {
-      if (gemv->staged_vectors == 0) mode = info(shape.format).quantized() ? MODE_BYTES : MODE_FLOATS;
+      if (gemv->staged_vectors == 0)
+        mode = info(shape.format).quantized() ? MODE_BYTES : MODE_FLOATS;
       return;
     }
     gemm = gpu::gemm_geometry(hardware, shape);
@@ -43,7 +44,8 @@ struct Lowering::ProductGroup {
 
   size_t split_bytes() const {
     if (gemv || gemm.splits == 1) return 0;
-    return sizeof(float) * gemm.splits * shape.tokens * shape.row_tiles(gemm.tile_rows) * gemm.tile_rows;
+    return sizeof(float) * gemm.splits * shape.tokens * shape.row_tiles(gemm.tile_rows) *
+           gemm.tile_rows;
   }
 
   gpu::ProductShape shape;
@@ -95,8 +97,10 @@ void Lowering::add_products(const View& input, const std::optional<Norm>& norm,
   const float epsilon = norm ? norm->epsilon : 0;
   const int threads = std::min(hardware_.max_threads, input.width > 4096 ? 512 : 256);
   for (const auto& [mode, offset] : staged_at) {
-    launch("stage", {{THREADS, threads}, {MODE, mode}, {COLUMNS, input.width}, {HAS_NORM, bool(norm)}},
-           StageArguments{address_of(input), address_of(norm), base + offset, uint(input.stride), epsilon},
+    launch("stage",
+           {{THREADS, threads}, {MODE, mode}, {COLUMNS, input.width}, {HAS_NORM, bool(norm)}},
+           StageArguments{address_of(input), address_of(norm), base + offset, uint(input.stride),
+                          epsilon},
            {input.rows, 1, 1});
   }
 
@@ -152,9 +156,10 @@ void Lowering::add_gemm(const ProductGroup& group) {
                     {BUFFERS, g.buffers},
                     {SPLITS, g.splits},
                     {SHARED_VECTORS, g.shared_vectors}});
-  launch(group.mode == MODE_BYTES ? "gemm.integer_dot" : matrix_variant("gemm"), constants,
-         group.arguments,
-         {divide_up(group.shape.tokens, g.tile_tokens), group.shape.row_tiles(g.tile_rows), g.splits});
+  launch(
+      group.mode == MODE_BYTES ? "gemm.integer_dot" : matrix_variant("gemm"), constants,
+      group.arguments,
+      {divide_up(group.shape.tokens, g.tile_tokens), group.shape.row_tiles(g.tile_rows), g.splits});
 }
 
 }  // namespace gannet::vulkan

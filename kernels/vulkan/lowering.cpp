@@ -44,11 +44,12 @@ Program Lowering::lower(std::span<const Command> commands, const Adapter& adapte
   for (const Command& command : commands) {
     if (const auto* lookup = std::get_if<GetRows>(&command)) program.tokens = lookup->output.rows;
   }
-  program.step =
-      std::make_shared<Region>(workspace.memory, (1 + program.tokens) * sizeof(Token), Place::Device);
+  program.step = std::make_shared<Region>(workspace.memory, (1 + program.tokens) * sizeof(Token),
+                                          Place::Device);
   for (const Command& command : commands) {
     const auto* attention = std::get_if<Attention>(&command);
-    program.flops.push_back(cost(command, attention != nullptr ? attention->cache.capacity : 0).flops);
+    program.flops.push_back(
+        cost(command, attention != nullptr ? attention->cache.capacity : 0).flops);
     std::visit([&](const auto& each) { lowering.add(each); }, command);
   }
   return std::move(program);

@@ -13,7 +13,8 @@ constexpr size_t mebibyte = 1 << 20;
 size_t padded(size_t bytes) { return round_up(std::max<size_t>(bytes, 1), 256); }
 
 // Drivers list the faster and the plainer types first, so the first match is the best.
-uint32_t memory_type(const VkPhysicalDeviceMemoryProperties& memory, uint32_t allowed, Place place) {
+uint32_t memory_type(const VkPhysicalDeviceMemoryProperties& memory, uint32_t allowed,
+                     Place place) {
   constexpr VkMemoryPropertyFlags local = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
   constexpr VkMemoryPropertyFlags mapped =
       VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
@@ -70,28 +71,28 @@ Slab& Memory::add_slab(size_t bytes, Place place) {
   const std::string action = fmt::format("allocate {} MiB", divide_up(bytes, mebibyte));
   const DriverReport& report = context_.adapter().report;
   const size_t largest = report.properties13.maxBufferSize;
-  if (bytes > largest) fail("Vulkan could not {}: the GPU's limit is {}", action, largest / mebibyte);
+  if (bytes > largest)
+    fail("Vulkan could not {}: the GPU's limit is {}", action, largest / mebibyte);
 
   Slab slab{.place = place, .bytes = bytes};
   slab.buffer = context_.make(
       vkCreateBuffer, vkDestroyBuffer,
-      VkBufferCreateInfo{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
-                         .size = bytes,
-                         .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
-                                  VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT |
-                                  VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
-                                  VK_BUFFER_USAGE_TRANSFER_DST_BIT},
+      VkBufferCreateInfo{
+          .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+          .size = bytes,
+          .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT |
+                   VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT},
       action);
   VkDevice device = context_.device();
   VkMemoryRequirements needs{};
   vkGetBufferMemoryRequirements(device, slab.buffer.get(), &needs);
   const VkMemoryAllocateFlagsInfo flags{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO, nullptr,
                                         VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
-  slab.memory = context_.make(
-      vkAllocateMemory, vkFreeMemory,
-      VkMemoryAllocateInfo{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &flags, needs.size,
-                           memory_type(report.memory, needs.memoryTypeBits, place)},
-      action);
+  slab.memory =
+      context_.make(vkAllocateMemory, vkFreeMemory,
+                    VkMemoryAllocateInfo{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &flags, needs.size,
+                                         memory_type(report.memory, needs.memoryTypeBits, place)},
+                    action);
   check(vkBindBufferMemory(device, slab.buffer.get(), slab.memory.get(), 0), action);
   const VkBufferDeviceAddressInfo address{VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO, nullptr,
                                           slab.buffer.get()};

@@ -24,8 +24,8 @@ OpenedDevice::OpenedDevice(Adapter adapter)
 }
 
 std::unique_ptr<Buffer> OpenedDevice::allocate(size_t bytes, Reader reader) {
-  auto region =
-      std::make_unique<Region>(memory_, bytes, reader == Reader::Host ? Place::Host : Place::Device);
+  auto region = std::make_unique<Region>(memory_, bytes,
+                                         reader == Reader::Host ? Place::Host : Place::Device);
   transfers_.clear(*region);
   return region;
 }

@@ -65,10 +65,11 @@ void Pipelines::prepare(std::span<const Launch> launches) {
 Owned<VkPipeline> Pipelines::compile(const Kernel& kernel) const {
   const std::string action = "compile the kernel " + kernel.shader;
   const std::span<const uint32_t> code = shader_code(kernel.shader);
-  const auto module = context_.make(vkCreateShaderModule, vkDestroyShaderModule,
-                                    VkShaderModuleCreateInfo{VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                                             nullptr, 0, code.size_bytes(), code.data()},
-                                    action);
+  const auto module =
+      context_.make(vkCreateShaderModule, vkDestroyShaderModule,
+                    VkShaderModuleCreateInfo{VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr,
+                                             0, code.size_bytes(), code.data()},
+                    action);
   std::vector<VkSpecializationMapEntry> entries;
   std::vector<uint32_t> values;
   for (const auto& [id, value] : kernel.constants) {
@@ -79,11 +80,12 @@ Owned<VkPipeline> Pipelines::compile(const Kernel& kernel) const {
                                        values.size() * sizeof(uint32_t), values.data()};
 
   const Adapter& adapter = context_.adapter();
-  VkPipelineShaderStageCreateInfo stage{.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-                                        .stage = VK_SHADER_STAGE_COMPUTE_BIT,
-                                        .module = module.get(),
-                                        .pName = "main",
-                                        .pSpecializationInfo = &constants};
+  VkPipelineShaderStageCreateInfo stage{
+      .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+      .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+      .module = module.get(),
+      .pName = "main",
+      .pSpecializationInfo = &constants};
   if (adapter.report.features13.computeFullSubgroups != VK_FALSE) {
     stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
   }

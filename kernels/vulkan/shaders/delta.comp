@@ -11,6 +11,7 @@ layout(push_constant) uniform Push { DeltaArguments args; };
 const uint HEAD_QUADS = HEAD_SIZE / 4;
 const uint OWN_QUADS = HEAD_QUADS / LANES;
 const uint TOKEN_QUADS = 2 * HEAD_QUADS + TILE_ROWS / 4;
+const uint RUN = TILE_TOKENS < 4 ? TILE_TOKENS : 4;  // Tokens unrolled, so that their loads overlap.
 const uint INPUT_ROUNDS = DIVIDE_UP(TILE_TOKENS * TOKEN_QUADS, THREADS);
 
 shared vec4 inputs[TILE_TOKENS * TOKEN_QUADS];  // Each token's query, key and values.
@@ -34,7 +35,8 @@ vec4 convolve(uint quad, vec4 x, bool keeps) {
   UNROLL for (uint back = 0; back < TAPS; ++back) {
     vec4 past = back == 0 ? x : state.at[ring_index(position, back, quad * 4) / 4];
     UNROLL for (uint i = 0; i < 4; ++i) {
-      sum[i] += past[i] * load_float(args.taps, (quad * 4 + i) * TAPS + TAPS - 1 - back);
+      uint tap = i * TAPS + TAPS - 1 - back;
+      sum[i] += past[i] * load_floats4(args.taps, quad * TAPS + tap / 4)[tap % 4];
     }
   }
   if (keeps) state.at[ring_index(position, 0, quad * 4) / 4] = x;
@@ -66,7 +68,7 @@ float softplus(float x) {
 }
 
 // LANES threads work out the factors of one token.
-void find_factors(float decay, float alpha_bias) {
+void find_factors(uint count, float decay, float alpha_bias) {
   uint t = min(THREAD / LANES, TILE_TOKENS - 1);
   vec3 sums = vec3(0);
   UNROLL for (uint i = 0; i < OWN_QUADS; ++i) {
@@ -76,12 +78,20 @@ void find_factors(float decay, float alpha_bias) {
   }
   UNROLL for (uint i = 0; i < 3; ++i) sums[i] = team_sum(sums[i], LANES);
   if (THREAD != t * LANES) return;
+  // Past the last token the state neither decays nor changes.
+  float kept = t < count ? exp(decay * softplus(fetched_gates.x + alpha_bias)) : 1.0;
   factors[t] = vec4(inversesqrt((sums.x + args.epsilon) * HEAD_SIZE), inversesqrt(sums.y + args.epsilon),
-                    sums.z, exp(decay * softplus(fetched_gates.x + alpha_bias)));
-  strengths[t] = sigmoid(fetched_gates.y);
+                    sums.z, kept);
+  strengths[t] = t < count ? sigmoid(fetched_gates.y) : 0.0;
 }
 
 vec4 state[OWN_QUADS];
+
+// A head's state is, for each quad of key dimensions, that quad of every column.
+uint state_at(uint i) {
+  uint quad = i * LANES + THREAD % LANES;
+  return HEAD * (HEAD_QUADS - 1) * HEAD_SIZE + quad * HEAD_SIZE + FIRST_VALUE + THREAD / LANES;
+}
 
 void advance(uint t) {
   uint column = THREAD / LANES, at = t * TOKEN_QUADS + THREAD % LANES;
@@ -102,11 +112,10 @@ void advance(uint t) {
 }
 
 void main() {
-  uint state_at = (FIRST_VALUE + THREAD / LANES) * HEAD_QUADS + THREAD % LANES;
   float decay = load_float(args.decay, HEAD), alpha_bias = load_float(args.alpha_bias, HEAD);
   float weight = HAS_NORM != 0 ? load_float(args.norm, THREAD % TILE_ROWS) : 1.0;
   float gate = HAS_GATE != 0 ? load_float(args.gate, FIRST_VALUE + THREAD % TILE_ROWS) : 0.0;
-  UNROLL for (uint i = 0; i < OWN_QUADS; ++i) state[i] = Floats4(args.state).at[state_at + i * LANES];
+  UNROLL for (uint i = 0; i < OWN_QUADS; ++i) state[i] = Floats4(args.state).at[state_at(i)];
   fetch_tokens(0);
 
   for (uint first = 0; first < args.tokens; first += TILE_TOKENS) {
@@ -115,11 +124,16 @@ void main() {
       if (item < TILE_TOKENS * TOKEN_QUADS) inputs[item] = fetched[r];
     }
     barrier();
-    find_factors(decay, alpha_bias);
+    uint count = min(TILE_TOKENS, args.tokens - first);
+    find_factors(count, decay, alpha_bias);
     barrier();
     if (TAPS == 0 && first + TILE_TOKENS < args.tokens) fetch_tokens(first + TILE_TOKENS);
-    uint count = min(TILE_TOKENS, args.tokens - first);
-    for (uint t = 0; t < count; ++t) advance(t);
+    for (uint t = 0; t < count; t += RUN) {
+      UNROLL for (uint i = 0; i < RUN; ++i) advance(t + i);
+    }
+    if (first + TILE_TOKENS >= args.tokens) {
+      UNROLL for (uint i = 0; i < OWN_QUADS; ++i) Floats4(args.state).at[state_at(i)] = state[i];
+    }
     barrier();
 
     float factor = HAS_GATE != 0 ? weight * silu(gate) : weight;
@@ -133,5 +147,4 @@ void main() {
       Floats(row).at[FIRST_VALUE + i % TILE_ROWS] = results[i] * factor;
     }
   }
-  UNROLL for (uint i = 0; i < OWN_QUADS; ++i) Floats4(args.state).at[state_at + i * LANES] = state[i];
 }

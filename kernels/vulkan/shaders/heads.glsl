@@ -24,7 +24,7 @@ void prepare_head(uint kind, uint token, uint head, uint position, uint start) {
   float values[HEAD_ROUNDS], squares = 0;
   UNROLL for (uint r = 0; r < HEAD_ROUNDS; ++r) {
     uint i = min(r * SUBGROUP + LANE, HEAD_SIZE - 1);
-    bool rotated = kind != VALUE && i < 2 * ROTATED_PAIRS;
+    bool rotated = r * SUBGROUP < 2 * ROTATED_PAIRS && kind != VALUE && i < 2 * ROTATED_PAIRS;
     bool second = HALF_SPLIT != 0 ? i >= ROTATED_PAIRS : i % 2 == 1;
     uint pair = !rotated ? 0 : HALF_SPLIT == 0 ? i / 2 : second ? i - ROTATED_PAIRS : i;
     uint other = !rotated ? i : HALF_SPLIT == 0 ? i ^ 1 : second ? pair : i + ROTATED_PAIRS;
@@ -32,7 +32,7 @@ void prepare_head(uint kind, uint token, uint head, uint position, uint start) {
     if (r * SUBGROUP + LANE < HEAD_SIZE) squares += x.x * x.x;
     if (normed) x *= vec2(load_float(weights, i), load_float(weights, other));
     values[r] = x.x;
-    if (ROTATED_PAIRS == 0) continue;
+    if (r * SUBGROUP >= 2 * ROTATED_PAIRS) continue;
     precise float angle = float(position) * load_float(args.frequencies, pair);
     float near = reduce_angle(angle);
     if (rotated) values[r] = args.magnitude * (x.x * cos(near) + (second ? x.y : -x.y) * sin(near));

@@ -1,0 +1,5 @@
+if(GANNET_VULKAN)
+  add_executable(vulkan_sweep vulkan_sweep.cpp workload.cpp)
+  target_include_directories(vulkan_sweep PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(vulkan_sweep PRIVATE gannet_test_devices)
+endif()

@@ -1,0 +1,47 @@
+// One command of a given shape, many times over on random data, as a model's layers would run it.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "kernels/device.h"
+#include "tests/support/random.h"
+
+namespace gannet::benchmark {
+
+using Settings = std::map<std::string, std::string>;
+
+class Workload {
+ public:
+  // Takes the settings that give the shape out of `settings`. By kind, with their defaults:
+  //   all        tokens=1
+  //   linear     format=q4_K columns=4096 rows=4096 (or 4096+1024) norm=0 residual=0 gated=0
+  //   attention  heads=32 kv_heads=8 head=128 depth=0 cache=f16
+  //   delta      heads=32 key_heads=16 head=128
+  Workload(Device& device, const std::string& kind, Settings& settings);
+
+  const std::vector<Command>& commands() const { return commands_; }
+  int position() const { return position_; }
+  void clear_states();
+  std::vector<float> last_output();
+
+ private:
+  Buffer* buffer(size_t bytes);
+  Buffer* filled(size_t floats, float low, float high);
+  View view(int width);
+  void make_linear(Settings& settings);
+  void make_attention(Settings& settings);
+  void make_delta(Settings& settings);
+
+  Device& device_;
+  test::Random random_;
+  int tokens_;
+  int position_ = 0;
+  std::vector<std::unique_ptr<Buffer>> buffers_;
+  std::vector<std::unique_ptr<Weight>> weights_;
+  std::vector<Command> commands_;
+};
+
+}  // namespace gannet::benchmark
