@@ -1,4 +1,4 @@
-// The instruction set layer for NEON and dotprod: see portable.h for its interface.
+// The instruction set layer for NEON, dotprod and i8mm: see portable.h for its interface.
 #pragma once
 
 #include <arm_neon.h>
@@ -13,7 +13,10 @@ constexpr int float_tile_vectors = 4;
 constexpr bool unsigned_weights = false;
 constexpr bool short_sums = false;
 
-GANNET_INLINE void make_opaque(Words& value) { asm volatile("" : "+w"(value)); }
+template <typename Vector>
+GANNET_INLINE void make_opaque(Vector& value) {
+  asm volatile("" : "+w"(value));
+}
 
 GANNET_INLINE Floats widen(Halves halves) { return vcvt_f32_f16(vreinterpret_f16_u16(halves)); }
 GANNET_INLINE Floats widen_half(Words words, int half) {
@@ -38,6 +41,7 @@ using Seeds = Ints;
 GANNET_INLINE Ints seed_values(Seeds seeds) { return seeds; }
 GANNET_INLINE Seeds sum_bytes(Words bytes) { return vpaddlq_s16(vpaddlq_s8(int8x16_t(bytes))); }
 
+using Scaled = Ints;
 GANNET_INLINE Ints as_factor(Ints values) { return values; }
 GANNET_INLINE Ints factor_values(Ints factors) { return factors; }
 
@@ -79,15 +83,19 @@ struct Dot {
   int16x8_t first_rows, last_rows;
   Ints sums;
 
-  GANNET_INLINE static Dot from(int32_t seed) { return {{}, {}, splat(seed)}; }
+  GANNET_INLINE static Dot from(int32_t seed) { return {int16x8_t{}, int16x8_t{}, splat(seed)}; }
   GANNET_INLINE void add(Words weights, const int8_t* input, int step) {
     const auto bytes = int8x16_t(splat(load<int32_t>(input + 4 * step)));
     first_rows = vmlal_s8(first_rows, vget_low_s8(int8x16_t(weights)), vget_low_s8(bytes));
     last_rows = vmlal_high_s8(last_rows, int8x16_t(weights), bytes);
-    if constexpr (Bits == 8) *this = {{}, {}, vpadalq_s16(sums, vpaddq_s16(first_rows, last_rows))};
+    if constexpr (Bits == 8) {
+      sums = vpadalq_s16(sums, vpaddq_s16(first_rows, last_rows));
+      first_rows = last_rows = int16x8_t{};
+    }
   }
   GANNET_INLINE Ints total() const {
-    return Bits == 8 ? sums : sums + vpaddq_s32(vpaddlq_s16(first_rows), vpaddlq_s16(last_rows));
+    if constexpr (Bits == 8) return sums;
+    return sums + vpaddq_s32(vpaddlq_s16(first_rows), vpaddlq_s16(last_rows));
   }
   GANNET_INLINE Ints add_scaled(Ints to, Ints factor) const { return to + total() * factor; }
 };

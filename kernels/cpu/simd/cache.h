@@ -29,9 +29,9 @@ inline float round_block(Format format, const float* values, int32_t* quants) {
   const float scale = format == Format::Q8_0 ? __builtin_fabsf(peak) / 127 : peak / -8;
   const float inverse = scale != 0 ? 1 / scale : 0;
   for (int i = 0; i < 32; i += lanes) {
-    auto bits = Words(load<Floats>(values + i) * inverse);
-    make_opaque(bits);  // The format's rule rounds this product, so it must not fuse with the sum.
-    const auto scaled = Floats(bits);
+    Floats scaled = load<Floats>(values + i) * inverse;
+    make_opaque(
+        scaled);  // The format's rule rounds this product, so it must not fuse with the sum.
     const Floats shift = format == Format::Q4_0 ? splat(8.5f)
                          : scaled < 0           ? splat(-0.49999997f)
                                                 : splat(0.49999997f);

@@ -118,7 +118,7 @@ struct [[gnu::packed]] ScalesAndMins : Traits<Family::Large, Bits> {
 
   GANNET_INLINE Floats scale() const { return widen_half(d_and_m, 0); }
   GANNET_INLINE Floats min_scale() const { return widen_half(d_and_m, 1); }
-  GANNET_INLINE Ints factor(int group) const {
+  GANNET_INLINE Scaled factor(int group) const {
     return as_factor(Ints(field(0, group * group_size / 32)));
   }
   GANNET_INLINE Words min(int i) const { return field(1, i); }
@@ -164,7 +164,7 @@ struct [[gnu::packed]] Q6_K : Traits<Family::Large, 6, 32, 208> {
            byte_field(high[i / 32 * 8 + i % 8], i / 8 % 4 * 2, 2, 4);
   }
   GANNET_INLINE Floats scale() const { return widen(d); }
-  GANNET_INLINE Ints factor(int group) const {
+  GANNET_INLINE Scaled factor(int group) const {
     return as_factor(Ints(factors[group / 4] << (24 - group % 4 * 8)) >> 24);
   }
 };
@@ -204,7 +204,7 @@ template <typename Block>
 struct Unpacked<Block, Family::Large> {
   static constexpr int groups = 256 / Block::group_size;
   Words bytes[64];
-  Ints factors[groups];
+  Scaled factors[groups];
   Words min_pairs[4];
   Floats scales[2];
 
@@ -221,7 +221,7 @@ struct Unpacked<Block, Family::Large> {
     }
   }
   GANNET_INLINE Words quants(int i) const { return bytes[i]; }
-  GANNET_INLINE Ints factor(int group) const { return factors[group]; }
+  GANNET_INLINE Scaled factor(int group) const { return factors[group]; }
   GANNET_INLINE Words min_pair(int pair) const { return min_pairs[pair]; }
   GANNET_INLINE Floats scale() const { return scales[0]; }
   GANNET_INLINE Floats min_scale() const { return scales[1]; }

@@ -18,7 +18,10 @@ constexpr bool unsigned_weights = false;
 constexpr bool short_sums = false;
 
 // Hides a value from the optimizer.
-GANNET_INLINE void make_opaque(Words& value) { asm volatile("" : "+m"(value)); }
+template <typename Vector>
+GANNET_INLINE void make_opaque(Vector& value) {
+  asm volatile("" : "+m"(value));
+}
 
 // The f16 in the low (0) or high (1) half of each word.
 GANNET_INLINE Floats widen_half(Words words, int half) {
@@ -65,7 +68,8 @@ GANNET_INLINE Seeds sum_bytes(Words bytes) {
   return low_shorts(pairs) + high_shorts(pairs);
 }
 
-// A small signed integer, in the form that Dot::add_scaled takes.
+// What Dot::add_scaled adds to, and a small signed integer in the form in which it multiplies.
+using Scaled = Ints;
 GANNET_INLINE Ints as_factor(Ints values) { return values; }
 GANNET_INLINE Ints factor_values(Ints factors) { return factors; }
 

@@ -12,10 +12,6 @@ constexpr int tile_rows = tile_panels * lanes;
 // gemv asks for weights this many bytes before it needs them. Measured on a Zen 4.
 constexpr int prefetch_distance = 4096;
 
-// The loops over a tile of T tokens by P panels.
-#define GANNET_FOR_TILE(t, p) \
-  GANNET_UNROLL for (int t = 0; t < T; ++t) GANNET_UNROLL for (int p = 0; p < P; ++p)
-
 // Each group of a block prefetches its share, so that the requests are evenly spread.
 template <int Groups, typename Source, int P>
 GANNET_INLINE void prefetch_share(const Source (&weights)[P], int group) {
@@ -30,14 +26,23 @@ template <typename Block, typename Source, int P, int T>
 GANNET_INLINE void dot_group(const Source (&weights)[P], int group, const ByteSlab* input,
                              int slab_group, Dot<Block::bits> (&dots)[T][P]) {
   constexpr int steps = Block::group_size / 4;
+  constexpr bool seeded = Block::zero != 0 && !paired<T>;
+  const int column = slab_group * Block::group_size;
   GANNET_FOR_TILE(t, p) {
-    dots[t][p] = Dot<Block::bits>::from(Block::zero != 0 ? input[t].seeds[slab_group] : 0);
+    dots[t][p] = Dot<Block::bits>::from(seeded ? input[t].seeds[slab_group] : 0);
   }
-  GANNET_UNROLL
-  for (int step = 0; step < steps; ++step) {
-    GANNET_FOR_TILE(t, p) {
-      dots[t][p].add(weights[p].quants(group * steps + step),
-                     input[t].quants + slab_group * Block::group_size, step);
+  if constexpr (paired<T>) {
+    dot_pairs(weights, group * steps, input, column, steps / 2, dots);
+  } else {
+    GANNET_UNROLL
+    for (int step = 0; step < steps; ++step) {
+      Words quants[P];
+      GANNET_UNROLL
+      for (int p = 0; p < P; ++p) {
+        quants[p] = weights[p].quants(group * steps + step);
+        if constexpr (T > 1) make_opaque(quants[p]);  // Or it may be loaded again for each token.
+      }
+      GANNET_FOR_TILE(t, p) dots[t][p].add(quants[p], input[t].quants + column, step);
     }
   }
 }
@@ -67,6 +72,7 @@ requires(Block::family == Family::Small) GANNET_INLINE
   if constexpr (T == 1) prefetch_share<1>(weights, 0);
   Dot<Block::bits> dots[T][P];
   dot_group<Block>(weights, 0, input, index, dots);
+  if constexpr (paired<T>) untangle(dots);
   GANNET_FOR_TILE(t, p) {
     sums[t][p] += to_floats(dots[t][p].total()) * (weights[p].scale() * input[t].scales[index]);
     if constexpr (Block::has_offset) sums[t][p] += weights[p].offset() * input[t].sums[index];
@@ -75,11 +81,13 @@ requires(Block::family == Family::Small) GANNET_INLINE
 
 template <typename Block, typename Source, int P, int T>
 GANNET_INLINE void add_group(const Source (&weights)[P], const ByteSlab* input, int group,
-                             Ints (&totals)[T][P]) {
+                             Scaled (&totals)[T][P]) {
   Dot<Block::bits> dots[T][P];
   dot_group<Block>(weights, group, input, group, dots);
   GANNET_FOR_TILE(t, p) {
-    totals[t][p] = dots[t][p].add_scaled(totals[t][p], weights[p].factor(group));
+    auto factor = weights[p].factor(group);
+    if constexpr (paired<T>) factor = tangle(factor, t);
+    totals[t][p] = dots[t][p].add_scaled(totals[t][p], factor);
   }
 }
 
@@ -88,7 +96,7 @@ requires(Block::family == Family::Large) GANNET_INLINE
     void add_block(const Source (&weights)[P], const ByteSlab* input, int /*index*/,
                    Floats (&sums)[T][P]) {
   constexpr int groups = Block::block_size / Block::group_size;
-  Ints totals[T][P] = {};
+  Scaled totals[T][P] = {};
   if constexpr (T == 1) {
     GANNET_UNROLL
     for (int group = 0; group < groups; ++group) {
@@ -96,34 +104,59 @@ requires(Block::family == Family::Large) GANNET_INLINE
       add_group<Block>(weights, input, group, totals);
       // Otherwise the compiler keeps packed words for the groups to come, and spills them.
       asm volatile("" : : : "memory");
-      GANNET_FOR_TILE(t, p) make_opaque(reinterpret_cast<Words&>(totals[t][p]));
+      GANNET_FOR_TILE(t, p) make_opaque(totals[t][p]);
     }
   } else {
     for (int group = 0; group < groups; ++group) add_group<Block>(weights, input, group, totals);
   }
-  GANNET_FOR_TILE(t, p) {
-    Floats sum = to_floats(totals[t][p]) * weights[p].scale();
-    if constexpr (Block::has_offset) {
-      Ints mins{};
-      GANNET_UNROLL
-      for (int pair = 0; pair < 4; ++pair) {
-        mins = add_pairs(mins, weights[p].min_pair(pair), input[t].quant_sums + 2 * pair);
+  if constexpr (paired<T>) untangle(totals);
+  Floats block[T][P];
+  GANNET_FOR_TILE(t, p) block[t][p] = to_floats(totals[t][p]) * weights[p].scale();
+  if constexpr (Block::has_offset) {
+    Ints mins[T][P] = {};
+    GANNET_UNROLL
+    for (int pair = 0; pair < 4; ++pair) {
+      GANNET_FOR_TILE(t, p) {
+        mins[t][p] =
+            add_pairs(mins[t][p], weights[p].min_pair(pair), input[t].quant_sums + 2 * pair);
       }
-      sum -= to_floats(mins) * weights[p].min_scale();
     }
-    sums[t][p] += sum * input[t].scales[0];
+    GANNET_FOR_TILE(t, p) {
+      make_opaque(block[t][p]);  // Settles which product is fused, so that gemv and gemm agree.
+      block[t][p] -= to_floats(mins[t][p]) * weights[p].min_scale();
+    }
   }
+  GANNET_FOR_TILE(t, p) sums[t][p] += block[t][p] * input[t].scales[0];
 }
 
-[[gnu::noinline]] inline void finish(const float* sums, int token, const Epilogue& epilogue) {
-  const Epilogue to = epilogue;  // A copy, which the stores cannot change.
-  for_each_run(to.width, [&](Run run) {
-    Floats values = load<Floats>(sums + run.first);
-    if (to.gate) values *= activate(to.activation, run.of(to.gate[token]));
-    if (to.bias != nullptr) values += run.of(to.bias);
-    if (to.residual) values += run.of(to.residual[token]);
-    run.set(to.output[token], values);
-  });
+// Runs the epilogue for the tokens from `first` to before `end`, each of which has V vectors of
+// sums.
+template <int V>
+[[gnu::noinline, gnu::flatten]] void finish(const float* sums, int first, int end,
+                                            const Epilogue& to) {
+  for (int token = first; token < end; ++token) {
+    const auto write = [&](auto run_at) {
+      Floats values[V];
+      const auto for_each = [&](auto body) {
+        GANNET_UNROLL
+        for (int v = 0; v < V; ++v) body(values[v], run_at(v));
+      };
+      for_each([&](Floats& x, Run run) { x = load<Floats>(sums + token * V * lanes + run.first); });
+      if (const float* gate = to.gate.from(token, 0).data) {
+        for_each([&](Floats& x, Run run) { x *= activate(to.activation, run.of(gate)); });
+      }
+      if (to.bias != nullptr) for_each([&](Floats& x, Run run) { x += run.of(to.bias); });
+      if (const float* residual = to.residual.from(token, 0).data) {
+        for_each([&](Floats& x, Run run) { x += run.of(residual); });
+      }
+      for_each([output = to.output[token]](Floats& x, Run run) { run.set(output, x); });
+    };
+    if (to.width == V * lanes) {
+      write([](int v) { return Run{v * lanes, lanes}; });
+    } else {
+      write([&](int v) { return Run{v * lanes, std::clamp(to.width - v * lanes, 0, +lanes)}; });
+    }
+  }
 }
 
 template <typename Block>
@@ -138,7 +171,7 @@ void gemv(const std::byte* strip, int columns, const std::byte* input, float* su
   }
   GANNET_UNROLL
   for (int p = 0; p < strip_panels; ++p) store(sums + p * lanes, totals[0][p]);
-  if (epilogue.output) finish(sums, 0, epilogue);
+  if (epilogue.output) finish<strip_panels>(sums, 0, 1, epilogue);
 }
 
 // One slab of one tile of a matrix.
@@ -155,11 +188,11 @@ struct Tile {
       const Block* panel = strips + p / strip_panels * strip_panels * row_blocks + p % strip_panels;
       for (int i = 0; i < blocks; ++i) {
         const Block& block = panel[(first + i) * strip_panels];
-        for (size_t byte = 0; byte < sizeof(Block); byte += cache_line) {
-          const auto* ahead = reinterpret_cast<const char*>(&block + max_blocks * strip_panels);
-          __builtin_prefetch(ahead + byte, 0, 2);
-        }
+        prefetch<Cache::Second>(&block + max_blocks * strip_panels, sizeof(Block));
         weights[i][p].fill(block);
+        if constexpr (Block::family != Family::Float && paired<tile_tokens>) {
+          pair_weights(weights[i][p].bytes, Block::zero);
+        }
       }
     }
   }
@@ -194,13 +227,14 @@ void gemm(const std::byte* strips, int columns, const StagedInput& input, float*
     for (int token = 0; token < input.tokens; token += tile_tokens) {
       const int end = finishing ? std::min(token + tile_tokens, input.tokens) : token;
       for (int t = token; t < end; ++t) {
-        prefetch(epilogue.output[t], tile_rows * sizeof(float));
-        if (epilogue.residual) prefetch(epilogue.residual[t], tile_rows * sizeof(float));
+        prefetch<Cache::Second>(epilogue.output[t], tile_rows * sizeof(float));
+        if (epilogue.residual)
+          prefetch<Cache::Second>(epilogue.residual[t], tile_rows * sizeof(float));
       }
       const auto* tokens = reinterpret_cast<const SlabOf<Block>*>(slab) + token;
       prefetch(tokens + tile_tokens, tile_tokens * sizeof(*tokens));
       tile.multiply(tokens, first == 0, sums + token * tile_rows);
-      for (int t = token; t < end; ++t) finish(sums + t * tile_rows, t, epilogue);
+      if (finishing) finish<tile_panels>(sums, token, end, epilogue);
     }
   }
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/cpu/simd/formats.h"
+#include "kernels/cpu/simd/pairs.h"
 #include "kernels/cpu/simd/rows.h"
 
 namespace gannet::cpu::GANNET_ISA {
@@ -116,13 +117,24 @@ inline void stage_row(const float* input, int columns, const NormWeights& norm,
   }
 }
 
+template <typename Slab, int T = tile_tokens>
+void pair_slabs(Slab* tokens) {
+  if constexpr (paired<T>) {
+    for (int t = 0; t < T; t += 2) pair_tokens(tokens[t].quants, tokens[t + 1].quants);
+  }
+}
+
 inline void stage(Rows input, int columns, const NormWeights& norm, const Staging& staging,
                   const StagedInput& to) {
-  // The last token fills the rest of a tile of gemm.
-  const bool single = to.slab_stride == size_t(staging.slab_bytes);
-  for (int token = 0; token < (single ? 1 : tile_tokens); ++token) {
+  const bool for_gemv = to.slab_stride == size_t(staging.slab_bytes);
+  // The last token fills the rest of a tile.
+  for (int token = 0; token < (for_gemv ? 1 : tile_tokens); ++token) {
     stage_row(input[std::min(token, to.tokens - 1)], columns, norm, staging,
               to.data + token * staging.slab_bytes, to.slab_stride);
+  }
+  if (for_gemv || staging.block_size == 0) return;
+  for (int slab = 0; slab * ByteSlab::columns < columns; ++slab) {
+    pair_slabs(reinterpret_cast<ByteSlab*>(to.data + slab * to.slab_stride));
   }
 }
 

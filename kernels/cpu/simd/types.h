@@ -38,5 +38,6 @@ GANNET_INLINE void store(void* to, T value) {
 GANNET_INLINE Floats splat(float value) { return value - Floats{}; }  // Unlike +, keeps -0.
 GANNET_INLINE Ints splat(int32_t value) { return value + Ints{}; }
 GANNET_INLINE Floats to_floats(Ints values) { return __builtin_convertvector(values, Floats); }
+GANNET_INLINE Floats to_floats(Floats values) { return values; }
 
 }  // namespace gannet::cpu::GANNET_ISA

@@ -19,10 +19,13 @@ namespace gannet::cpu::GANNET_ISA {
 constexpr int cache_line = 64;
 constexpr float log2_e = 1.44269504f;
 
+enum class Cache { Second = 2, First = 3 };
+
+template <Cache level = Cache::First>
 GANNET_INLINE void prefetch(const void* from, size_t bytes) {
   GANNET_UNROLL
   for (size_t i = 0; i < bytes; i += cache_line) {
-    __builtin_prefetch(static_cast<const char*>(from) + i);
+    __builtin_prefetch(static_cast<const char*>(from) + i, 0, int(level));
   }
 }
 

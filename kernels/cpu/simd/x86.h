@@ -7,7 +7,10 @@
 
 namespace gannet::cpu::GANNET_ISA {
 
-GANNET_INLINE void make_opaque(Words& value) { asm volatile("" : "+v"(value)); }
+template <typename Vector>
+GANNET_INLINE void make_opaque(Vector& value) {
+  asm volatile("" : "+v"(value));
+}
 
 #if GANNET_LANES == 16
 
@@ -112,8 +115,10 @@ GANNET_INLINE Seeds sum_bytes(Words bytes) {
   return add_quads(Ints{}, Words{} + 0x01010101, Ints(bytes));
 }
 
-GANNET_INLINE Ints as_factor(Ints values) { return values; }
-GANNET_INLINE Ints factor_values(Ints factors) { return factors; }
+// A conversion and a multiply-add take less from the dot products' ports than vpmulld and an add.
+using Scaled = Floats;
+GANNET_INLINE Floats as_factor(Ints values) { return to_floats(values); }
+GANNET_INLINE Floats factor_values(Floats factors) { return factors; }
 
 template <int Bits>
 struct Dot {
@@ -124,7 +129,9 @@ struct Dot {
     sums = add_quads(sums, weights, splat(load<int32_t>(input + 4 * step)));
   }
   GANNET_INLINE Ints total() const { return sums; }
-  GANNET_INLINE Ints add_scaled(Ints to, Ints factor) const { return to + sums * factor; }
+  GANNET_INLINE Floats add_scaled(Floats to, Floats factor) const {
+    return to + to_floats(sums) * factor;
+  }
 };
 
 #else
@@ -144,6 +151,7 @@ GANNET_INLINE Seeds sum_bytes(Words bytes) {
   return Seeds(_mm256_maddubs_epi16(_mm256_set1_epi8(1), __m256i(bytes)));
 }
 
+using Scaled = Ints;
 GANNET_INLINE Ints as_factor(Ints values) {
   return Ints(make_pairs(Words(values) & 0xffff, Words(values)));
 }

@@ -1,0 +1,95 @@
+// What the CPU promises beyond the suites that every device passes.
+#include <gtest/gtest.h>
+
+#include <numeric>
+
+#include "kernels/cpu/cpu_device.h"
+#include "kernels/reference/blocks.h"
+#include "tests/support/loaded_model.h"
+
+namespace gannet::test {
+namespace {
+
+// The logits of a prompt that spans two granules of the cache, and of one token after it.
+std::vector<float> run(const ModelFile& file, const DeviceOptions& options) {
+  const auto device = open_cpu_device(options);
+  const auto model = file.load(*device);
+  Session session(*model, {});
+  const std::vector<Token> tokens = some_tokens(271);
+  std::vector<float> logits = finish(session, std::span(tokens).first(270), 2);
+  for (const float logit : finish(session, tokens)) logits.push_back(logit);
+  return logits;
+}
+
+TEST(CpuDevice, NeitherThreadsNorRepackingChangeABit) {
+  for (const TinyOptions& options : {TinyOptions{"qwen35", Format::Q4_K}, {"lfm2", Format::Q8_0}}) {
+    SCOPED_TRACE(options.architecture);
+    const ModelFile file(options);
+    const std::vector<float> expected = run(file, {.threads = 1});
+    EXPECT_EQ(run(file, {.threads = 5}), expected);
+    EXPECT_EQ(run(file, {.threads = 2, .repack = false}), expected);
+  }
+}
+
+// The products of a one-row matrix with `tokens` rows that hold `value` throughout.
+std::vector<float> multiply(Device& device, const HostMatrix& matrix, int tokens, float value) {
+  const auto weight = device.upload(matrix, Device::Use::Product);
+  const std::vector<float> values(size_t(tokens) * matrix.columns, value);
+  const auto input = device.allocate(values.size() * sizeof(float), Device::Reader::Device);
+  const auto output = device.allocate(sizeof(float) * tokens * 4, Device::Reader::Host);
+  device.write(*input, 0, std::as_bytes(std::span(values)));
+  const Command linear = Linear{.input = {input.get(), 0, tokens, matrix.columns, matrix.columns},
+                                .products = {{weight.get(), {output.get(), 0, tokens, 1, 4}}}};
+  device.compile({&linear, 1})->run({std::vector<Token>(tokens)});
+  std::vector<float> sums(tokens);
+  for (int t = 0; t < tokens; ++t) {
+    device.read(*output, sizeof(float) * 4 * t, std::as_writable_bytes(std::span(&sums[t], 1)));
+  }
+  return sums;
+}
+
+// A row of 256 weights whose bytes are all `fill`, except that its f16 scales are 1 and 0, and the
+// factors of Q6_K and of the first half of Q4_K and Q5_K are not 0.
+std::vector<std::byte> extreme_row(const FormatInfo& format, uint8_t fill) {
+  std::vector<std::byte> row(format.row_bytes(256), std::byte{fill});
+  for (size_t start = 0; start < row.size(); start += format.block_bytes) {
+    std::byte* block = &row[start];
+    const bool has_min = format.block_bytes % 4 == 0;
+    if (format.format == Format::Q6_K) {
+      std::fill_n(block + 192, 16, std::byte{0x80});
+      block += 208;
+    } else if (format.block_size == 256) {
+      std::fill_n(block + 4, 4, std::byte{63});
+    }
+    std::fill_n(block, has_min ? 4 : 2, std::byte{0});
+    block[1] = std::byte{0x3c};
+  }
+  return row;
+}
+
+// A constant input is rounded to +-127 throughout, and without error.
+TEST(CpuDevice, TheLargestIntegersNeitherSaturateNorOverflow) {
+  for (const CpuIsa& isa : cpu_isas()) {
+    if (!isa.usable) continue;
+    const auto device = open_cpu_device({.threads = 1, .cpu_isa = isa.name});
+    for (const FormatInfo& format : all_formats()) {
+      if (!format.quantized()) continue;
+      for (const uint8_t fill : {0x00, 0x7f, 0x80, 0xff}) {
+        const std::vector<std::byte> row = extreme_row(format, fill);
+        std::vector<float> weights(256);
+        dequantize(format.format, row, weights);
+        const double sum = std::accumulate(weights.begin(), weights.end(), 0.0);
+        for (const auto& [tokens, value] :
+             {std::pair{1, 1.0f}, {1, -1.0f}, {2, 1.0f}, {2, -1.0f}}) {
+          const float actual =
+              multiply(*device, {format.format, 1, 256, row}, tokens, value).back();
+          EXPECT_NEAR(actual, sum * value, 1e-5 * std::abs(sum))
+              << isa.name << ", " << format.name << ", bytes of " << int(fill);
+        }
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gannet::test

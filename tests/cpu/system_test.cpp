@@ -1,0 +1,134 @@
+#include <gmock/gmock.h>
+
+#include <chrono>
+#include <ctime>
+#include <map>
+
+#include "kernels/cpu/limits.h"
+#include "kernels/cpu/pages.h"
+#include "kernels/cpu/processor.h"
+#include "kernels/cpu/thread_pool.h"
+#include "tests/support/files.h"
+
+namespace gannet::cpu {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+
+// Whether `ready` comes true within a time that only a fault would take.
+template <typename Condition>
+bool eventually(Condition ready) {
+  const auto deadline = std::chrono::steady_clock::now() + 20s;
+  while (!ready()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(1ms);
+  }
+  return true;
+}
+
+TEST(ThreadPool, RunsEachTaskOnce) {
+  for (const int threads : {1, 2, 5}) {
+    ThreadPool pool(threads);
+    for (int job = 0; job < 300; ++job) {
+      std::vector<int> runs(job % 23);
+      pool.for_each(int(runs.size()), nullptr,
+                    [&](int task, int thread) { runs[task] += thread < threads ? 1 : 100; });
+      ASSERT_EQ(runs, std::vector(runs.size(), 1)) << threads << " threads";
+    }
+  }
+}
+
+TEST(ThreadPool, OthersTakeOverFromAStalledThread) {
+  ThreadPool pool(3);
+  std::atomic<int> done = 0;
+  bool overtaken = false;
+  pool.for_each(30, nullptr, [&](int task, int /*thread*/) {
+    if (task == 0) overtaken = eventually([&] { return done == 29; });
+    ++done;
+  });
+  EXPECT_TRUE(overtaken);
+}
+
+TEST(ThreadPool, CancelSkipsTheTasksNotBegun) {
+  ThreadPool pool(3);
+  std::atomic<bool> cancel = false;
+  std::atomic<int> begun = 0;
+  pool.for_each(100, &cancel, [&](int, int) {
+    cancel = true;
+    ++begun;
+  });
+  EXPECT_THAT(begun.load(), testing::AllOf(testing::Ge(1), testing::Le(3)));
+}
+
+TEST(ThreadPool, SleepsWhenIdleAndWakesForWork) {
+  ThreadPool pool(3);
+  EXPECT_TRUE(eventually([] {
+    const std::clock_t before = std::clock();
+    std::this_thread::sleep_for(100ms);
+    return std::clock() - before < CLOCKS_PER_SEC / 2000;
+  }));
+  std::atomic<int> present = 0;
+  pool.for_each(3, nullptr, [&](int, int) {
+    ++present;
+    EXPECT_TRUE(eventually([&] { return present == 3; }));
+  });
+}
+
+std::optional<int> quota_of(std::string_view membership,
+                            const std::map<std::string, std::string>& files) {
+  const test::TempFolder root;
+  test::write_file(root / "proc/self/cgroup", membership);
+  for (const auto& [name, content] : files)
+    test::write_file(root / "sys/fs/cgroup" / name, content);
+  return cgroup_processors(root.path());
+}
+
+TEST(Cgroup, TheTightestQuotaOnThePathCounts) {
+  EXPECT_EQ(quota_of("0::/\n", {}), std::nullopt);
+  EXPECT_EQ(quota_of("0::/\n", {{"cpu.max", "max 100000\n"}}), std::nullopt);
+  EXPECT_EQ(quota_of("0::/\n", {{"cpu.max", "150000 100000\n"}}), 2);
+  EXPECT_EQ(quota_of("0::/a/b\n", {{"a/cpu.max", "300000 100000\n"},
+                                   {"a/b/cpu.max", "800000 100000\n"},
+                                   {"c/cpu.max", "100000 100000\n"}}),
+            3);
+}
+
+TEST(Cgroup, ReadsVersionOne) {
+  const auto with_quota = [](const char* quota) {
+    return quota_of(
+        "5:memory:/docker/x\n4:cpu,cpuacct:/docker/x\n",
+        {{"cpu,cpuacct/cpu.cfs_quota_us", quota}, {"cpu,cpuacct/cpu.cfs_period_us", "100000\n"}});
+  };
+  EXPECT_EQ(with_quota("400000\n"), 4);
+  EXPECT_EQ(with_quota("-1\n"), std::nullopt);
+}
+
+TEST(Processor, TheDefaultThreadCountFollowsAffinity) {
+  std::thread([] {
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    ASSERT_EQ(sched_setaffinity(0, sizeof(one), &one), 0);
+    EXPECT_EQ(choose_threads(0), 1);
+    EXPECT_EQ(choose_threads(7), 7);
+  }).join();
+}
+
+TEST(Processor, BadRequestsAreErrors) {
+  EXPECT_THAT(test::error_of([] { choose_isa("mmx"); }),
+              testing::AllOf(HasSubstr("no instruction set mmx"), HasSubstr("portable")));
+  EXPECT_THAT(test::error_of([] { choose_threads(1 << 20); }), HasSubstr("1048576 threads"));
+  EXPECT_THAT(test::error_of([] { allocate_pages(size_t{1} << 60); }),
+              HasSubstr("not enough memory"));
+}
+
+TEST(Limits, AreMeasured) {
+  const CpuLimits limits = measure_cpu_limits({.threads = 1});
+  // A loop that the compiler had removed would pass any real core by far.
+  EXPECT_THAT(limits.bytes_per_second, testing::AllOf(testing::Gt(0), testing::Lt(1e12)));
+  EXPECT_THAT(limits.operations_per_second, testing::AllOf(testing::Gt(0), testing::Lt(1e13)));
+}
+
+}  // namespace
+}  // namespace gannet::cpu
