@@ -116,7 +116,11 @@ void sweep(vulkan::OpenedDevice& device, const std::string& line) {
     workload.clear_states();
     plan->run(step);
     const std::vector<float> found = workload.last_output();
-    if (expected.empty()) expected = found;
+    if (expected.empty()) {
+      expected = found;
+      // The GPU's clocks fall while it waits for the compiler.
+      for (double spent = 0; spent < 0.03;) spent += median_seconds(*plan, step);
+    }
     const double seconds = median_seconds(*plan, step) / double(workload.commands().size());
     fmt::print("{:9.2f} us {:6.0f} GB/s {:6.1f} TFLOP/s  error {:.0e} ", seconds * 1e6,
                each.bytes / seconds / 1e9, each.flops / seconds / 1e12,

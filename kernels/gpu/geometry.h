@@ -93,7 +93,10 @@ FlashGeometry flash_geometry(const Hardware& hardware, const Attention& attentio
 struct DeltaGeometry {
   int lanes = 0;
   int tile_rows = 0;
+  int part_rows = 0;
   int tile_tokens = 0;
+
+  int teams() const { return tile_rows / part_rows; }
 };
 
 DeltaGeometry delta_geometry(const Hardware& hardware, const GatedDelta& delta);

@@ -61,8 +61,8 @@ FlashGeometry flash_geometry(const Hardware& hardware, const Attention& attentio
     g.part_rows = matrix.m;
     g.tile_rows = subgroups * g.part_rows;
   } else {
-    g.threads = std::min(hardware.max_threads, tuned(hardware, "subgroups", 4) * hardware.subgroup);
-    g.part_rows = tuned(hardware, "part_rows", attention.head_size <= 128 ? 4 : 2);
+    g.threads = std::min(hardware.max_threads, tuned(hardware, "subgroups", 8) * hardware.subgroup);
+    g.part_rows = tuned(hardware, "part_rows", attention.head_size <= 128 ? 2 : 1);
     g.tile_rows = g.threads / 8 * g.part_rows;
   }
   for (g.tile_positions =
@@ -79,14 +79,17 @@ FlashGeometry flash_geometry(const Hardware& hardware, const Attention& attentio
 DeltaGeometry delta_geometry(const Hardware& hardware, const GatedDelta& delta) {
   const int head = delta.head_size;
   if (delta.qkv.rows == 1) {
-    const int lanes = tuned(hardware, "lanes", std::min(hardware.max_threads / head, 4));
-    return {.lanes = lanes, .tile_rows = head, .tile_tokens = 1};
+    return {.lanes = tuned(hardware, "lanes", std::min(hardware.max_threads / head, 2)),
+            .tile_rows = head,
+            .part_rows = tuned(hardware, "part_rows", 1),
+            .tile_tokens = 1};
   }
-  DeltaGeometry g{.lanes = tuned(hardware, "lanes", 8)};
-  g.tile_rows = tuned(hardware, "tile_rows", std::min(32, hardware.max_threads / g.lanes));
+  DeltaGeometry g{.lanes = tuned(hardware, "lanes", 8),
+                  .tile_rows = tuned(hardware, "tile_rows", 32),
+                  .part_rows = tuned(hardware, "part_rows", 2)};
   const int token_bytes = (2 * head + 2 * g.tile_rows + 5) * int(sizeof(float));
   const auto fitting = int(std::bit_floor(unsigned(hardware.shared_bytes / token_bytes)));
-  g.tile_tokens = std::min(g.tile_rows, tuned(hardware, "tile_tokens", fitting));
+  g.tile_tokens = std::min(g.teams(), tuned(hardware, "tile_tokens", fitting));
   return g;
 }
 

@@ -78,7 +78,7 @@ int ProductShape::row_tiles(int tile_rows) const {
 }
 
 std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const ProductShape& shape) {
-  if (shape.tokens > tuned(hardware, "gemv_tokens", 8)) return {};
+  if (shape.tokens > tuned(hardware, "gemv_tokens", hardware.has_matrices() ? 4 : 8)) return {};
   const WeightLayout layout(shape.format, shape.columns);
   GemvGeometry g;
   g.tile_tokens = int(std::bit_ceil(unsigned(shape.tokens)));
@@ -94,7 +94,7 @@ std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const Produc
   int room = hardware.shared_bytes - g.threads / hardware.subgroup * int(sizeof(float));
 
   const int vectors = layout.units * (layout.unit_columns == 32 ? 3 : 2) + chunks;
-  const bool has_registers = shape.columns <= 40 * g.threads;
+  const bool has_registers = shape.columns <= 32 * g.threads;
   if (shape.tokens == 1 && has_registers && vectors * vector_bytes + step_bytes <= room &&
       tuned(hardware, "stages_input", 1) != 0) {
     g.staged_vectors = vectors;

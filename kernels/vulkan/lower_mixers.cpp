@@ -169,7 +169,8 @@ void Lowering::add(const GatedDelta& d) {
 
   const gpu::DeltaGeometry g = gpu::delta_geometry(hardware_, d);
   launch("delta",
-         {{THREADS, g.lanes * g.tile_rows},
+         {{THREADS, g.lanes * g.teams()},
+          {PART_ROWS, g.part_rows},
           {LANES, g.lanes},
           {TILE_ROWS, g.tile_rows},
           {TILE_TOKENS, g.tile_tokens},

@@ -95,7 +95,8 @@ void Lowering::add_products(const View& input, const std::optional<Norm>& norm,
   const Address base = scratch(bytes);
 
   const float epsilon = norm ? norm->epsilon : 0;
-  const int threads = std::min(hardware_.max_threads, input.width > 4096 ? 512 : 256);
+  const int threads =
+      std::min({hardware_.max_threads, 512, round_up(input.width / 16, hardware_.subgroup)});
   for (const auto& [mode, offset] : staged_at) {
     launch("stage",
            {{THREADS, threads}, {MODE, mode}, {COLUMNS, input.width}, {HAS_NORM, bool(norm)}},

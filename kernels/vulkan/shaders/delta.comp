@@ -1,5 +1,5 @@
 // The gated delta rule. The grid is (parts of a head, value heads). A workgroup has TILE_ROWS of a
-// head's value dimensions; LANES threads keep one of them, a column of the state, in registers.
+// head's value dimensions; LANES threads keep PART_ROWS of them, columns of the state, in registers.
 // Tokens pass through shared memory TILE_TOKENS at a time. A launch for one token has whole heads,
 // and may also convolve (TAPS), norm and gate.
 #version 450
@@ -85,37 +85,47 @@ void find_factors(uint count, float decay, float alpha_bias) {
   strengths[t] = t < count ? sigmoid(fetched_gates.y) : 0.0;
 }
 
-vec4 state[OWN_QUADS];
+vec4 state[PART_ROWS * OWN_QUADS];
+
+uint own_column(uint c) { return c * (THREADS / LANES) + THREAD / LANES; }
 
 // A head's state is, for each quad of key dimensions, that quad of every column.
-uint state_at(uint i) {
-  uint quad = i * LANES + THREAD % LANES;
-  return HEAD * (HEAD_QUADS - 1) * HEAD_SIZE + quad * HEAD_SIZE + FIRST_VALUE + THREAD / LANES;
+uint state_at(uint n) {
+  uint quad = n % OWN_QUADS * LANES + THREAD % LANES;
+  return (HEAD * (HEAD_QUADS - 1) + quad) * HEAD_SIZE + FIRST_VALUE + own_column(n / OWN_QUADS);
 }
 
 void advance(uint t) {
-  uint column = THREAD / LANES, at = t * TOKEN_QUADS + THREAD % LANES;
-  vec4 keys[OWN_QUADS], by_key = vec4(0), by_query = vec4(0);
+  uint at = t * TOKEN_QUADS + THREAD % LANES;
+  vec4 queries[OWN_QUADS], keys[OWN_QUADS], f = factors[t];
   UNROLL for (uint i = 0; i < OWN_QUADS; ++i) {
+    queries[i] = inputs[at + i * LANES];
     keys[i] = inputs[at + HEAD_QUADS + i * LANES];
-    by_key += state[i] * keys[i];
-    by_query += state[i] * inputs[at + i * LANES];
   }
-  // Both products are with the old state, so that neither waits for the update.
-  float recalled = team_sum(by_key.x + by_key.y + (by_key.z + by_key.w), LANES);
-  float answered = team_sum(by_query.x + by_query.y + (by_query.z + by_query.w), LANES);
-  vec4 f = factors[t];
-  float value = inputs[t * TOKEN_QUADS + 2 * HEAD_QUADS + column / 4][column % 4];
-  float change = f.y * strengths[t] * (value - f.w * f.y * recalled);
-  UNROLL for (uint i = 0; i < OWN_QUADS; ++i) state[i] = state[i] * f.w + keys[i] * change;
-  if (THREAD % LANES == 0) results[t * TILE_ROWS + column] = f.x * (f.w * answered + change * f.z);
+  UNROLL for (uint c = 0; c < PART_ROWS; ++c) {
+    // Both products are with the old state, so that neither waits for the update.
+    vec4 by_key = vec4(0), by_query = vec4(0);
+    UNROLL for (uint i = 0; i < OWN_QUADS; ++i) {
+      by_key += state[c * OWN_QUADS + i] * keys[i];
+      by_query += state[c * OWN_QUADS + i] * queries[i];
+    }
+    float recalled = team_sum(by_key.x + by_key.y + (by_key.z + by_key.w), LANES);
+    float answered = team_sum(by_query.x + by_query.y + (by_query.z + by_query.w), LANES);
+    uint column = own_column(c);
+    float value = inputs[t * TOKEN_QUADS + 2 * HEAD_QUADS + column / 4][column % 4];
+    float change = f.y * strengths[t] * (value - f.w * f.y * recalled);
+    UNROLL for (uint i = 0; i < OWN_QUADS; ++i) {
+      state[c * OWN_QUADS + i] = state[c * OWN_QUADS + i] * f.w + keys[i] * change;
+    }
+    if (THREAD % LANES == 0) results[t * TILE_ROWS + column] = f.x * (f.w * answered + change * f.z);
+  }
 }
 
 void main() {
   float decay = load_float(args.decay, HEAD), alpha_bias = load_float(args.alpha_bias, HEAD);
   float weight = HAS_NORM != 0 ? load_float(args.norm, THREAD % TILE_ROWS) : 1.0;
   float gate = HAS_GATE != 0 ? load_float(args.gate, FIRST_VALUE + THREAD % TILE_ROWS) : 0.0;
-  UNROLL for (uint i = 0; i < OWN_QUADS; ++i) state[i] = Floats4(args.state).at[state_at(i)];
+  UNROLL for (uint i = 0; i < PART_ROWS * OWN_QUADS; ++i) state[i] = Floats4(args.state).at[state_at(i)];
   fetch_tokens(0);
 
   for (uint first = 0; first < args.tokens; first += TILE_TOKENS) {
@@ -132,7 +142,7 @@ void main() {
       UNROLL for (uint i = 0; i < RUN; ++i) advance(t + i);
     }
     if (first + TILE_TOKENS >= args.tokens) {
-      UNROLL for (uint i = 0; i < OWN_QUADS; ++i) Floats4(args.state).at[state_at(i)] = state[i];
+      UNROLL for (uint i = 0; i < PART_ROWS * OWN_QUADS; ++i) Floats4(args.state).at[state_at(i)] = state[i];
     }
     barrier();
 

@@ -13,8 +13,8 @@
 const uint CHUNKS = DIVIDE_UP(UNITS, CHUNK_UNITS);
 const uint ITEMS = TILE_ROWS / 8 * CHUNKS;
 const uint UNIT_VECTORS = QUANTIZED ? 3 : 2;
-const uint QUADS = COLUMNS / 4;
-const uint INPUT_ROUNDS = STAGES_INPUT != 0 ? DIVIDE_UP(QUADS, THREADS) : 1;
+const uint SIXTEENS = COLUMNS / 16;
+const uint INPUT_ROUNDS = STAGES_INPUT != 0 ? DIVIDE_UP(SIXTEENS, THREADS) : 1;
 
 shared uvec4 staged[SHARED_VECTORS];  // A spare vector after each chunk spreads them over banks.
 shared float item_sums[TILE_TOKENS * ITEMS * 8];
@@ -28,13 +28,15 @@ uvec4 input_vector(uint token, uint chunk, uint u, uint index) {
   return load_words4(args.source, unit * UNIT_VECTORS + index);
 }
 
-void stage_quad(uint quad, vec4 x) {
+void stage_sixteen(uint index, Sixteen x) {
   if (QUANTIZED) {
-    QuantizedQuad rounded = quantize(x);
-    if (quad < QUADS) staged[staged_at(quad / 8) + quad % 8 / 4][quad % 4] = rounded.bytes;
-    if (quad < QUADS && quad % 8 == 0) staged[staged_at(quad / 8) + 2] = rounded.summary;
-  } else if (quad < QUADS) {
-    staged[staged_at(quad / 2) + quad % 2] = floatBitsToUint(x);
+    Rounded rounded = quantize(x, 1.0);
+    staged[staged_at(index / 2) + index % 2] = rounded.bytes;
+    if (index % 2 == 0) staged[staged_at(index / 2) + 2] = rounded.summary;
+  } else {
+    UNROLL for (uint i = 0; i < 4; ++i) {
+      staged[staged_at(2 * index + i / 2) + i % 2] = floatBitsToUint(x.quads[i]);
+    }
   }
 }
 
@@ -92,11 +94,12 @@ void main() {
   uint row = THREAD % 8, item = THREAD / 8;
 
   // Loads come back in order, so the input is asked for before the weights.
-  vec4 x[INPUT_ROUNDS], norm[INPUT_ROUNDS];
+  Sixteen x[INPUT_ROUNDS], norm[INPUT_ROUNDS];
   UNROLL for (uint r = 0; r < INPUT_ROUNDS * STAGES_INPUT; ++r) {
-    uint quad = min(r * THREADS + THREAD, QUADS - 1);
-    x[r] = load_floats4(args.source, quad);
-    if (HAS_NORM != 0) norm[r] = load_floats4(args.extra, quad);
+    uint index = r * THREADS + THREAD;
+    if (index >= SIXTEENS) continue;
+    x[r] = load_sixteen(args.source, index);
+    if (HAS_NORM != 0) norm[r] = load_sixteen(args.extra, index);
   }
   uint own_row = share.first_row + min(THREAD / 4, TILE_RESULTS - 1);
   float first_addend = addend(share, 0, min(own_row, share.rows - 1));
@@ -115,9 +118,10 @@ void main() {
   if (STAGES_INPUT != 0) {
     float total = 0;
     UNROLL for (uint r = 0; r < INPUT_ROUNDS; ++r) {
-      uint quad = r * THREADS + THREAD;
-      if (quad < QUADS) total += dot(x[r], x[r]);
-      stage_quad(quad, HAS_NORM != 0 ? x[r] * norm[r] : x[r]);
+      uint index = r * THREADS + THREAD;
+      if (index >= SIXTEENS) continue;
+      total += sum_of_squares(x[r]);
+      stage_sixteen(index, HAS_NORM != 0 ? times(x[r], norm[r]) : x[r]);
     }
     if (HAS_NORM != 0) {
       total = subgroupAdd(total);

@@ -5,51 +5,69 @@
 
 layout(push_constant) uniform Push { StageArguments args; };
 
-const uint QUADS = COLUMNS / 4;
-const uint ROUNDS = DIVIDE_UP(QUADS, THREADS);
+const uint SIXTEENS = COLUMNS / 16;
+const uint ROUNDS = DIVIDE_UP(SIXTEENS, THREADS);
 
-shared vec2 totals[SUBGROUPS];
+shared float squares[SUBGROUPS];
+shared uint peaks[SUBGROUPS];
+
+// `index` counts sixteens from the first token's start.
+void write_sixteen(uint index, bool exists, Sixteen x, float factor) {
+  Words4 staged = Words4(args.staged);
+  if (MODE == MODE_BYTES) {
+    Rounded rounded = quantize(x, factor);
+    if (exists) staged.at[index / 2 * 3 + index % 2] = rounded.bytes;
+    if (exists && index % 2 == 0) staged.at[index / 2 * 3 + 2] = rounded.summary;
+  } else if (exists && MODE == MODE_HALVES) {
+    UNROLL for (uint i = 0; i < 2; ++i) {
+      vec4 a = x.quads[2 * i] * factor, b = x.quads[2 * i + 1] * factor;
+      staged.at[2 * index + i] =
+          uvec4(packHalf2x16(a.xz), packHalf2x16(a.yw), packHalf2x16(b.xz), packHalf2x16(b.yw));
+    }
+  } else if (exists) {
+    UNROLL for (uint i = 0; i < 4; ++i) {
+      staged.at[4 * index + i] = floatBitsToUint(x.quads[i] * factor);
+    }
+  }
+}
 
 void main() {
   uint token = gl_WorkGroupID.x;
   Address source = row_at(args.source, token, args.source_stride);
 
-  vec4 x[ROUNDS];
-  float squares = 0, peak = 1e-30;
+  Sixteen x[ROUNDS];
+  float total = 0;
+  uint peak = 0;
   UNROLL for (uint r = 0; r < ROUNDS; ++r) {
-    uint quad = r * THREADS + THREAD;
-    x[r] = quad < QUADS ? load_floats4(source, quad) : vec4(0);
-    squares += dot(x[r], x[r]);
-    if (HAS_NORM != 0) x[r] *= load_floats4(args.norm, min(quad, QUADS - 1));
-    peak = max(peak, max(max(abs(x[r].x), abs(x[r].y)), max(abs(x[r].z), abs(x[r].w))));
+    uint index = r * THREADS + THREAD;
+    x[r] = load_sixteen(source, min(index, SIXTEENS - 1));
+    if (index < SIXTEENS) total += sum_of_squares(x[r]);
+    if (HAS_NORM != 0) x[r] = times(x[r], load_sixteen(args.norm, min(index, SIXTEENS - 1)));
+    peak = max(peak, peak_of(x[r]));
   }
-  vec2 total = vec2(subgroupAdd(squares), subgroupMax(peak));
-  if (LANE == 0) totals[SUBGROUP_INDEX] = total;
+  total = subgroupAdd(total);
+  peak = subgroupMax(peak);
+  if (LANE == 0) {
+    squares[SUBGROUP_INDEX] = total;
+    peaks[SUBGROUP_INDEX] = peak;
+  }
   barrier();
-  total = vec2(0);
+  total = 0;
   UNROLL for (uint s = 0; s < SUBGROUPS; ++s) {
-    total = vec2(total.x + totals[s].x, max(total.y, totals[s].y));
+    total += squares[s];
+    peak = max(peak, peaks[s]);
   }
-  float factor = HAS_NORM != 0 ? inversesqrt(total.x / COLUMNS + args.epsilon) : 1.0;
+  float factor = HAS_NORM != 0 ? inversesqrt(total / COLUMNS + args.epsilon) : 1.0;
 
   if (MODE == MODE_HALVES) {
     // The largest value becomes 2^14, whatever it was: f16 can then hold the row.
-    float scale = total.y / 16384.0;
+    float scale = uintBitsToFloat(peak) / 16384.0;
     Address scales = args.staged + Address(gl_NumWorkGroups.x) * (COLUMNS * 2);
     if (THREAD == 0) Floats(scales).at[token] = scale * factor;
     factor = 1.0 / scale;
   }
   UNROLL for (uint r = 0; r < ROUNDS; ++r) {
-    uint quad = r * THREADS + THREAD, index = token * QUADS + quad;
-    vec4 value = x[r] * factor;
-    if (MODE == MODE_BYTES) {
-      QuantizedQuad rounded = quantize(value);
-      if (quad < QUADS) Words(args.staged).at[index / 8 * 12 + quad % 8] = rounded.bytes;
-      if (quad < QUADS && quad % 8 == 0) Words4(args.staged).at[index / 8 * 3 + 2] = rounded.summary;
-    } else if (quad < QUADS && MODE == MODE_HALVES) {
-      Words2(args.staged).at[index] = uvec2(packHalf2x16(value.xz), packHalf2x16(value.yw));
-    } else if (quad < QUADS) {
-      Floats4(args.staged).at[index] = value;
-    }
+    uint index = r * THREADS + THREAD;
+    write_sixteen(token * SIXTEENS + index, index < SIXTEENS, x[r], factor);
   }
 }
