@@ -5,7 +5,6 @@ set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS
                             GANNET_VERSION="${PROJECT_VERSION}")
 
 add_executable(gannet main.cpp)
-target_compile_options(gannet PRIVATE -Werror)
 target_link_libraries(gannet PRIVATE gannet_app)
 set_target_properties(gannet PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

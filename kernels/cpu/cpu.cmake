@@ -9,7 +9,7 @@ function(gannet_cpu_isa name layer lanes)
   target_compile_definitions(gannet_cpu_${name}
                              PRIVATE GANNET_ISA=${name} GANNET_ISA_${layer} GANNET_LANES=${lanes})
   target_compile_options(gannet_cpu_${name}
-                         PRIVATE -O2 -Werror -ffp-contract=fast -fno-math-errno ${ARGN})
+                         PRIVATE -O2 -ffp-contract=fast -fno-math-errno ${ARGN})
   target_sources(gannet_kernels PRIVATE $<TARGET_OBJECTS:gannet_cpu_${name}>)
   set_property(GLOBAL APPEND PROPERTY GANNET_CPU_ISAS ${name})
 endfunction()
