@@ -15,38 +15,19 @@ namespace {
 // rounding of its activations.
 constexpr double float_logit_limit = 1e-2;
 
-// Sums each command's error over steps that all run one plan.
-class Tally {
- public:
-  void add(const Comparison& c) {
-    if (c.index == commands_.size()) {
-      commands_.push_back({describe(c.command), c.index, c.position, 0, error_limit(c.command)});
-      errors_.emplace_back();
-    }
-    errors_[c.index].add(c.actual, c.expected);
-    commands_[c.index].error = errors_[c.index].value();
-    ++compared_;
+// Judges each output of each step by itself, so that no sound one can hide a wrong one.
+void add_comparison(CheckPass& pass, const Comparison& c) {
+  const CommandError found{describe(c.command), c.index, c.position,
+                           relative_error(c.actual, c.expected), error_limit(c.command)};
+  ++pass.compared;
+  if (found.error > found.limit && !pass.first_failure) pass.first_failure = found;
+  const auto known = std::ranges::find(pass.worst, found.command, &CommandError::command);
+  if (known == pass.worst.end()) {
+    pass.worst.push_back(found);
+  } else if (found.error > known->error) {
+    *known = found;
   }
-
-  CheckPass summary(const char* name, double logit_error) const {
-    CheckPass pass{.name = name, .compared = compared_, .logit_error = logit_error};
-    for (const CommandError& found : commands_) {
-      if (found.error > found.limit && !pass.first_failure) pass.first_failure = found;
-      const auto known = std::ranges::find(pass.worst, found.command, &CommandError::command);
-      if (known == pass.worst.end()) {
-        pass.worst.push_back(found);
-      } else if (found.error > known->error) {
-        *known = found;
-      }
-    }
-    return pass;
-  }
-
- private:
-  std::vector<CommandError> commands_;
-  std::vector<RelativeError> errors_;
-  int compared_ = 0;
-};
+}
 
 std::vector<float> reference_logits(const ModelLoader& load, SessionOptions options,
                                     std::span<const Token> tokens, int outputs) {
@@ -66,8 +47,8 @@ struct PassShape {
 };
 
 // Goes on through `tokens`, and takes the logits that it has matched off the front of `expected`.
-CheckPass run_pass(Session& session, const Tally& tally, const PassShape& shape,
-                   std::span<const Token> tokens, std::span<const float>& expected) {
+void run_pass(Session& session, CheckPass& pass, const PassShape& shape,
+              std::span<const Token> tokens, std::span<const float>& expected) {
   RelativeError logit_error;
   try {
     for (int i = 0; i < shape.steps; ++i) {
@@ -75,13 +56,12 @@ CheckPass run_pass(Session& session, const Tally& tally, const PassShape& shape,
       logit_error.add(session.logits(), expected.first(session.logits().size()));
       expected = expected.subspan(session.logits().size());
     }
+    pass.logit_error = logit_error.value();
   } catch (const Error&) {
     // Logits that are not finite empty the session. The command at fault says more than they do.
-    CheckPass pass = tally.summary(shape.name, std::numeric_limits<double>::infinity());
     if (!pass.first_failure) throw;
-    return pass;
+    pass.logit_error = std::numeric_limits<double>::infinity();
   }
-  return tally.summary(shape.name, logit_error.value());
 }
 
 }  // namespace
@@ -91,9 +71,10 @@ std::vector<CheckPass> check_device(const ModelLoader& load, Device& device,
   if (options.batch_tokens < 1 || options.single_tokens < 1) {
     fail("a check needs at least one token in its batch, and one after it");
   }
-  Tally tally;
+  std::vector<CheckPass> passes;
   const auto checked = open_checked_device(
-      device, [&](const Comparison& c) { tally.add(c); }, options.allow_rounding);
+      device, [&](const Comparison& c) { add_comparison(passes.back(), c); },
+      options.allow_rounding);
   const std::unique_ptr<Model> model = load(*checked);
 
   std::vector<Token> tokens(options.batch_tokens + options.single_tokens);
@@ -111,11 +92,10 @@ std::vector<CheckPass> check_device(const ModelLoader& load, Device& device,
   settings.keep_activations = true;
   Session session(*model, settings);
   std::span<const float> expected = logits;
-  std::vector<CheckPass> passes;
   for (const PassShape& shape : {PassShape{"batch", 1, options.batch_tokens, batch_outputs},
                                  {"token by token", options.single_tokens, 1, 1}}) {
-    tally = {};
-    passes.push_back(run_pass(session, tally, shape, tokens, expected));
+    passes.push_back({.name = shape.name});
+    run_pass(session, passes.back(), shape, tokens, expected);
     if (all_float) passes.back().logit_limit = float_logit_limit;
     if (session.tokens().empty()) break;
   }

@@ -22,11 +22,11 @@ struct CheckOptions {
   bool allow_rounding = false;
 };
 
-// A command's output for all the tokens of a pass, against the reference's from the same inputs.
+// One output of a command at one step, against the reference's from the same inputs.
 struct CommandError {
   std::string command;  // With its formats and shape.
   size_t index = 0;     // In the plan.
-  int position = 0;     // Of the pass's first token.
+  int position = 0;     // Of the step's first token.
   double error = 0;
   double limit = 0;
 };
