@@ -67,7 +67,8 @@ class Products {
     if (matrix == nullptr) return {};
     const auto* weight = static_cast<const CpuWeight*>(matrix);
     strip_bytes_ = std::max(strip_bytes_, weight->scratch_bytes());
-    const Staging& staging = weight->kernels.staging;
+    const Staging& staging =
+        tokens_ == 1 ? weight->kernels.gemv_staging : weight->kernels.gemm_staging;
     const auto found = std::ranges::find(forms_, staging, &Form::staging);
     if (found != forms_.end()) return {weight, *found};
     forms_.push_back({staging, staged_bytes_});

@@ -40,6 +40,7 @@ struct Angles {
 // slab of all tokens comes before the next slab.
 struct Staging {
   int block_size = 0;  // Values that share a scale; 0 for floats.
+  int group_size = 0;  // Values in one integer dot product.
   int zero = 0;        // The weights' integer that stands for 0.
   int slab_columns = 0;
   int slab_bytes = 0;
@@ -66,7 +67,7 @@ struct Epilogue {
 // A packed matrix is a series of strips, each as long as `strip_rows` rows of the file.
 struct FormatKernels {
   Format format = Format::F32;
-  Staging staging;
+  Staging gemv_staging, gemm_staging;
   // Makes one strip from `count` rows; the last of them fills the rest.
   void (*pack)(const std::byte* rows, int count, int columns, std::byte* strip) = nullptr;
   void (*decode_row)(const std::byte* strip, int row, int columns, float* output) = nullptr;

@@ -57,10 +57,7 @@ std::vector<DeviceTest> suite() {
   for (const std::string& name : architectures) {
     tests.push_back(passes_check(name + "_f16", {name, Format::F16}));
     tests.push_back(passes_check(name + "_q4_0", {name, Format::Q4_0}));
-    // LFM2's mixer multiplies three random values. Rounding 256 such products with one scale, as
-    // the CPU does for K formats, is alone an error of 2.3e-2.
-    tests.push_back(
-        passes_check(name + "_q4_K", {name, Format::Q4_K}, {.allow_rounding = name == "lfm2"}));
+    tests.push_back(passes_check(name + "_q4_K", {name, Format::Q4_K}));
   }
   for (const std::string name : {"qwen2", "qwen35", "lfm2"}) {
     tests.push_back(

@@ -10,7 +10,9 @@ namespace {
 
 template <typename Block>
 constexpr FormatKernels kernels_of(Format format) {
-  return {format, staging_of<Block>(), pack<Block>, decode_row<Block>, gemv<Block>, gemm<Block>};
+  return {format,      staging_of<Block>(32), staging_of<Block>(Block::block_size),
+          pack<Block>, decode_row<Block>,     gemv<Block>,
+          gemm<Block>};
 }
 
 constexpr FormatKernels formats[] = {

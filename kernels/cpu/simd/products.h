@@ -92,23 +92,45 @@ GANNET_INLINE void add_group(const Source (&weights)[P], const ByteSlab* input, 
 }
 
 template <typename Block, typename Source, int P, int T>
-requires(Block::family == Family::Large) GANNET_INLINE
+requires(Block::family == Family::Large && T == 1) GANNET_INLINE
     void add_block(const Source (&weights)[P], const ByteSlab* input, int /*index*/,
                    Floats (&sums)[T][P]) {
-  constexpr int groups = Block::block_size / Block::group_size;
-  Scaled totals[T][P] = {};
-  if constexpr (T == 1) {
+  constexpr int run_groups = 32 / Block::group_size;
+  Floats block[T][P] = {};
+  Floats mins[T][P] = {};
+  GANNET_UNROLL
+  for (int run = 0; run < 8; ++run) {
+    Scaled totals[T][P] = {};
     GANNET_UNROLL
-    for (int group = 0; group < groups; ++group) {
-      prefetch_share<groups>(weights, group);
+    for (int group = run * run_groups; group < (run + 1) * run_groups; ++group) {
+      prefetch_share<8 * run_groups>(weights, group);
       add_group<Block>(weights, input, group, totals);
       // Otherwise the compiler keeps packed words for the groups to come, and spills them.
       asm volatile("" : : : "memory");
       GANNET_FOR_TILE(t, p) make_opaque(totals[t][p]);
     }
-  } else {
-    for (int group = 0; group < groups; ++group) add_group<Block>(weights, input, group, totals);
+    GANNET_FOR_TILE(t, p) {
+      block[t][p] += to_floats(totals[t][p]) * input[t].scales[run];
+      make_opaque(block[t][p]);
+      if constexpr (Block::has_offset) {
+        mins[t][p] += to_floats(Ints(weights[p].min(run))) * input[t].sums[run];
+        make_opaque(mins[t][p]);
+      }
+    }
   }
+  GANNET_FOR_TILE(t, p) {
+    sums[t][p] += block[t][p] * weights[p].scale();
+    if constexpr (Block::has_offset) sums[t][p] -= mins[t][p] * weights[p].min_scale();
+  }
+}
+
+template <typename Block, typename Source, int P, int T>
+requires(Block::family == Family::Large && T > 1) GANNET_INLINE
+    void add_block(const Source (&weights)[P], const ByteSlab* input, int /*index*/,
+                   Floats (&sums)[T][P]) {
+  constexpr int groups = Block::block_size / Block::group_size;
+  Scaled totals[T][P] = {};
+  for (int group = 0; group < groups; ++group) add_group<Block>(weights, input, group, totals);
   if constexpr (paired<T>) untangle(totals);
   Floats block[T][P];
   GANNET_FOR_TILE(t, p) block[t][p] = to_floats(totals[t][p]) * weights[p].scale();
@@ -121,10 +143,7 @@ requires(Block::family == Family::Large) GANNET_INLINE
             add_pairs(mins[t][p], weights[p].min_pair(pair), input[t].quant_sums + 2 * pair);
       }
     }
-    GANNET_FOR_TILE(t, p) {
-      make_opaque(block[t][p]);  // Settles which product is fused, so that gemv and gemm agree.
-      block[t][p] -= to_floats(mins[t][p]) * weights[p].min_scale();
-    }
+    GANNET_FOR_TILE(t, p) block[t][p] -= to_floats(mins[t][p]) * weights[p].min_scale();
   }
   GANNET_FOR_TILE(t, p) sums[t][p] += block[t][p] * input[t].scales[0];
 }

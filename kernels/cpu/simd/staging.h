@@ -1,5 +1,6 @@
 // Prepares the input of products: normalized, cut into slabs, and for quantized weights rounded to
-// signed bytes with one scale for each of their blocks.
+// signed bytes. gemm takes a scale for each block of the weights, so that it can sum a block in
+// integers. gemv waits for memory, and so can afford a scale for each 32 values in any format.
 #pragma once
 
 #include "kernels/cpu/simd/formats.h"
@@ -18,10 +19,10 @@ struct ByteSlab {
   static constexpr int columns = 256;
   int8_t quants[columns];
   int32_t seeds[16];  // For each group, -zero times the sum of its quants: where its Dot starts.
-  float scales[8];    // One for each block.
+  float scales[8];    // One for each 32 columns, or just one.
   union {             // For each 32 columns, to multiply the weights' offsets.
-    float sums[8];    // Small blocks: of the values.
-    int16_t quant_sums[8];  // Large blocks: of the quants.
+    float sums[8];    // With eight scales: of the values.
+    int16_t quant_sums[8];  // With one: of the quants.
   };
 };
 
@@ -29,10 +30,12 @@ template <typename Block>
 using SlabOf = std::conditional_t<Block::family == Family::Float, FloatSlab, ByteSlab>;
 
 template <typename Block>
-constexpr Staging staging_of() {
+constexpr Staging staging_of(int scale_columns) {
   // Of the large formats only Q6_K reads the seeds, so the others can share its staging.
-  return {.block_size = Block::family == Family::Float ? 0 : Block::block_size,
-          .zero = Block::family == Family::Large ? Q6_K::zero : Block::zero,
+  using Seeded = std::conditional_t<Block::family == Family::Large, Q6_K, Block>;
+  return {.block_size = Block::family == Family::Float ? 0 : scale_columns,
+          .group_size = Seeded::group_size,
+          .zero = Seeded::zero,
           .slab_columns = SlabOf<Block>::columns,
           .slab_bytes = sizeof(SlabOf<Block>)};
 }
@@ -66,9 +69,9 @@ GANNET_INLINE void round_slab(const Floats* values, ByteSlab& slab) {
   }
 }
 
-template <int BlockSize>
+template <int BlockSize, int GroupSize>
 GANNET_INLINE void sum_slab(int zero, ByteSlab& slab) {
-  constexpr int groups = BlockSize == 32 ? 8 : 16;
+  constexpr int groups = ByteSlab::columns / GroupSize;
   Seeds sums[slab_vectors / 4];
   GANNET_UNROLL
   for (int i = 0; i < slab_vectors / 4; ++i) {
@@ -107,10 +110,11 @@ inline void stage_row(const float* input, int columns, const NormWeights& norm,
     auto& slab = *reinterpret_cast<ByteSlab*>(to);
     if (staging.block_size == 32) {
       round_slab<32>(values, slab);
-      sum_slab<32>(staging.zero, slab);
+      staging.group_size == 32 ? sum_slab<32, 32>(staging.zero, slab)
+                               : sum_slab<32, 16>(staging.zero, slab);
     } else if (staging.block_size == 256) {
       round_slab<256>(values, slab);
-      sum_slab<256>(staging.zero, slab);
+      sum_slab<256, 16>(staging.zero, slab);
     } else {
       std::memcpy(to, values, sizeof(FloatSlab));
     }

@@ -166,8 +166,8 @@ struct Dot {
   GANNET_INLINE void add(Words weights, const int8_t* input, int step) {
     const __m256i bytes = _mm256_set1_epi32(load<int32_t>(input + 4 * step));
     const __m256i products = _mm256_maddubs_epi16(__m256i(weights), bytes);
-    // In assembly, or the compiler puts off the additions and spills the products.
-    asm("vpaddw %1, %0, %0" : "+x"(sums) : "x"(products));
+    sums += Seeds(products);
+    make_opaque(sums);  // Or the compiler puts off the additions and spills the products.
   }
   GANNET_INLINE Ints total() const { return seed_values(sums); }
   GANNET_INLINE Ints add_scaled(Ints to, Ints factor) const {
