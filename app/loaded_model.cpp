@@ -2,6 +2,8 @@
 
 #include <future>
 
+#include "app/terminal/output.h"
+
 namespace gannet::app {
 
 LoadedModel::LoadedModel(const gguf::File& file, const ComputeOptions& options) {
@@ -15,6 +17,10 @@ LoadedModel::LoadedModel(const gguf::File& file, const ComputeOptions& options) 
   if (tokenizer_->size() > model_->info().vocabulary_size) {
     fail("{}: the tokenizer has {} tokens, and the weights only {}", file.name(),
          tokenizer_->size(), model_->info().vocabulary_size);
+  }
+  if (const int trained = model_->info().trained_context; session_->context() > trained) {
+    note(fmt::format("The model was trained on {} tokens, and may lose its way past them.",
+                     trained));
   }
 }
 

@@ -38,7 +38,7 @@ std::optional<UserInput> MessageReader::next() {
   UserInput input;
   bool continued = false, warned = false;
   while (true) {
-    const InputLine line = read_line(continued ? ". " : "> ");
+    InputLine line = read_line(continued ? ". " : "> ");
     if (line.kind == InputLine::Kind::End) return continued ? std::optional(input) : std::nullopt;
     if (line.kind == InputLine::Kind::Interrupted) {
       const bool idle = !continued && line.text.empty();
@@ -48,6 +48,7 @@ std::optional<UserInput> MessageReader::next() {
       continued = false;
       continue;
     }
+    line.text = clean_text(line.text, "the message");
     if (!continued) input.is_command = line.typed_start && looks_like_command(line.text);
     input.text += line.text;
     if (line.kind == InputLine::Kind::Editor) return UserInput{edit(input.text)};
@@ -55,7 +56,6 @@ std::optional<UserInput> MessageReader::next() {
     if (!continued) break;
     input.text.back() = '\n';
   }
-  input.text = clean_text(input.text, "the message");
   if (editor_ && !input.text.empty()) editor_->remember(input.text);
   return input;
 }

@@ -54,8 +54,7 @@ void Speaker::load_template() {
     if (source.find('{') == std::string::npos) fail("{}: expected Jinja text, or chatml", origin);
   }
   if (!source.empty()) {
-    template_ = naming_errors(
-        origin, [&] { return std::make_unique<ChatTemplate>(model().tokenizer, source); });
+    template_ = std::make_unique<ChatTemplate>(model().tokenizer, source, origin);
   } else if (options_.templated || options_.system) {
     fail("{}: it has no chat template; give --chat-template, or use `gannet run -no-cnv`", origin);
   }

@@ -25,6 +25,9 @@ class HelpFormatter : public CLI::Formatter {
     return found == flags.end() ? Formatter::make_option_name(option, positional)
                                 : found->second->spelling();
   }
+  std::string make_option_usage(const CLI::Option* option) const override {
+    return make_option_name(option, true);
+  }
   std::string make_option_opts(const CLI::Option*) const override { return ""; }
 
   std::map<const CLI::Option*, const Flag*> flags;
@@ -107,6 +110,11 @@ std::string overview(std::span<const Subcommand> subcommands) {
                      examples_text(examples));
 }
 
+// For a word that is neither a command nor a flag.
+std::string advice(const std::string& word, const std::string& help_command) {
+  return word.ends_with(".gguf") ? "name a model with -m" : "see " + help_command;
+}
+
 // Removes the program's name from `arguments`, and the subcommand's if it is there.
 const Subcommand* take_subcommand(std::span<const Subcommand> subcommands,
                                   std::vector<std::string>& arguments) {
@@ -120,12 +128,14 @@ const Subcommand* take_subcommand(std::span<const Subcommand> subcommands,
   if (link != links.end()) arguments.insert(arguments.begin(), link->second);
   if (arguments.empty()) return &subcommands.front();
 
+  if (arguments.front() == "help" && arguments.size() == 2) arguments = {arguments[1], "--help"};
   const std::string first = arguments.front();
   if (first == "-h" || first == "--help" || first == "help") return nullptr;
   if (first.starts_with('-')) return &subcommands.front();
   const auto named = std::ranges::find(subcommands, first, &Subcommand::name);
   if (named == subcommands.end()) {
-    throw UsageError(fmt::format("unknown command '{}': see gannet --help", first));
+    throw UsageError(
+        fmt::format("unknown command '{}': {}", first, advice(first, "gannet --help")));
   }
   arguments.erase(arguments.begin());
   return &*named;
@@ -161,8 +171,9 @@ const Subcommand* parse_command_line(std::span<const Subcommand> subcommands,
   } catch (const CLI::CallForVersion& answer) {
     print(fmt::format("{}\n", answer.what()));
   } catch (const CLI::ExtrasError&) {
-    throw UsageError(fmt::format("unexpected argument '{}': see gannet {} --help",
-                                 parser.remaining().back(), subcommand->name));
+    const std::string extra = parser.remaining().back();
+    throw UsageError(fmt::format("unexpected argument '{}': {}", extra,
+                                 advice(extra, "gannet " + subcommand->name + " --help")));
   } catch (const CLI::ParseError& error) {
     throw UsageError(fmt::format("{}: see gannet {} --help", error.what(), subcommand->name));
   }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <thread>
 
 #include "app/bench/plot.h"
@@ -97,8 +98,8 @@ std::vector<BenchTest> list_tests(const Options& options) {
 
 std::string model_type(const gguf::File& file, const ModelInfo& model) {
   const double count = double(model.parameters);
-  const std::string size =
-      count < 1e9 ? fmt::format("{:.0f}M", count / 1e6) : fmt::format("{:.2g}B", count / 1e9);
+  const std::string size = count < 1e9 ? fmt::format("{:.0f}M", count / 1e6)
+                                       : fmt::format("{}B", std::round(count / 1e8) / 10);
   return fmt::format("{} {} {}", model.architecture, size, file_type_label(file.metadata()));
 }
 
@@ -122,16 +123,12 @@ class Benchmark {
   }
 
   ExitCode run() {
-    std::optional<AtomicFile> plot;
-    if (!options_.plot.empty()) plot.emplace(options_.plot);
+    if (!options_.plot.empty()) const AtomicFile trial(options_.plot);  // Fails before the work.
     for (const ModelSource& source : options_.models) {
       run_model(gguf::File(model_file(source, options_.hub)));
     }
     for (BenchReport& report : reports_) report.finish();
-    if (plot) {
-      plot->write(plot_svg(results_));
-      plot->commit();
-    }
+    if (!options_.plot.empty()) write_atomically(options_.plot, plot_svg(results_));
     return ExitCode::Success;
   }
 

@@ -9,7 +9,10 @@ namespace {
 
 // What the command line leaves unset comes from the saved chat.
 Transcript resume(std::string path, ReplyOptions& options) {
-  if (path.empty()) path = state_folder() / last_chat_name;
+  if (path.empty()) {
+    path = state_folder() / last_chat_name;
+    if (!std::filesystem::exists(path)) fail("there is no earlier chat to resume in {}", path);
+  }
   SavedChat saved = read_saved_chat(path);
   if (options.model.path.empty() && options.model.repository.empty())
     options.model.path = saved.model;

@@ -7,6 +7,7 @@
 #include "app/options/model_source.h"
 #include "app/terminal/output.h"
 #include "app/terminal/table.h"
+#include "kernels/reference/checked_device.h"
 #include "models/registry.h"
 
 namespace gannet::app {
@@ -31,10 +32,15 @@ void print_pass(const CheckPass& pass) {
   print(fmt::format("\n{}: {} outputs compared\n\n{}", pass.name, pass.compared, table.text()));
 }
 
-std::string describe_failure(const CheckPass& pass) {
+std::string describe_failure(const CheckPass& pass, const CheckOptions& options) {
   if (const auto& first = pass.first_failure) {
-    return fmt::format("command {} ({}) at position {} has an error of {:.2e}, above {:.0e}",
-                       first->index, first->command, first->position, first->error, first->limit);
+    const bool quantized = first->limit > error_limit(Add{});
+    const char* advice = quantized && !options.allow_rounding
+                             ? "; a trained model's outliers can cause this: try --allow-rounding"
+                             : "";
+    return fmt::format("command {} ({}) at position {} has an error of {:.2e}, above {:.0e}{}",
+                       first->index, first->command, first->position, first->error, first->limit,
+                       advice);
   }
   return fmt::format("the logits have an error of {:.2e}, above {:.0e}", pass.logit_error,
                      pass.logit_limit.value_or(0));
@@ -54,7 +60,7 @@ ExitCode check(Options options) {
     if (pass.passed()) continue;
     print("\nFAIL\n");
     print_error(fmt::format("{}: on {}, {}: {}", file.name(), device->info().name, pass.name,
-                            describe_failure(pass)));
+                            describe_failure(pass, options.check)));
     return ExitCode::Mismatch;
   }
   print("\nPASS\n");
@@ -77,6 +83,7 @@ Subcommand check_command() {
   declare_model_flags(flags, options->model, options->hub);
   declare_compute_flags(flags, options->compute);
   declare_kernel_flags(flags, options->compute);
+  declare_output_flags(flags);
   declare_llama_flags(flags);
   return {.name = "check",
           .summary = "Compare a device's every kernel with the reference, on a model",

@@ -49,6 +49,7 @@ constexpr std::string_view ignored[] = {
     "--prompt-cache-all",
     "-st --single-turn",
     "--simple-io",
+    "-s --seed N",
 };
 
 struct Refusal {

@@ -29,14 +29,16 @@ Value to_value(const Message& message) {
 
 }  // namespace
 
-ChatTemplate::ChatTemplate(const Tokenizer& tokenizer, std::string_view source)
-    : bos_(tokenizer.piece(tokenizer.bos().value_or(-1), true)),
+ChatTemplate::ChatTemplate(const Tokenizer& tokenizer, std::string_view source,
+                           std::string_view origin)
+    : origin_(origin),
+      bos_(tokenizer.piece(tokenizer.bos().value_or(-1), true)),
       eos_(tokenizer.piece(tokenizer.eos().value_or(-1), true)) {
-  if (source.size() > kMaxSourceBytes) fail("the chat template is larger than 1 MiB");
+  if (source.size() > kMaxSourceBytes) fail("{}: the chat template is larger than 1 MiB", origin);
   try {
     template_ = std::make_unique<jinja::Template>(source);
   } catch (const Error& error) {
-    fail("cannot read the chat template: {}", error.what());
+    fail("{}: cannot read the chat template: {}", origin, error.what());
   }
 }
 
@@ -60,7 +62,7 @@ MarkedText ChatTemplate::render(std::span<const Message> messages,
     all.emplace_back(Value::text("add_generation_prompt"), add_generation_prompt);
     return template_->render(all);
   } catch (const Error& error) {
-    fail("the chat template failed: {}", error.what());
+    fail("{}: the chat template failed: {}", origin_, error.what());
   }
 }
 

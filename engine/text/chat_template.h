@@ -27,8 +27,9 @@ struct Message {
 class ChatTemplate {
  public:
   // `source` is the text of `tokenizer.chat_template`, or the user's own. Throws if it is
-  // malformed. Errors here and in render() give the line, and leave naming the file to the caller.
-  ChatTemplate(const Tokenizer& tokenizer, std::string_view source);
+  // malformed. Errors here and in render() start with `origin`, a file or a flag, and give the
+  // line.
+  ChatTemplate(const Tokenizer& tokenizer, std::string_view source, std::string_view origin);
   ~ChatTemplate();
 
   // `variables` is null or an object, such as {"enable_thinking": false}. With
@@ -39,7 +40,7 @@ class ChatTemplate {
 
  private:
   std::unique_ptr<const jinja::Template> template_;
-  std::string bos_, eos_;
+  std::string origin_, bos_, eos_;
 };
 
 }  // namespace gannet

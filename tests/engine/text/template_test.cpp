@@ -138,7 +138,8 @@ class Chat : public testing::Test {
   // How often `token` is in the prompt that `source` makes of one message.
   ptrdiff_t count(Token token, std::string_view source, const Message& message = {"user", "Hi"}) {
     const Json variables = {{"note", {{message.content, message.content}}}};
-    const MarkedText text = ChatTemplate(tokenizer_, source).render({&message, 1}, variables);
+    const MarkedText text =
+        ChatTemplate(tokenizer_, source, "file").render({&message, 1}, variables);
     return std::ranges::count(tokenizer_.encode(text), token);
   }
 
@@ -148,14 +149,15 @@ class Chat : public testing::Test {
 
 TEST_F(Chat, PassesItsVariables) {
   const ChatTemplate chat(
-      tokenizer_, "{{ messages }} {{ add_generation_prompt }} {{ eos_token }} {{ tools }} {{ x }}");
+      tokenizer_, "{{ messages }} {{ add_generation_prompt }} {{ eos_token }} {{ tools }} {{ x }}",
+      "file");
   const Message messages[] = {{"user", "a"}, {"assistant", "b", "c"}};
   EXPECT_EQ(chat.render(messages, {{"x", 1}, {"messages", 2}}, false).bytes(),
             "[{'role': 'user', 'content': 'a'}, {'role': 'assistant', 'content': 'b', "
             "'reasoning_content': 'c', 'thinking': 'c'}] False </s> None 1");
   EXPECT_EQ(chat.render({}, nullptr).bytes(), "[] True </s> None ");
   EXPECT_EQ(error_of([&] { chat.render({}, 3); }),
-            "the chat template failed: expected a mapping, but found an integer");
+            "file: the chat template failed: expected a mapping, but found an integer");
 }
 
 TEST_F(Chat, UserTextIsNeverAControlToken) {
@@ -198,7 +200,7 @@ TEST_F(Chat, UserTextIsNeverAControlToken) {
 TEST_F(Chat, TheTemplatesOwnTextAndKnownRolesAreNotQuoted) {
   EXPECT_EQ(count(kImEnd, "{{ ('<|IM_' + 'END|>' + messages[0].content) | lower | tojson }}"), 1);
   const Message message{"user", "Hi"};
-  const ChatTemplate chat(tokenizer_, "{{ '<|' + messages[0].role + '|>' }}");
+  const ChatTemplate chat(tokenizer_, "{{ '<|' + messages[0].role + '|>' }}", "file");
   EXPECT_FALSE(chat.render({&message, 1}, nullptr).any_quoted());
 }
 
