@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <thread>
 
 #include "app/bench/plot.h"
@@ -124,9 +125,11 @@ class Benchmark {
 
   ExitCode run() {
     if (!options_.plot.empty()) const AtomicFile trial(options_.plot);  // Fails before the work.
+    std::deque<gguf::File> files;                                       // Likewise.
     for (const ModelSource& source : options_.models) {
-      run_model(gguf::File(model_file(source, options_.hub)));
+      files.emplace_back(model_file(source, options_.hub));
     }
+    for (; !files.empty(); files.pop_front()) run_model(files.front());
     for (BenchReport& report : reports_) report.finish();
     if (!options_.plot.empty()) write_atomically(options_.plot, plot_svg(results_));
     return ExitCode::Success;
