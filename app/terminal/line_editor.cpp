@@ -1,6 +1,7 @@
 #include "app/terminal/line_editor.h"
 
 #include <histedit.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include <map>
 #include <utility>
 
+#include "app/terminal/line_view.h"
 #include "app/terminal/output.h"
 #include "app/terminal/terminal_mode.h"
 #include "engine/text/utf8.h"
@@ -21,16 +23,18 @@ namespace {
 constexpr int history_size = 1000;
 constexpr std::string_view paste_end = "\x1b[201~";
 
-// libedit can redraw only what fits on the screen, so a longer paste shows as a label.
+// A longer paste shows as a label.
 constexpr size_t most_bytes_shown = 400;
 constexpr int most_lines_shown = 8;
 
 constexpr std::pair<const char*, const char*> key_bindings[] = {
-    {"\\e[200~", "gannet-paste"}, {"^I", "gannet-complete"},         {"^X^E", "gannet-editor"},
-    {"\\e^M", "gannet-newline"},  {"^W", "ed-delete-prev-word"},     {"^R", "em-inc-search-prev"},
-    {"\\e[1;5D", "ed-prev-word"}, {"\\e[1;5C", "em-next-word"},      {"\\e[1;3D", "ed-prev-word"},
-    {"\\e[1;3C", "em-next-word"}, {"\\e[3~", "ed-delete-next-char"}, {"\\e[1~", "ed-move-to-beg"},
-    {"\\e[4~", "ed-move-to-end"},
+    {"\\e[200~", "gannet-paste"},      {"^I", "gannet-complete"},
+    {"^X^E", "gannet-editor"},         {"\\e^M", "gannet-newline"},
+    {"^W", "ed-delete-prev-word"},     {"^R", "em-inc-search-prev"},
+    {"\\e[1;5D", "ed-prev-word"},      {"\\e[1;5C", "em-next-word"},
+    {"\\e[1;3D", "ed-prev-word"},      {"\\e[1;3C", "em-next-word"},
+    {"\\e[3~", "ed-delete-next-char"}, {"\\e[1~", "ed-move-to-beg"},
+    {"\\e[4~", "ed-move-to-end"},      {"^L", "gannet-clear"},
 };
 
 std::string narrow(std::wstring_view text) {
@@ -67,8 +71,6 @@ class LineEditor::Implementation {
     el_set(editor, EL_EDITOR, "emacs");
     el_set(editor, EL_HIST, history, history_.get());
     el_set(
-        editor, EL_PROMPT, +[](EditLine* from) { return self(from).prompt_.data(); });
-    el_set(
         editor, EL_GETCFN, +[](EditLine* from, wchar_t* key) { return self(from).read_key(*key); });
     // Between lines (-x) as within them (-d), the terminal stays as TerminalMode set it.
     el_set(editor, EL_SETTY, "-d", "-icrnl", "-inlcr", nullptr);
@@ -77,6 +79,7 @@ class LineEditor::Implementation {
     define<&Implementation::complete>(L"gannet-complete");
     define<&Implementation::ask_for_editor>(L"gannet-editor");
     define<&Implementation::insert_newline>(L"gannet-newline");
+    define<&Implementation::clear_screen>(L"gannet-clear");
     for (const auto& [key, action] : key_bindings) el_set(editor, EL_BIND, key, action, nullptr);
     el_source(editor, nullptr);
   }
@@ -87,21 +90,22 @@ class LineEditor::Implementation {
     labels_.clear();
     first_paste_.clear();
     last_paste_.clear();
-    if (TerminalMode::take_disturbance()) el_resize(editor_.get());
+    TerminalMode::take_suspension();
+    view_.draw(prompt_, prompt_.size());
 
     int count = 0;
     const wchar_t* typed = el_wgets(editor_.get(), &count);
     std::string text = typed != nullptr ? narrow(typed) : current_line();
+    if (typed != nullptr) text.pop_back();  // The newline that ended it.
+    view_.finish(prompt_ + text);
     if (typed == nullptr) {
-      write_bytes(Stream::Out, "\n");
       return {interrupt_.exchange(false) ? InputLine::Kind::Interrupted : InputLine::Kind::End,
               text};
     }
-    if (line_.kind == InputLine::Kind::Text) text.pop_back();  // Enter's newline.
     // Several lines with no paste among them came from the history, where each is a message.
     const bool recalled = last_paste_.empty() && text.find('\n') != std::string::npos;
     line_.typed_start = !recalled && (first_paste_.empty() || !text.starts_with(first_paste_));
-    line_.typed_end = last_paste_.empty() || !text.ends_with(last_paste_);
+    line_.typed_end = !recalled && (last_paste_.empty() || !text.ends_with(last_paste_));
     line_.text = expand_labels(text);
     return line_;
   }
@@ -128,19 +132,20 @@ class LineEditor::Implementation {
 
   bool read_byte(char& byte) {
     while (!interrupt_) {
-      if (TerminalMode::take_disturbance()) {
-        el_resize(editor_.get());
-        write_bytes(Stream::Out, "\r\x1b[J");
-        el_set(editor_.get(), EL_REFRESH);
-        std::fflush(stdout);
-      }
       const ssize_t count = ::read(STDIN_FILENO, &byte, 1);
       if (count >= 0 || errno != EINTR) return count == 1;
+      if (!TerminalMode::take_suspension()) continue;
+      view_.forget();
+      draw();
     }
     return false;
   }
 
+  void draw() { view_.draw(prompt_ + current_line(), prompt_.size() + before_cursor().size()); }
+
   int read_key(wchar_t& key) {
+    pollfd input{.fd = STDIN_FILENO, .events = POLLIN};
+    if (poll(&input, 1, 0) <= 0) draw();  // Not while more keys wait.
     std::mbstate_t state{};
     for (char byte = 0; read_byte(byte);) {
       const size_t result = std::mbrtowc(&key, &byte, 1, &state);
@@ -206,15 +211,22 @@ class LineEditor::Implementation {
     const size_t word = start.find(' ') == std::string::npos ? 0 : start.find_last_of(" /") + 1;
     std::string list;
     for (const std::string& choice : choices) list += choice.substr(word) + "  ";
-    print("\n" + list + "\n");
-    return CC_REDISPLAY;
+    view_.finish(prompt_ + current_line());
+    print(list + "\n");
+    return CC_NORM;
   }
 
   unsigned char ask_for_editor() {
     line_.kind = InputLine::Kind::Editor;
-    el_insertstr(editor_.get(), " ");  // libedit takes an empty line for the end of input.
-    write_bytes(Stream::Out, "\n");
+    el_cursor(editor_.get(), int(current_line().size()));  // It stops at the end.
+    el_insertstr(editor_.get(), "\n");
     return CC_NEWLINE;
+  }
+
+  unsigned char clear_screen() {
+    write_bytes(Stream::Out, "\x1b[H\x1b[2J");
+    view_.forget();
+    return CC_NORM;
   }
 
   unsigned char insert_newline() {
@@ -230,8 +242,13 @@ class LineEditor::Implementation {
   const char* locale_ = std::setlocale(LC_CTYPE, "C.UTF-8");
   TerminalMode mode_;
   std::unique_ptr<History, void (*)(History*)> history_{history_init(), history_end};
-  std::unique_ptr<EditLine, void (*)(EditLine*)> editor_{el_init("gannet", stdin, stdout, stderr),
-                                                         el_end};
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> nowhere_{fopencookie(nullptr, "w", {}),
+                                                           std::fclose};
+  std::unique_ptr<EditLine, void (*)(EditLine*)> editor_{
+      el_init_fd("gannet", stdin, nowhere_.get(), stderr, STDIN_FILENO, STDOUT_FILENO,
+                 STDERR_FILENO),
+      el_end};
+  LineView view_;
 
   // Of the line being read.
   std::string prompt_;

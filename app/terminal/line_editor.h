@@ -25,6 +25,7 @@ struct InputLine {
 };
 
 // Line editing and history, from libedit, with bracketed paste. stdin and stdout must be terminals.
+// libedit loses its place among wide characters, so its output is discarded and a LineView draws.
 class LineEditor {
  public:
   // Gives each whole line that the text before the cursor could become.

@@ -65,6 +65,11 @@ int terminal_width(Stream stream) {
   return ioctl(int(stream), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
+int terminal_height(Stream stream) {
+  winsize size{};
+  return ioctl(int(stream), TIOCGWINSZ, &size) == 0 && size.ws_row > 0 ? size.ws_row : 24;
+}
+
 std::string printable(std::string_view text) {
   std::string shown;
   while (!text.empty()) {

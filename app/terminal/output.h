@@ -19,8 +19,9 @@ struct OutputSettings {
 OutputSettings& output_settings();
 
 bool is_terminal(Stream stream);
-bool takes_escapes(Stream stream);  // It is a terminal, and not a dumb one.
-int terminal_width(Stream stream);  // In columns.
+bool takes_escapes(Stream stream);   // It is a terminal, and not a dumb one.
+int terminal_width(Stream stream);   // In columns.
+int terminal_height(Stream stream);  // In rows.
 
 // Shows control characters other than newline and tab as their pictures (U+241B for Escape), drops
 // carriage returns, and replaces what is not UTF-8.

@@ -17,7 +17,7 @@ constexpr int fatal_signals[] = {SIGTERM, SIGHUP, SIGQUIT, SIGABRT,
                                  SIGSEGV, SIGBUS, SIGILL,  SIGFPE};
 
 termios original;
-std::atomic<bool> disturbed{false};
+std::atomic<bool> suspended{false};
 
 // Signal handlers call this, so it makes system calls alone.
 void apply(const termios& mode, std::string_view escapes) {
@@ -37,7 +37,7 @@ void on_suspend(int) {
   TerminalMode::leave();
   raise(SIGSTOP);
   TerminalMode::enter();
-  disturbed = true;
+  suspended = true;
 }
 
 }  // namespace
@@ -45,14 +45,12 @@ void on_suspend(int) {
 TerminalMode::TerminalMode() {
   tcgetattr(STDIN_FILENO, &original);
   for (const int signal : fatal_signals) handle_signal(signal, on_fatal_signal);
-  handle_signal(SIGWINCH, [](int) { disturbed = true; });
   enter();
 }
 
 TerminalMode::~TerminalMode() {
   leave();
   for (const int signal : fatal_signals) handle_signal(signal, SIG_DFL);
-  handle_signal(SIGWINCH, SIG_DFL);
 }
 
 void TerminalMode::leave() {
@@ -70,6 +68,6 @@ void TerminalMode::enter() {
   apply(mode, "\x1b[?2004h");
 }
 
-bool TerminalMode::take_disturbance() { return disturbed.exchange(false); }
+bool TerminalMode::take_suspension() { return suspended.exchange(false); }
 
 }  // namespace gannet::app

@@ -16,8 +16,8 @@ class TerminalMode {
   static void leave();
   static void enter();
 
-  // Whether the program has been suspended, or the window resized, since the last call.
-  static bool take_disturbance();
+  // Whether the program has been suspended since the last call.
+  static bool take_suspension();
 };
 
 }  // namespace gannet::app

@@ -1,0 +1,101 @@
+#include "app/terminal/line_view.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <climits>
+#include <vector>
+
+#include "app/terminal/output.h"
+#include "engine/text/utf8.h"
+
+namespace gannet::app {
+namespace {
+
+constexpr int tab_stop = 8;
+
+struct Picture {
+  std::string bytes;
+  int rows_above = 0;  // The cursor.
+  int rows_below = 0;
+  int column = 0;
+};
+
+// The terminal wraps each full row itself, so that it can reflow and copy the text as one line.
+Picture lay_out(std::string_view text, size_t cursor, int most_rows) {
+  const int width = terminal_width(Stream::Out);
+  std::vector<std::string> rows(1);
+  int column = 0, cursor_row = 0;
+  Picture picture;
+  const auto end_row = [&](const std::string& bytes) {
+    rows.back() += bytes;
+    rows.emplace_back();
+    column = 0;
+  };
+  const auto wrap = [&] { end_row(std::string(std::max(0, width - column), ' ') + " \r"); };
+
+  for (size_t at = 0; at <= text.size();) {
+    const size_t size = at < text.size() ? utf8::decode(text, at).size : 1;
+    std::string shown = printable(text.substr(at, size));
+    if (shown == "\t") shown.assign(std::min(tab_stop - column % tab_stop, width - column), ' ');
+    const int cells = display_width(shown);
+    if (column + cells > width) wrap();
+    if (at == cursor) {
+      cursor_row = int(rows.size()) - 1;
+      picture.column = column;
+    }
+    if (shown == "\n") {
+      end_row("\r\n");
+    } else {
+      rows.back() += shown;
+      column += cells;
+      if (column >= width) wrap();
+    }
+    at += size;
+  }
+
+  // The last row shown is the text's own or an empty one, so that nothing follows its end.
+  const int last = std::min(int(rows.size()) - 1, std::max(cursor_row + 1, most_rows - 1));
+  const int first = std::max(0, last - (most_rows - 1));
+  if (last + 1 < int(rows.size())) rows[last].clear();
+  for (int row = first; row <= last; ++row) picture.bytes += rows[row];
+  picture.rows_above = cursor_row - first;
+  picture.rows_below = last - cursor_row;
+  return picture;
+}
+
+std::string move_cursor(int rows_up, int column) {
+  return (rows_up > 0 ? fmt::format("\x1b[{}A", rows_up) : "") +
+         fmt::format("\x1b[{}G", column + 1);
+}
+
+int window_rows() { return std::max(2, terminal_height(Stream::Out)); }
+
+}  // namespace
+
+void LineView::draw(std::string text, size_t cursor) {
+  if (text != text_ || cursor != cursor_) replace(std::move(text), cursor, window_rows());
+}
+
+void LineView::finish(std::string text) {
+  const size_t end = text.size();
+  replace(std::move(text), end, INT_MAX);
+  write_bytes(Stream::Out, "\n");
+  forget();
+}
+
+void LineView::replace(std::string text, size_t cursor, int most_rows) {
+  // The old picture is laid out again because the window may have changed its width.
+  const Picture old = lay_out(text_, cursor_, window_rows());
+  const Picture fresh = lay_out(text, cursor, most_rows);
+  // The space matters: tmux takes an erase from the top left corner as a reason to scroll.
+  std::string bytes = cursor_ == text_.size() && fresh.bytes.starts_with(old.bytes)
+                          ? fresh.bytes.substr(old.bytes.size())
+                          : move_cursor(old.rows_above, 0) + " \x1b[J\r" + fresh.bytes;
+  if (cursor < text.size()) bytes += move_cursor(fresh.rows_below, fresh.column);
+  write_bytes(Stream::Out, bytes);
+  text_ = std::move(text);
+  cursor_ = cursor;
+}
+
+}  // namespace gannet::app

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+namespace gannet::app {
+
+// Shows the line that is being edited, on stdout, from the start of a row.
+class LineView {
+ public:
+  // `cursor` is an offset in bytes. Text that is taller than the window shows around the cursor.
+  void draw(std::string text, size_t cursor);
+  // Shows all of the text, and leaves it behind.
+  void finish(std::string text);
+  // What was drawn has gone, or other output has followed it.
+  void forget() { *this = {}; }
+
+ private:
+  void replace(std::string text, size_t cursor, int most_rows);
+
+  std::string text_;
+  size_t cursor_ = 0;
+};
+
+}  // namespace gannet::app
