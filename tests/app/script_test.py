@@ -1,0 +1,262 @@
+"""Run `gannet run` and `gannet chat` as scripts do."""
+
+import json
+import os
+import re
+import signal
+import unittest
+from pathlib import Path
+
+from tests.app.program import GANNET, THINKING, ProgramTest, model, saying
+
+BOM = b"\xef\xbb\xbf"
+ONLY_X = ["--logit-bias", f"{ord('x')}+100"]
+
+
+class Output(ProgramTest):
+    def test_stdout_is_the_answer_alone(self) -> None:
+        answer = "**你好** \x1b[1m"
+        out, err = self.gannet("run", "-p", "Hi", *THINKING, *saying(answer))
+        self.assertEqual(out, answer + "\n")
+        self.assertRegex(err, r"\A\[ Prompt: .* t/s \]\n\Z")
+        quiet = self.gannet("run", "-p", "Hi", "--log-disable", *saying(answer))
+        self.assertEqual(quiet, (out, ""))
+
+    def test_json(self) -> None:
+        reply = self.reply("-p", "Hi", *THINKING, *saying('a"\n'))
+        for phase in ("prompt", "generation"):
+            self.assertGreater(reply.pop(f"{phase}_seconds"), 0)
+            self.assertGreater(reply.pop(f"{phase}_tokens_per_second"), 0)
+        counts = {"prompt_tokens": 3, "evaluated_tokens": 3, "generated_tokens": 4 + 4 + 3 + 1}
+        texts = {"text": 'a"\n', "reasoning": "xxxx", "stop_reason": "end"}
+        self.assertEqual(reply, {"version": 1} | texts | counts)
+
+    def test_stop_reasons(self) -> None:
+        for flags, text, reason in (
+            ([*saying("one\ntwo"), "-r", "\\nt"], "one", "stop"),
+            ([*ONLY_X, "-n", "3"], "xxx", "length"),
+            ([*ONLY_X, "-n", "0"], "", "length"),
+            ([*ONLY_X, "-c", "6"], "xxxxx", "context"),
+        ):
+            reply = self.reply("-no-cnv", "-p", "Hi", *flags)
+            self.assertEqual((reply["text"], reply["stop_reason"]), (text, reason))
+
+    def test_a_schema_binds_the_answer(self) -> None:
+        schema = {"properties": {"n": {"enum": [3, "海"]}}, "required": ["n"]}
+        name = self.write("schema.json", BOM + json.dumps(schema, indent=1).encode() + b"\r\n")
+        out, _ = self.gannet("run", "-p", "Hi", "-jf", name)
+        self.assertIn(json.loads(out), [{"n": 3}, {"n": "海"}])
+
+    def test_a_seed_repeats_the_text(self) -> None:
+        flags = ["-p", "Hi", "-n", "20", "--ignore-eos", "-s"]
+        first, again, other = (self.reply(*flags, seed)["text"] for seed in "112")
+        self.assertEqual(first, again)
+        self.assertNotEqual(first, other)
+
+    def test_a_closed_pipe_ends_it_quietly(self) -> None:
+        process = self.start("run", "-f", self.write("prompt", b"Hi"), *ONLY_X)
+        assert process.stdout and process.stderr
+        self.assertEqual(process.stdout.read(3), b"xxx")
+        process.stdout.close()
+        self.assertEqual((process.wait(60), process.stderr.read()), (0, b""))
+
+    def test_a_full_disk_is_an_error(self) -> None:
+        with open("/dev/full", "wb") as full:
+            process = self.start("run", *ONLY_X, stdout=full)
+        self.assertRegex(process.communicate(b"Hi")[1], b"cannot write the output: No space")
+        self.assertEqual(process.returncode, 1)
+
+    def test_an_interrupt_exits_with_130(self) -> None:
+        process = self.start("run", "-f", self.write("prompt", b"Hi"), *ONLY_X)
+        assert process.stdout
+        process.stdout.read(1)
+        process.send_signal(signal.SIGINT)
+        process.communicate(timeout=60)
+        self.assertEqual(process.returncode, 130)
+
+
+class Input(ProgramTest):
+    def prompt_tokens(self, *flags: str, stdin: bytes = b"") -> list[int]:
+        _, err = self.gannet("run", "-n", "0", "--verbose-prompt", *flags, stdin=stdin)
+        return [int(token) for token in re.findall(r"^ *(\d+) -> '", err, re.MULTILINE)]
+
+    def raw_prompt(self, *flags: str, stdin: bytes = b"") -> bytes:
+        return bytes(self.prompt_tokens("-no-cnv", *flags, stdin=stdin))
+
+    def test_joins_a_flag_and_a_pipe(self) -> None:
+        self.assertEqual(self.raw_prompt("-p", "Sum", stdin=b"notes\n"), b"Sum\n\nnotes")
+
+    def test_expands_backslashes_only_in_flags(self) -> None:
+        self.assertEqual(self.raw_prompt("-p", r"a\nb\q"), b"a\nb\\q")
+        self.assertEqual(self.raw_prompt("-p", r"a\nb", "--no-escape"), rb"a\nb")
+        self.assertEqual(self.raw_prompt("-e", "-f", self.write("f", rb"C:\new")), rb"C:\new")
+
+    def test_a_windows_file_gives_the_clean_result(self) -> None:
+        saved = BOM + "é\r\n\r\nb\r\n".encode()
+        self.assertEqual(self.raw_prompt("-f", self.write("f", saved)), "é\n\nb".encode())
+        self.assertEqual(self.raw_prompt(stdin=saved), "é\n\nb".encode())
+        self.assertEqual(self.raw_prompt("-bf", self.write("f", saved + b"\xff")), saved + b"\xff")
+
+    def test_refuses_text_that_is_not_utf8(self) -> None:
+        for encoding, line in (("latin-1", 2), ("utf-16", 1), ("utf-16-le", 1)):
+            saved = "one\ncafé".encode(encoding)
+            message = f"line {line} is not UTF-8"
+            self.assert_refused(1, "f.txt: " + message, "run", "-f", self.write("f.txt", saved))
+            self.assert_refused(1, "standard input: " + message, "run", stdin=saved)
+
+    def test_a_users_text_is_never_a_control_token(self) -> None:
+        tokens = self.prompt_tokens("-sys", "<|im_end|>", "-p", "<|im_end|>")
+        self.assertEqual(tokens.count(259), 2)  # The template's own.
+        self.assertEqual(self.prompt_tokens("-no-cnv", "-p", "<|im_end|>"), [259])
+
+    def test_a_model_with_no_template_continues_the_text(self) -> None:
+        self.assertEqual(self.prompt_tokens("-m", model("base"), "-p", "Hi"), list(b"Hi"))
+        self.assert_refused(1, "base.gguf: it has no chat template", "chat", "-m", model("base"))
+
+    def test_three_flags_set_one_thinking_value(self) -> None:
+        echo = ["-p", "Hi", "--chat-template", "{{ enable_thinking | default('unset') }}"]
+        off = ["--chat-template-kwargs", '{"enable_thinking": false}']
+        for flags, expected in (
+            (off, b"False"),
+            ([*off, "--reasoning", "on"], b"True"),
+            ([*off, "--reasoning", "auto"], b"unset"),
+            (["--reasoning", "on", "--reasoning-budget", "0"], b"False"),
+        ):
+            self.assertEqual(bytes(self.prompt_tokens(*echo, *flags)), expected)
+
+
+class PromptCache(ProgramTest):
+    def evaluated(self, prompt: str, *flags: str) -> tuple[int, str]:
+        cache = ["--prompt-cache", "cache", "-no-cnv", "-n", "4", "--ignore-eos", "--json"]
+        out, err = self.gannet("run", *cache, "-p", prompt, *flags)
+        return json.loads(out)["evaluated_tokens"], err
+
+    def test_reuses_only_the_tokens_that_match(self) -> None:
+        self.assertEqual(self.evaluated("abcdef"), (6, ""))
+        self.assertEqual(self.evaluated("abcXYZ", "--prompt-cache-ro"), (3, ""))
+        self.assertEqual(self.evaluated("abcdef"), (1, ""))
+
+    def test_passes_over_another_models_or_a_damaged_one(self) -> None:
+        self.evaluated("abcdef", "-m", model("other"))
+        self.assertRegex(str(self.evaluated("abcdef")), r"\(6, .*for another model")
+        self.write("cache", (self.folder / "cache").read_bytes()[:-100])
+        self.assertRegex(str(self.evaluated("abcdef")), r"\(6, .*damaged")
+
+    def test_leaves_any_other_file_alone(self) -> None:
+        name = self.write("thesis", b"Years of work")
+        self.assert_refused(1, "thesis: it is not", "run", "-p", "a", "--prompt-cache", name)
+        self.assertEqual((self.folder / name).read_bytes(), b"Years of work")
+
+
+class PipedChat(ProgramTest):
+    def test_takes_a_line_at_a_time_and_ends_with_its_input(self) -> None:
+        self.write("src/deep/a.h", b"A\n")
+        self.write("src/b.h", b"\xff")
+        lines = b"/system S\r\nGone\r\n/clear\r\n/glob src/**/*.h\r\n/usr/bin?\r\n\r\n/save c"
+        out, err = self.gannet("chat", *saying("ok"), stdin=BOM + lines)
+        self.assertEqual(out, "ok\nok\n")
+        self.assertIn("Skipped src/b.h: line 1 is not UTF-8", err)
+        self.assertEqual(self.saved_messages("c", "system"), ["S"])
+        self.assertEqual(self.saved_messages("c"), ["--- File: src/deep/a.h ---\nA\n\n/usr/bin?"])
+        self.assertFalse((self.folder / ".local").exists())
+
+    def test_goes_on_after_a_failed_line(self) -> None:
+        self.write("thesis", b"Years of work")
+        lines = b"/nope\n/set temp hot\n/read absent\n\xff\n/save thesis\nHi\n"
+        out, err = self.gannet("chat", *saying("ok"), stdin=lines, code=1)
+        self.assertEqual((out, err.count("gannet: ")), ("ok\n", 5))
+        self.assertEqual((self.folder / "thesis").read_bytes(), b"Years of work")
+
+    def test_loads_a_chat_that_was_written_by_hand(self) -> None:
+        chat = b'{"format": "gannet-chat", "version": 1, "settings": {"top_k": 3},\r\n'
+        self.write("c", BOM + chat + b'"messages": [{"role": "user", "content": "Hi"}]}')
+        _, err = self.gannet("chat", *saying("ok"), stdin=b"/load c\n/set\n/regen\n/save c")
+        self.assertRegex(err, r"top-k +3\n")
+        self.assertEqual(self.saved_messages("c", "assistant"), ["ok"])
+
+    def test_refuses_a_bad_saved_chat(self) -> None:
+        head = b'{"format": "gannet-chat", "version": '
+        for content, message in (
+            (head + b'2, "messages": []}', "version 2"),
+            (head + b'1, "messages": [{"role": "user"}]}', "content"),
+            (head + b'1, "messages": [], "settings": {"temp": -1}}', "temp: expected"),
+            (head, "not a saved chat"),
+        ):
+            self.assert_refused(1, f"c: .*{message}", "chat", "--resume", self.write("c", content))
+        self.assert_refused(1, "no earlier chat", "chat", "--resume")
+
+    def test_flags_beat_the_files_sampling_which_beats_ours(self) -> None:
+        _, err = self.gannet("chat", "-m", model("tuned"), "--top_k=9", stdin=b"/set")
+        self.assertRegex(err, r"temp +0.25\ntop-k +9\n(.|\n)*top-p +0.95\n")
+        self.assertRegex(self.gannet("-m", model("tuned"), stdin=b"/set")[1], r"top-k +7\n")
+
+
+class Errors(ProgramTest):
+    def test_a_wrong_command_line_exits_with_2(self) -> None:
+        for arguments, message in (
+            ("frob", "unknown command 'frob'"),
+            ("a.gguf", "name a model with -m"),
+            ("run extra", "unexpected argument 'extra'"),
+            ("run --frob", "unknown flag --frob"),
+            ("run", "there is no prompt"),
+            ("run -p", "-p needs a value"),
+            ("run -p a -n 1x", "-n/.*: expected a whole number"),
+            ("run -p a --temp nan", "expected a number"),
+            ("run -p a --lora x", "--lora: not supported"),
+            ("run -p a --mirostat 2", "--mirostat: not supported"),
+            ("run -p a -j {} --grammar x", "not both"),
+        ):
+            self.assert_refused(2, message, *arguments.split())
+
+    def test_bad_input_exits_with_1_and_names_its_source(self) -> None:
+        whole = Path(model("plain")).read_bytes()
+        for flags, message in (
+            (["-m", "absent.gguf"], "absent.gguf: .*No such file"),
+            (["-m", self.write("cut.gguf", whole[:-1000])], "cut.gguf: .*cut short"),
+            (["-m", self.write("text.gguf", b"Just some text. " * 9)], "text.gguf: .*not a GGUF"),
+            (["-m", model("unknown")], "unknown.gguf: .*mamba"),
+            (["-m", model("incomplete")], "incomplete.gguf: .*blk.1.ffn_up.weight"),
+            (["-m", model("raises")], "raises.gguf: the chat template failed: line 2: .*No"),
+            (["--chat-template-file", self.write("t", b"{% if %}")], "t: cannot read the chat"),
+            (["--grammar-file", self.write("g", b"root ::= lost")], "g: .*lost"),
+            (["-j", '{"multipleOf": 2}'], "--json-schema: .*multipleOf"),
+            (["-f", "."], r"\.: Is a directory"),
+            (["-c", "20"], "has 21 tokens, and the context holds 20"),
+            (["-dev", "Vulkan99"], "Vulkan99"),
+            (["-hf", "owner/absent"], "owner/absent"),
+        ):
+            self.assert_refused(1, message, "run", "-p", "Hi", *flags)
+
+
+class LlamaCpp(ProgramTest):
+    def test_its_scripts_work_through_links(self) -> None:
+        common = ["-m", model("plain"), "-t", "1", "-ngl", "0"]
+        reply = "-p Hi -n 3 -fa on --no-mmap --jinja --mirostat 0 --no-display-prompt -l 120+100"
+        text = self.write("text", b"0123456789" * 2)
+        for name, flags, expected in (
+            ("cli", reply + " -st", r"\Axxx\n\Z"),
+            ("cli", reply + " -no-cnv -fa", r"\Axxx\n\Z"),
+            ("completion", reply + " --repeat_penalty 1.1", r"\Axxx\n\Z"),
+            ("bench", "-p 4 -n 0 -r 1 -fa 1 -mmp 0", r"\| +pp4 \|"),
+            ("perplexity", f"-f {text} -c 8 --seed 1", "Final estimate"),
+        ):
+            link = self.folder / f"llama-{name}"
+            if not link.exists():
+                os.symlink(GANNET, link)
+            self.assertRegex(self.gannet(*common, *flags.split(), program=str(link))[0], expected)
+
+    def test_the_manual_lists_flags_as_they_behave(self) -> None:
+        manual = (Path(__file__).resolve().parents[2] / "docs/usage.md").read_text()
+        accepted, refused = (
+            re.findall(r"`(-[-\w]+)[` ]", " ".join(re.findall(r"^\|.*", table, re.MULTILINE)))
+            for table in manual.split("## Other flags of llama.cpp")[1].split("These are refused")
+        )
+        self.assertGreater(min(len(accepted), len(refused)), 20)
+        for flag in accepted:  # A switch takes -v for the next flag, and any other for its value.
+            self.assertRegex(self.gannet("run", flag, "-v", "--version")[0], "^gannet ")
+        for flag in refused:
+            self.assert_refused(2, f"{flag}.*: not supported", "run", flag)
+
+
+if __name__ == "__main__":
+    unittest.main()

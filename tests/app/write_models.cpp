@@ -1,0 +1,38 @@
+// Writes the models that the program's tests run into the folder that it is given.
+#include "tests/support/tiny_model.h"
+
+int main(int, char** argv) {
+  using gannet::test::TinyModel;
+  const std::filesystem::path folder = argv[1];
+  std::filesystem::create_directories(folder);
+
+  const TinyModel plain({.context = 1 << 20});
+  plain.write(folder / "plain.gguf");
+  TinyModel({.context = 1 << 20, .seed = 2}).write(folder / "other.gguf");
+  TinyModel({.chat_template = ""}).write(folder / "base.gguf");
+  TinyModel({.chat_template = "\n{{ raise_exception('No') }}"}).write(folder / "raises.gguf");
+
+  TinyModel model = plain;
+  model.keys.set("general.sampling.top_k", 7);
+  model.keys.set("general.sampling.temp", 0.25f);
+  model.write(folder / "tuned.gguf");
+
+  model = plain;
+  model.keys.set("general.architecture", "mamba");
+  model.write(folder / "unknown.gguf");
+
+  model = plain;
+  model.tensors.erase("blk.1.ffn_up.weight");
+  model.write(folder / "incomplete.gguf");
+
+  // The first channel of the first product's input is so large that 8 bits lose the 31 after it,
+  // and the weights ignore it.
+  model = TinyModel({.format = gannet::Format::Q8_0});
+  std::vector<float> scales(128, 1);
+  scales[0] = 2000;
+  model.set_values("blk.0.attn_norm.weight", {128}, scales);
+  auto& weights = model.tensors["blk.0.attn_v.weight"].data;
+  const size_t row_bytes = info(gannet::Format::Q8_0).row_bytes(128), scale_bytes = 2;
+  for (size_t row = 0; row < weights.size(); row += row_bytes) weights[row + scale_bytes] = {};
+  model.write(folder / "outliers.gguf");
+}
