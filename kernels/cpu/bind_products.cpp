@@ -72,8 +72,8 @@ class Products {
     const auto found = std::ranges::find(forms_, staging, &Form::staging);
     if (found != forms_.end()) return {weight, *found};
     forms_.push_back({staging, staged_bytes_});
-    staged_bytes_ +=
-        size_t(divide_up(columns_, staging.slab_columns)) * padded_tokens_ * staging.slab_bytes;
+    const size_t slabs = size_t(divide_up(columns_, staging.slab_columns)) * padded_tokens_;
+    staged_bytes_ += round_up<size_t>(slabs * staging.slab_bytes, 64);
     return {weight, forms_.back()};
   }
 

@@ -39,9 +39,8 @@ struct Angles {
 // The form in which a format's products want their input. It is cut into slabs of columns, and a
 // slab of all tokens comes before the next slab.
 struct Staging {
-  int block_size = 0;  // Values that share a scale; 0 for floats.
-  int group_size = 0;  // Values in one integer dot product.
-  int zero = 0;        // The weights' integer that stands for 0.
+  // Makes one token's slab from slab_columns values.
+  void (*encode)(const float* values, std::byte* slab) = nullptr;
   int slab_columns = 0;
   int slab_bytes = 0;
 

@@ -31,10 +31,12 @@ TEST(CpuDevice, NeitherThreadsNorRepackingChangeABit) {
   }
 }
 
-// The products of a one-row matrix with `tokens` rows that hold `value` throughout.
-std::vector<float> multiply(Device& device, const HostMatrix& matrix, int tokens, float value) {
+// The products of a one-row matrix with `tokens` copies of `row`.
+std::vector<float> multiply(Device& device, const HostMatrix& matrix, int tokens,
+                            const std::vector<float>& row) {
   const auto weight = device.upload(matrix, Device::Use::Product);
-  const std::vector<float> values(size_t(tokens) * matrix.columns, value);
+  std::vector<float> values;
+  for (int t = 0; t < tokens; ++t) values.insert(values.end(), row.begin(), row.end());
   const auto input = device.allocate(values.size() * sizeof(float), Device::Reader::Device);
   const auto output = device.allocate(sizeof(float) * tokens * 4, Device::Reader::Host);
   device.write(*input, 0, std::as_bytes(std::span(values)));
@@ -67,7 +69,22 @@ std::vector<std::byte> extreme_row(const FormatInfo& format, uint8_t fill) {
   return row;
 }
 
-// A constant input is rounded to +-127 throughout, and without error.
+// Inputs that 8 bits hold exactly. Each 16 values sum to the most that they can, or to either side
+// of the most that a 16-bit sum can take with Q6_K's weights.
+std::vector<std::vector<float>> extreme_inputs() {
+  std::vector<std::vector<float>> inputs;
+  for (const int total : {16 * 127, 1024, 1023}) {
+    for (const int sign : {1, -1}) {
+      std::vector<float>& input = inputs.emplace_back();
+      for (int i = 0; i < 256; ++i) {
+        const int value = i % 16 == 15 ? 127 : (total - 127 + i % 16) / 15;
+        input.push_back(float(sign * value));
+      }
+    }
+  }
+  return inputs;
+}
+
 TEST(CpuDevice, TheLargestIntegersNeitherSaturateNorOverflow) {
   for (const CpuIsa& isa : cpu_isas()) {
     if (!isa.usable) continue;
@@ -78,13 +95,13 @@ TEST(CpuDevice, TheLargestIntegersNeitherSaturateNorOverflow) {
         const std::vector<std::byte> row = extreme_row(format, fill);
         std::vector<float> weights(256);
         dequantize(format.format, row, weights);
-        const double sum = std::accumulate(weights.begin(), weights.end(), 0.0);
-        for (const auto& [tokens, value] :
-             {std::pair{1, 1.0f}, {1, -1.0f}, {2, 1.0f}, {2, -1.0f}}) {
-          const float actual =
-              multiply(*device, {format.format, 1, 256, row}, tokens, value).back();
-          EXPECT_NEAR(actual, sum * value, 1e-5 * std::abs(sum))
-              << isa.name << ", " << format.name << ", bytes of " << int(fill);
+        for (const std::vector<float>& input : extreme_inputs()) {
+          const double sum = std::inner_product(input.begin(), input.end(), weights.begin(), 0.0);
+          for (const int tokens : {1, 2}) {
+            EXPECT_NEAR(multiply(*device, {format.format, 1, 256, row}, tokens, input).back(), sum,
+                        1e-5 * std::abs(sum))
+                << isa.name << ", " << format.name << ", bytes of " << int(fill);
+          }
         }
       }
     }

@@ -2,7 +2,8 @@
 #include <cassert>
 
 #include "kernels/cpu/simd/attention.h"
-#include "kernels/cpu/simd/products.h"
+#include "kernels/cpu/simd/avx2_operands.h"
+#include "kernels/cpu/simd/gemm.h"
 #include "kernels/cpu/simd/recurrent.h"
 
 namespace gannet::cpu::GANNET_ISA {
@@ -10,8 +11,8 @@ namespace {
 
 template <typename Block>
 constexpr FormatKernels kernels_of(Format format) {
-  return {format,      staging_of<Block>(32), staging_of<Block>(Block::block_size),
-          pack<Block>, decode_row<Block>,     gemv<Block>,
+  return {format,      staging_of<Block, 32>(), Operand<Block>::staging,
+          pack<Block>, decode_row<Block>,       gemv<Block>,
           gemm<Block>};
 }
 

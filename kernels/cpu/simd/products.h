@@ -1,5 +1,6 @@
-// Matrix products. A lane is a matrix row, and the input is broadcast, so nothing is summed across
-// lanes. gemv and gemm share their arithmetic: gemv reads packed blocks, and gemm unpacked ones.
+// The arithmetic of matrix products, and gemv. A lane is a matrix row, and the input is broadcast,
+// so nothing is summed across lanes. gemv and gemm share their arithmetic: gemv reads packed
+// blocks, and gemm unpacked ones.
 #pragma once
 
 #include "kernels/cpu/simd/packing.h"
@@ -191,71 +192,6 @@ void gemv(const std::byte* strip, int columns, const std::byte* input, float* su
   GANNET_UNROLL
   for (int p = 0; p < strip_panels; ++p) store(sums + p * lanes, totals[0][p]);
   if (epilogue.output) finish<strip_panels>(sums, 0, 1, epilogue);
-}
-
-// One slab of one tile of a matrix.
-template <typename Block>
-struct Tile {
-  static constexpr int max_blocks = SlabOf<Block>::columns / Block::block_size;
-  Unpacked<Block> weights[max_blocks][tile_panels];
-  int blocks;
-
-  // Takes the slab that starts at block `first`, of strips that are `row_blocks` long.
-  [[gnu::noinline]] void unpack(const Block* strips, int first, int row_blocks) {
-    blocks = std::min(+max_blocks, row_blocks - first);
-    for (int p = 0; p < tile_panels; ++p) {
-      const Block* panel = strips + p / strip_panels * strip_panels * row_blocks + p % strip_panels;
-      for (int i = 0; i < blocks; ++i) {
-        const Block& block = panel[(first + i) * strip_panels];
-        prefetch<Cache::Second>(&block + max_blocks * strip_panels, sizeof(Block));
-        weights[i][p].fill(block);
-        if constexpr (Block::family != Family::Float && paired<tile_tokens>) {
-          pair_weights(weights[i][p].bytes, Block::zero);
-        }
-      }
-    }
-  }
-
-  // Adds to, or if `fresh` sets, the sums of tile_tokens tokens.
-  [[gnu::noinline]] void multiply(const SlabOf<Block>* input, bool fresh, float* sums) const {
-    constexpr int P = tile_panels;
-    constexpr int T = tile_tokens;
-    if (fresh) GANNET_FOR_TILE(t, p) store(sums + t * tile_rows + p * lanes, Floats{});
-    if constexpr (max_blocks == 1) {
-      add_block<Block>(weights[0], input, 0, *reinterpret_cast<Floats(*)[T][P]>(sums));
-    } else {
-      Floats totals[T][P];
-      GANNET_FOR_TILE(t, p) totals[t][p] = load<Floats>(sums + t * tile_rows + p * lanes);
-      for (int i = 0; i < blocks; ++i) add_block<Block>(weights[i], input, i, totals);
-      GANNET_FOR_TILE(t, p) store(sums + t * tile_rows + p * lanes, totals[t][p]);
-    }
-  }
-};
-
-// A slab of weights is unpacked once, and meets every token. The epilogue runs along with the last
-// slab, so that its scattered reads and writes overlap with arithmetic.
-template <typename Block>
-void gemm(const std::byte* strips, int columns, const StagedInput& input, float* sums,
-          const Epilogue& epilogue) {
-  const int row_blocks = columns / Block::block_size;
-  const std::byte* slab = input.data;
-  Tile<Block> tile;
-  for (int first = 0; first < row_blocks; first += tile.max_blocks, slab += input.slab_stride) {
-    tile.unpack(reinterpret_cast<const Block*>(strips), first, row_blocks);
-    const bool finishing = first + tile.max_blocks >= row_blocks && epilogue.output;
-    for (int token = 0; token < input.tokens; token += tile_tokens) {
-      const int end = finishing ? std::min(token + tile_tokens, input.tokens) : token;
-      for (int t = token; t < end; ++t) {
-        prefetch<Cache::Second>(epilogue.output[t], tile_rows * sizeof(float));
-        if (epilogue.residual)
-          prefetch<Cache::Second>(epilogue.residual[t], tile_rows * sizeof(float));
-      }
-      const auto* tokens = reinterpret_cast<const SlabOf<Block>*>(slab) + token;
-      prefetch(tokens + tile_tokens, tile_tokens * sizeof(*tokens));
-      tile.multiply(tokens, first == 0, sums + token * tile_rows);
-      if (finishing) finish<tile_panels>(sums, token, end, epilogue);
-    }
-  }
 }
 
 }  // namespace gannet::cpu::GANNET_ISA

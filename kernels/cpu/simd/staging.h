@@ -26,24 +26,11 @@ struct ByteSlab {
   };
 };
 
-template <typename Block>
-using SlabOf = std::conditional_t<Block::family == Family::Float, FloatSlab, ByteSlab>;
-
-template <typename Block>
-constexpr Staging staging_of(int scale_columns) {
-  // Of the large formats only Q6_K reads the seeds, so the others can share its staging.
-  using Seeded = std::conditional_t<Block::family == Family::Large, Q6_K, Block>;
-  return {.block_size = Block::family == Family::Float ? 0 : scale_columns,
-          .group_size = Seeded::group_size,
-          .zero = Seeded::zero,
-          .slab_columns = SlabOf<Block>::columns,
-          .slab_bytes = sizeof(SlabOf<Block>)};
-}
-
 constexpr int slab_vectors = ByteSlab::columns / lanes;
 
 template <int BlockSize>
-GANNET_INLINE void round_slab(const Floats* values, ByteSlab& slab) {
+GANNET_INLINE void round_slab(const float* from, ByteSlab& slab) {
+  const auto* values = reinterpret_cast<const Floats*>(from);
   constexpr int blocks = ByteSlab::columns / BlockSize;
   constexpr int block_vectors = BlockSize / lanes;
   Floats peaks[blocks];
@@ -93,6 +80,32 @@ GANNET_INLINE void sum_slab(int zero, ByteSlab& slab) {
   }
 }
 
+template <int BlockSize, int GroupSize, int Zero>
+void encode_bytes(const float* values, std::byte* to) {
+  auto& slab = *reinterpret_cast<ByteSlab*>(to);
+  round_slab<BlockSize>(values, slab);
+  sum_slab<BlockSize, GroupSize>(Zero, slab);
+}
+
+inline void encode_floats(const float* values, std::byte* to) {
+  std::memcpy(to, values, sizeof(FloatSlab));
+}
+
+template <typename Block>
+using SlabOf = std::conditional_t<Block::family == Family::Float, FloatSlab, ByteSlab>;
+
+template <typename Block, int BlockSize>
+constexpr Staging staging_of() {
+  if constexpr (Block::family == Family::Float) {
+    return {encode_floats, FloatSlab::columns, sizeof(FloatSlab)};
+  } else {
+    // Of the large formats only Q6_K reads the seeds, so the others can share its staging.
+    using Seeded = std::conditional_t<Block::family == Family::Large, Q6_K, Block>;
+    return {encode_bytes<BlockSize, Seeded::group_size, Seeded::zero>, ByteSlab::columns,
+            sizeof(ByteSlab)};
+  }
+}
+
 inline void stage_row(const float* input, int columns, const NormWeights& norm,
                       const Staging& staging, std::byte* to, size_t slab_stride) {
   const float factor = norm.weight != nullptr ? inverse_rms(input, norm) : 1;
@@ -106,18 +119,7 @@ inline void stage_row(const float* input, int columns, const NormWeights& norm,
       if (norm.weight != nullptr) values[i] *= factor * load<Floats>(norm.weight + column);
     }
     for (int i = vectors; i < staging.slab_columns / lanes; ++i) values[i] = Floats{};
-
-    auto& slab = *reinterpret_cast<ByteSlab*>(to);
-    if (staging.block_size == 32) {
-      round_slab<32>(values, slab);
-      staging.group_size == 32 ? sum_slab<32, 32>(staging.zero, slab)
-                               : sum_slab<32, 16>(staging.zero, slab);
-    } else if (staging.block_size == 256) {
-      round_slab<256>(values, slab);
-      sum_slab<256, 16>(staging.zero, slab);
-    } else {
-      std::memcpy(to, values, sizeof(FloatSlab));
-    }
+    staging.encode(reinterpret_cast<const float*>(values), to);
   }
 }
 
@@ -136,7 +138,7 @@ inline void stage(Rows input, int columns, const NormWeights& norm, const Stagin
     stage_row(input[std::min(token, to.tokens - 1)], columns, norm, staging,
               to.data + token * staging.slab_bytes, to.slab_stride);
   }
-  if (for_gemv || staging.block_size == 0) return;
+  if (for_gemv || staging.encode == encode_floats) return;
   for (int slab = 0; slab * ByteSlab::columns < columns; ++slab) {
     pair_slabs(reinterpret_cast<ByteSlab*>(to.data + slab * to.slab_stride));
   }

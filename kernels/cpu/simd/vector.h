@@ -29,6 +29,12 @@ GANNET_INLINE void prefetch(const void* from, size_t bytes) {
   }
 }
 
+template <typename Vector>
+GANNET_INLINE Vector opaque(Vector value) {
+  make_opaque(value);
+  return value;
+}
+
 // Up to a vector's worth of an array, starting at `first`. Lanes past `count` read as zero.
 struct Run {
   int first;

@@ -51,8 +51,9 @@ GANNET_INLINE Words load_quads(const std::byte* const* rows, size_t offset) {
 
 #else
 
-constexpr int tile_panels = 2;
-constexpr int tile_tokens = 4;
+// Measured on a Zen 3.
+constexpr int tile_panels = 4;
+constexpr int tile_tokens = 2;
 constexpr int float_tile_vectors = 2;
 
 GANNET_INLINE Floats widen(Halves halves) { return _mm256_cvtph_ps(__m128i(halves)); }

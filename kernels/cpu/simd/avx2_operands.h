@@ -1,0 +1,166 @@
+// gemm's operands for the two formats that AVX2's 16-bit sums serve worst. Both reach the same
+// integers as the plain operand, in fewer instructions.
+#pragma once
+
+#include "kernels/cpu/simd/gemm.h"
+
+#if defined(GANNET_ISA_X86) && !defined(__AVX512VNNI__) && !defined(__AVXVNNI__)
+
+namespace gannet::cpu::GANNET_ISA {
+
+// A Dot's lane has two halves, and scaling them ends a run of cheap steps. Here each half takes one
+// of Q6_K's groups whole, so that a run is twice as long. Step i of a run has columns 2i and 2i + 1
+// of both groups.
+//
+// A half can then overflow, if a group's inputs are more than half of their slab's peak on average.
+// A model's seldom are. Such a slab is marked, and takes each run in two parts.
+template <>
+struct Operand<Q6_K> {
+  struct Slab {
+    static constexpr int columns = 256;
+    int8_t quants[columns];
+    int32_t part_seeds[16];
+    int32_t run_seeds[8];
+    float scale;
+    int32_t may_overflow;
+  };
+
+  static void encode(const float* values, std::byte* to) {
+    ByteSlab plain;
+    round_slab<256>(values, plain);
+    auto& slab = *reinterpret_cast<Slab*>(to);
+    Seeds sums[8], sizes[8];
+    GANNET_UNROLL
+    for (int run = 0; run < 8; ++run) {
+      const auto groups = load<Seeds>(plain.quants + 32 * run);
+      const auto steps = Words(__builtin_shufflevector(groups, groups, 0, 8, 1, 9, 2, 10, 3, 11, 4,
+                                                       12, 5, 13, 6, 14, 7, 15));
+      store(slab.quants + 32 * run, steps);
+      sums[run] = sum_bytes(steps) * uint16_t(-Q6_K::zero);
+      sizes[run] = sum_bytes(Words(_mm256_abs_epi8(__m256i(steps))));
+    }
+    fold<64, 16>(sums, plus);
+    std::memcpy(slab.part_seeds, sums, sizeof(slab.part_seeds));
+    fold<16, 8>(sums, plus);
+    store(slab.run_seeds, sums[0]);
+    fold<64, 8>(sizes, plus);
+    slab.may_overflow = _mm256_movemask_epi8(__m256i(sizes[0] > INT16_MAX / Q6_K::zero));
+    slab.scale = plain.scales[0];
+  }
+  static constexpr Staging staging = {encode, Slab::columns, sizeof(Slab)};
+
+  Words bytes[64];
+  Ints factors[8];
+  Floats scale;
+
+  GANNET_INLINE void fill(const Q6_K& block) {
+    const auto join = [](Words low, Words high) {
+      return Words(_mm256_blend_epi16(__m256i(low), __m256i(high), 0xaa));
+    };
+    GANNET_UNROLL
+    for (int run = 0; run < 8; ++run) {
+      GANNET_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        const Words first = block.quants(8 * run + i);
+        const Words second = block.quants(8 * run + 4 + i);
+        bytes[8 * run + 2 * i] = join(first, second << 16);
+        bytes[8 * run + 2 * i + 1] = join(first >> 16, second);
+      }
+      factors[run] = Ints(join(Words(block.factor(2 * run)), Words(block.factor(2 * run + 1))));
+    }
+    scale = block.scale();
+  }
+
+  template <int P, int T>
+  GANNET_INLINE static void add(const Operand (&weights)[P], const Slab* input, int /*index*/,
+                                Floats (&sums)[T][P]) {
+    int32_t may_overflow = 0;
+    GANNET_UNROLL
+    for (int t = 0; t < T; ++t) may_overflow |= input[t].may_overflow;
+    may_overflow != 0 ? add_runs<4>(weights, input, sums) : add_runs<8>(weights, input, sums);
+  }
+
+ private:
+  template <int Steps, int P, int T>
+  GANNET_INLINE static void add_runs(const Operand (&weights)[P], const Slab* input,
+                                     Floats (&sums)[T][P]) {
+    Ints totals[T][P] = {};
+    for (size_t i = 0; i < 64 / Steps; ++i) {
+      Dot<6> dots[T][P];
+      GANNET_FOR_TILE(t, p) {
+        dots[t][p] = Dot<6>::from(Steps == 8 ? input[t].run_seeds[i] : input[t].part_seeds[i]);
+      }
+      GANNET_UNROLL
+      for (int step = 0; step < Steps; ++step) {
+        Words quants[P];
+        GANNET_UNROLL
+        for (int p = 0; p < P; ++p) quants[p] = opaque(weights[p].bytes[i * Steps + step]);
+        GANNET_FOR_TILE(t, p) dots[t][p].add(quants[p], input[t].quants + 4 * i * Steps, step);
+      }
+      GANNET_FOR_TILE(t, p) {
+        totals[t][p] = dots[t][p].add_scaled(totals[t][p], weights[p].factors[i * Steps / 8]);
+      }
+    }
+    GANNET_FOR_TILE(t, p) sums[t][p] += to_floats(totals[t][p]) * weights[p].scale * input[t].scale;
+  }
+};
+
+// Both sides are widened to 16 bits beforehand, which spares every step its juggling of signs. Of
+// each four columns, one step takes the even two and the next the odd two.
+template <>
+struct Operand<Q8_0> {
+  struct Slab {
+    static constexpr int columns = 256;
+    int16_t quants[8][2][16];  // Block, parity, column.
+    float scales[8];
+  };
+
+  GANNET_INLINE static Words widen_bytes(Words bytes, int parity) {
+    return Words(_mm256_srai_epi16(__m256i(parity == 0 ? bytes << 8 : bytes), 8));
+  }
+
+  static void encode(const float* values, std::byte* to) {
+    ByteSlab plain;
+    round_slab<32>(values, plain);
+    auto& slab = *reinterpret_cast<Slab*>(to);
+    for (int block = 0; block < 8; ++block) {
+      const auto bytes = load<Words>(plain.quants + 32 * block);
+      for (const int parity : {0, 1}) store(slab.quants[block][parity], widen_bytes(bytes, parity));
+    }
+    std::memcpy(slab.scales, plain.scales, sizeof(slab.scales));
+  }
+  static constexpr Staging staging = {encode, Slab::columns, sizeof(Slab)};
+
+  Words pairs[16];
+  Floats scale;
+
+  GANNET_INLINE void fill(const Q8_0& block) {
+    GANNET_UNROLL
+    for (int step = 0; step < 16; ++step)
+      pairs[step] = widen_bytes(block.quants(step / 2), step % 2);
+    scale = block.scale();
+  }
+
+  template <int P, int T>
+  GANNET_INLINE static void add(const Operand (&weights)[P], const Slab* input, int index,
+                                Floats (&sums)[T][P]) {
+    Ints dots[T][P] = {};
+    GANNET_UNROLL
+    for (int step = 0; step < 16; ++step) {
+      Words pairs[P];
+      GANNET_UNROLL
+      for (int p = 0; p < P; ++p) pairs[p] = opaque(weights[p].pairs[step]);
+      GANNET_FOR_TILE(t, p) {
+        const int16_t* two = input[t].quants[index][step % 2] + step / 2 * 2;
+        dots[t][p] = opaque(add_pairs(dots[t][p], pairs[p], two));
+      }
+    }
+    GANNET_FOR_TILE(t, p) {
+      sums[t][p] += to_floats(dots[t][p]) * (weights[p].scale * input[t].scales[index]);
+    }
+  }
+};
+
+}  // namespace gannet::cpu::GANNET_ISA
+
+#endif
