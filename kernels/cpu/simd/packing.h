@@ -53,9 +53,9 @@ GANNET_INLINE void transpose_quads(const std::byte* const* rows, size_t offset, 
 
 template <typename Block>
 void pack(const std::byte* rows, int count, int columns, std::byte* strip) {
-  static_assert(sizeof(Block) % sizeof(Words) == (Block::half_at < 0 ? 0 : sizeof(Halves)));
-  pack_strip(rows, count, columns / Block::block_size, sizeof(Block) / sizeof(Words),
-             Block::half_at, strip);
+  constexpr int file_bytes = sizeof(Block) / lanes;
+  static_assert(file_bytes % 4 == (Block::half_at < 0 ? 0 : 2));
+  pack_strip(rows, count, columns / Block::block_size, file_bytes / 4, Block::half_at, strip);
 }
 
 // Columns 4i to 4i + 3 of one lane.

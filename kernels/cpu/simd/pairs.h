@@ -10,8 +10,10 @@
 namespace gannet::cpu::GANNET_ISA {
 
 // The loops over a tile of T tokens by P panels.
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names to declare.
 #define GANNET_FOR_TILE(t, p) \
-  GANNET_UNROLL for (int t = 0; (t) < T; ++(t)) GANNET_UNROLL for (int p = 0; (p) < P; ++(p))
+  GANNET_UNROLL for (int t = 0; t < T; ++t) GANNET_UNROLL for (int p = 0; p < P; ++p)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #ifdef __ARM_FEATURE_MATMUL_INT8
 
