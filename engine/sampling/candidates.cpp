@@ -1,6 +1,7 @@
 #include "engine/sampling/candidates.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "kernels/error.h"
@@ -13,41 +14,55 @@ constexpr auto likelier = [](const Candidate& a, const Candidate& b) {
   return a.logit != b.logit ? a.logit > b.logit : a.token < b.token;
 };
 
-constexpr size_t block_size = 32;
+constexpr size_t block_size = 256;
 
-// Compiles to vector compares, with no branch. NaN counts as above.
-bool any_above(const float* block, float threshold) {
-  unsigned found = 0;
-#pragma GCC unroll 8
-  for (size_t i = 0; i < block_size; ++i) found |= block[i] <= threshold ? 0 : ~0u;
-  return found != 0;
+// The largest of a whole block's logits, or plus infinity if one is NaN.
+float block_maximum(const float* block) {
+  using Lanes = float __attribute__((vector_size(16), aligned(4), may_alias));
+  const Lanes* lanes = reinterpret_cast<const Lanes*>(block);
+  Lanes even = lanes[0], odd = lanes[1];
+  Lanes sum = {};  // NaN stays NaN in it, and minus infinity does not make one.
+  for (size_t i = 0; i < block_size / 4; i += 2) {
+    even = even > lanes[i] ? even : lanes[i];
+    odd = odd > lanes[i + 1] ? odd : lanes[i + 1];
+    sum += lanes[i] + lanes[i + 1];
+  }
+  if (std::isnan(sum[0] + sum[1] + sum[2] + sum[3])) return INFINITY;
+  even = even > odd ? even : odd;
+  return std::max({even[0], even[1], even[2], even[3]});
 }
 
 }  // namespace
 
-// The threshold is the least of the best `count` so far, raised whenever twice that many are held.
-// It soon passes nearly every block over.
+// If `count` blocks each reach some value, then no logit below it is needed. So after one pass for
+// the blocks' maxima, only about `count` blocks are read again.
 void Candidates::gather(std::span<const float> logits, size_t count) {
+  maxima_.clear();
+  for (size_t start = 0; start + block_size <= logits.size(); start += block_size) {
+    maxima_.push_back(block_maximum(&logits[start]));
+  }
+  float least = -FLT_MAX;
+  if (count < maxima_.size()) {
+    ranked_maxima_ = maxima_;
+    const auto cut = ranked_maxima_.begin() + int(count) - 1;
+    std::ranges::nth_element(ranked_maxima_, cut, std::greater());
+    least = std::max(least, *cut);
+  }
+
   items_.clear();
-  float threshold = -INFINITY;
-  for (size_t start = 0; start < logits.size(); start += block_size) {
-    const size_t end = std::min(start + block_size, logits.size());
-    if (end - start == block_size && !any_above(&logits[start], threshold)) continue;
-    for (size_t i = start; i < end; ++i) {
-      if (logits[i] <= threshold) continue;
+  for (size_t block = 0; block * block_size < logits.size(); ++block) {
+    if (block < maxima_.size() && maxima_[block] < least) continue;
+    const size_t end = std::min((block + 1) * block_size, logits.size());
+    for (size_t i = block * block_size; i < end; ++i) {
+      if (logits[i] < least) continue;
       if (!std::isfinite(logits[i])) fail("the model gave a logit that is not finite");
       items_.push_back({Token(i), logits[i], 0});
-    }
-    if (items_.size() >= 2 * count) {
-      keep_top_k(count);
-      threshold = items_.back().logit;
     }
   }
   if (items_.empty()) fail("every token is ruled out");
   keep_top_k(count);
 }
 
-// If it drops any, the least likely that it keeps is last.
 void Candidates::keep_top_k(size_t count) {
   if (count >= items_.size()) return;
   std::nth_element(items_.begin(), items_.begin() + int(count) - 1, items_.end(), likelier);
@@ -62,8 +77,9 @@ void Candidates::keep_top_p(float mass) {
   for (size_t i = 0; i < items_.size(); ++i) {
     if (i == sorted) {
       sorted = std::min(items_.size(), std::max<size_t>(256, sorted * 8));
-      std::partial_sort(items_.begin() + int(i), items_.begin() + int(sorted), items_.end(),
-                        likelier);
+      const auto from = items_.begin() + int(i), to = items_.begin() + int(sorted);
+      std::nth_element(from, to, items_.end(), likelier);
+      std::sort(from, to, likelier);
     }
     sum += items_[i].probability;
     if (sum >= mass) return items_.resize(i + 1);

@@ -18,8 +18,8 @@ class Candidates {
  public:
   explicit Candidates(size_t vocabulary_size) { items_.reserve(vocabulary_size); }
 
-  // Starts from the `count` largest logits, in one pass. Minus infinity rules a token out. Throws
-  // if a logit is NaN or plus infinity, or if all are ruled out.
+  // Starts from the `count` largest logits. Minus infinity rules a token out. Throws if a logit is
+  // NaN or plus infinity, or if all are ruled out.
   void gather(std::span<const float> logits, size_t count);
   std::span<Candidate> items() { return items_; }
 
@@ -41,6 +41,7 @@ class Candidates {
   float entropy();
 
   std::vector<Candidate> items_;
+  std::vector<float> maxima_, ranked_maxima_;  // Scratch space for gather().
 };
 
 }  // namespace gannet

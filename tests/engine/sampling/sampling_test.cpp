@@ -121,7 +121,7 @@ TEST(Sampler, ARepeatDoesNotCountAcrossABreaker) {
 }
 
 TEST(Candidates, GatherFindsWhatAFullSortFinds) {
-  for (const int size : {1, 31, 32, 33, 5000}) {
+  for (const int size : {1, 255, 256, 513, 20'000}) {
     std::vector<float> logits = Random(size).values(size, -20, 20);
     for (float& logit : logits) logit = std::round(logit * 8);  // Makes ties.
     std::vector<Token> order(size);
