@@ -69,7 +69,11 @@ std::string clean_text(std::string_view bytes, std::string_view source) {
       fail("{}: line {} is not UTF-8 text (byte 0x{:02X}); save or convert it as UTF-8", source,
            std::ranges::count(text, '\n') + 1, uint8_t(bytes[at]));
     }
-    if (!bytes.substr(at).starts_with("\r\n")) text += bytes.substr(at, character.size);
+    if (character.code != '\r') {
+      text += bytes.substr(at, character.size);
+    } else if (!bytes.substr(at).starts_with("\r\n")) {
+      text += '\n';
+    }
     at += character.size;
   }
   return text;

@@ -16,7 +16,7 @@ std::string read_text(const std::string& path);
 // The next line of standard input, without its end. None at the end of input, or on a signal.
 std::optional<std::string> read_input_line();
 
-// Drops a byte-order mark and turns CRLF into LF. Throws, naming `source`, if it is not UTF-8.
+// Drops a byte-order mark and makes each line end LF. Throws, naming `source`, if it is not UTF-8.
 std::string clean_text(std::string_view bytes, std::string_view source);
 std::string expand_escapes(std::string_view text);  // \n \r \t \' \" and \\ alone.
 

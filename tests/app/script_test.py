@@ -91,8 +91,8 @@ class Input(ProgramTest):
         self.assertEqual(self.raw_prompt("-p", r"a\nb", "--no-escape"), rb"a\nb")
         self.assertEqual(self.raw_prompt("-e", "-f", self.write("f", rb"C:\new")), rb"C:\new")
 
-    def test_a_windows_file_gives_the_clean_result(self) -> None:
-        saved = BOM + "é\r\n\r\nb\r\n".encode()
+    def test_a_mark_and_any_line_ends_give_the_clean_result(self) -> None:
+        saved = BOM + "é\r\n\rb\r\n".encode()
         self.assertEqual(self.raw_prompt("-f", self.write("f", saved)), "é\n\nb".encode())
         self.assertEqual(self.raw_prompt(stdin=saved), "é\n\nb".encode())
         self.assertEqual(self.raw_prompt("-bf", self.write("f", saved + b"\xff")), saved + b"\xff")
