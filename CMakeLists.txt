@@ -3,6 +3,7 @@ project(gannet VERSION 0.1.0 LANGUAGES CXX)
 
 option(GANNET_TESTS "Build the tests" ON)
 option(GANNET_VULKAN "Build the Vulkan back end" ON)
+option(GANNET_OPENCL "Build the OpenCL back end" ON)
 option(GANNET_WERROR "Treat warnings as errors" ON)
 
 set(CMAKE_CXX_STANDARD 20)

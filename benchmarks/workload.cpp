@@ -29,7 +29,8 @@ Format take_format(Settings& settings, const std::string& name, const std::strin
 // Enough copies of the data that a GPU's caches cannot hold them from one use to the next.
 int copies_of(double bytes) { return int(std::clamp(150e6 / bytes + 1, 1.0, 64.0)); }
 
-// A few random rows over and over, which is far quicker to make.
+}  // namespace
+
 HostMatrix repeated_rows(test::Random& random, Format format, int rows, int columns) {
   const HostMatrix few = random.matrix(format, 61, columns);
   const auto bytes = std::make_shared<std::vector<std::byte>>();
@@ -38,8 +39,6 @@ HostMatrix repeated_rows(test::Random& random, Format format, int rows, int colu
   while (bytes->size() < size) bytes->insert(bytes->end(), few.data.begin(), few.data.end());
   return {format, rows, columns, std::span(*bytes).first(size), bytes};
 }
-
-}  // namespace
 
 Workload::Workload(Device& device, const std::string& kind, Settings& settings)
     : device_(device), tokens_(take(settings, "tokens", 1)) {

@@ -13,6 +13,9 @@ namespace gannet::benchmark {
 
 using Settings = std::map<std::string, std::string>;
 
+// A few random rows over and over, which is far quicker to make.
+HostMatrix repeated_rows(test::Random& random, Format format, int rows, int columns);
+
 class Workload {
  public:
   // Takes the settings that give the shape out of `settings`. By kind, with their defaults:

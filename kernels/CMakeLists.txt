@@ -1,5 +1,10 @@
-gannet_layer(kernels USES fmt::fmt Threads::Threads EXCLUDE "cpu/|vulkan/")
+gannet_layer(kernels USES fmt::fmt Threads::Threads EXCLUDE "cpu/|opencl/|vulkan/")
 include(cpu/cpu.cmake)
+
+set(gpu_source_folder ${CMAKE_CURRENT_LIST_DIR}/gpu/source)
 if(GANNET_VULKAN)
   include(vulkan/vulkan.cmake)
+endif()
+if(GANNET_OPENCL)
+  include(opencl/opencl.cmake)
 endif()

@@ -61,7 +61,8 @@ class Device {
   virtual std::unique_ptr<Weight> upload(const HostMatrix& matrix, Use use) = 0;
   virtual void write(Buffer& to, size_t byte_offset, std::span<const std::byte> from) = 0;
   virtual void read(const Buffer& from, size_t byte_offset, std::span<std::byte> to) = 0;
-  virtual void copy(const Buffer& from, Buffer& to) = 0;  // All of `from`, to the start of `to`.
+  // All of `from`, whose size is a multiple of four, to the start of `to`.
+  virtual void copy(const Buffer& from, Buffer& to) = 0;
   virtual void clear(Buffer& buffer) = 0;
   // The most that this device has held outside the process's own memory: 0 for the CPU.
   virtual size_t peak_device_bytes() const { return 0; }

@@ -1,9 +1,10 @@
 #include "kernels/devices.h"
 
-#include <functional>
+#include <algorithm>
 
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/error.h"
+#include "kernels/opencl/opencl_device.h"
 #include "kernels/reference/reference_device.h"
 #include "kernels/vulkan/vulkan_device.h"
 
@@ -21,22 +22,19 @@ std::vector<GpuBackend> gpu_backends() {
 #ifdef GANNET_VULKAN
   backends.push_back({"Vulkan", describe_vulkan_devices, open_vulkan_device});
 #endif
+#ifdef GANNET_OPENCL
+  backends.push_back({"OpenCL", describe_opencl_devices, open_opencl_device});
+#endif
   return backends;
 }
 
-// Calls `visit` with each GPU, and returns why a back end has none, for each that has none.
-std::vector<std::string> for_each_gpu(
-    const std::function<void(const GpuBackend&, size_t index, const DeviceInfo&)>& visit) {
-  std::vector<std::string> missing;
-  for (const GpuBackend& backend : gpu_backends()) {
-    try {
-      const std::vector<DeviceInfo> devices = backend.describe();
-      for (size_t i = 0; i < devices.size(); ++i) visit(backend, i, devices[i]);
-    } catch (const Error& reason) {
-      missing.push_back(fmt::format("{}: {}", backend.name, reason.what()));
-    }
+// Adds the back end's devices to the list, or why it has none.
+void add_devices(const GpuBackend& backend, DeviceList& list) {
+  try {
+    for (DeviceInfo& gpu : backend.describe()) list.devices.push_back(std::move(gpu));
+  } catch (const Error& reason) {
+    list.missing.push_back(fmt::format("{}: {}", backend.name, reason.what()));
   }
-  return missing;
 }
 
 // How well a GPU answers to `name`; 0 if it does not.
@@ -50,8 +48,7 @@ size_t merit(const DeviceInfo& gpu, std::string_view name) {
 
 DeviceList list_devices() {
   DeviceList list{.devices = {describe_cpu({})}};
-  list.missing = for_each_gpu(
-      [&](const GpuBackend&, size_t, const DeviceInfo& gpu) { list.devices.push_back(gpu); });
+  for (const GpuBackend& backend : gpu_backends()) add_devices(backend, list);
   return list;
 }
 
@@ -59,18 +56,22 @@ std::unique_ptr<Device> open_device(std::string_view name, const DeviceOptions& 
   if (name == "CPU") return open_cpu_device(options);
   if (name == "Reference") return open_reference_device();
 
-  std::function<std::unique_ptr<Device>()> open_best;
-  size_t best_merit = 0;
-  std::string known = "CPU";
-  const auto missing = for_each_gpu([&](GpuBackend backend, size_t index, const DeviceInfo& gpu) {
-    known += ", " + gpu.name;
-    if (merit(gpu, name) <= best_merit) return;
-    best_merit = merit(gpu, name);
-    open_best = [=] { return backend.open(index, options); };
-  });
-  if (open_best) return open_best();
+  // A driver can take a second to start, so none is asked without need.
+  for (const GpuBackend& backend : gpu_backends()) {
+    if (!name.empty() && !name.starts_with(backend.name)) continue;
+    DeviceList list;
+    add_devices(backend, list);
+    const auto judge = [&](const DeviceInfo& gpu) { return merit(gpu, name); };
+    const auto best = std::ranges::max_element(list.devices, {}, judge);
+    if (best == list.devices.end() || judge(*best) == 0) continue;
+    return backend.open(best - list.devices.begin(), options);
+  }
   if (name.empty()) return open_cpu_device(options);
-  for (const std::string& reason : missing) known += "; " + reason;
+
+  const DeviceList list = list_devices();
+  std::string known;
+  for (const DeviceInfo& device : list.devices) known += (known.empty() ? "" : ", ") + device.name;
+  for (const std::string& reason : list.missing) known += "; " + reason;
   fail("there is no device {} (found: {})", name, known);
 }
 

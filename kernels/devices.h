@@ -15,6 +15,7 @@ struct DeviceOptions {
   std::string cpu_isa;  // One of cpu_isas(); empty for the best that the processor has.
   bool repack = true;   // False: the CPU reads weights from the mapped file.
   std::vector<std::string> gpu_features_off;  // Names from `DeviceInfo::features`.
+  std::string gpu_family;  // Whose geometry OpenCL uses; empty for the device's own.
 };
 
 struct DeviceList {
@@ -24,8 +25,8 @@ struct DeviceList {
 
 DeviceList list_devices();
 
-// `name` is a listed one, "Reference" for the plain definitions, or empty for the best real GPU and
-// else the CPU. An absent device is an error.
+// `name` is a listed one, "Reference" for the plain definitions, or empty for the best real GPU of
+// the first back end that has one, and else the CPU. An absent device is an error.
 std::unique_ptr<Device> open_device(std::string_view name, const DeviceOptions& options = {});
 
 }  // namespace gannet

@@ -36,7 +36,7 @@ SessionOptions ComputeOptions::session_options() const {
 void declare_compute_flags(Flags& flags, ComputeOptions& options) {
   flags.group("Device");
   flags
-      .add("-dev --device NAME", "CPU, Vulkan0... (default: the best GPU, else the CPU)",
+      .add("-dev --device NAME", "CPU, Vulkan0, OpenCL0... (default: the best GPU, else the CPU)",
            [&](const std::string& name) { options.device_name = parse_device(name); })
       .environment = "LLAMA_ARG_DEVICE";
   flags
@@ -75,6 +75,8 @@ void declare_kernel_flags(Flags& flags, ComputeOptions& options) {
                 options.device.gpu_features_off.push_back(name);
               }
             });
+  flags.add("--gpu-family NAME", "OpenCL's geometry: nvidia, intel, adreno or generic",
+            store(options.device.gpu_family));
   flags.add("--list-devices", "As `gannet devices`",
             [](const std::string&) { throw QuietExit{devices_command().run()}; });
 }

@@ -1,33 +1,13 @@
-// How each kernel's work is cut up on a given GPU. The shaders say what the parts mean.
+// How each kernel's work is cut up on a given GPU. The kernels say what the parts mean.
 #pragma once
 
-#include <map>
-#include <string>
+#include <optional>
 #include <vector>
 
 #include "kernels/command.h"
+#include "kernels/gpu/hardware.h"
 
 namespace gannet::gpu {
-
-struct MatrixShape {
-  int m = 0;
-  int n = 0;
-  int k = 0;
-};
-
-struct Hardware {
-  int cores = 0;  // Multiprocessors or compute units; a guess if the driver does not say.
-  int subgroup = 0;
-  int max_threads = 0;  // In a workgroup.
-  int shared_bytes = 0;
-  MatrixShape matrix;  // Zeros without matrix units.
-  bool integer_dot = false;
-  bool is_software = false;  // It takes minutes to compile large tiles, and gains nothing by them.
-  // Replaces the choices that it names, so that a benchmark can sweep them.
-  std::map<std::string, int> tuning;
-
-  bool has_matrices() const { return matrix.m != 0; }
-};
 
 // Products of one input, all in one format.
 struct ProductShape {
@@ -60,7 +40,6 @@ struct GemmGeometry {
   int tile_depth = 0;
   int part_rows = 0;
   int part_tokens = 0;
-  int buffers = 0;
   int splits = 0;
   int threads = 0;
   int shared_vectors = 0;
@@ -82,6 +61,7 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
 
 struct FlashGeometry {
   int threads = 0;
+  int lanes = 0;  // Without matrix units.
   int tile_rows = 0;
   int part_rows = 0;
   int tile_positions = 0;
@@ -100,11 +80,5 @@ struct DeltaGeometry {
 };
 
 DeltaGeometry delta_geometry(const Hardware& hardware, const GatedDelta& delta);
-
-// The choice called `name`: the tuning's if it has one.
-inline int tuned(const Hardware& hardware, const std::string& name, int usual) {
-  const auto found = hardware.tuning.find(name);
-  return found == hardware.tuning.end() ? usual : found->second;
-}
 
 }  // namespace gannet::gpu

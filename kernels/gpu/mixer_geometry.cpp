@@ -33,7 +33,7 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
   const auto shared_bytes = [&](int subgroups) {
     return ((subgroups + 1) * g.tile_heads + 2) * (attention.head_size + 4) * int(sizeof(float));
   };
-  int subgroups = std::min(is_short ? 16 : 8, hardware.max_threads / hardware.subgroup);
+  int subgroups = std::min((is_short ? 16 : 8) * hardware.width, hardware.max_threads) / hardware.subgroup;
   subgroups = tuned(hardware, "subgroups", subgroups);
   while (shared_bytes(subgroups) > hardware.shared_bytes) {
     if (subgroups > 1) {
@@ -47,6 +47,7 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
   const int step = g.threads / g.lanes * g.tile_positions;
   const int groups = attention.heads() / g.tile_heads * tokens;
   g.splits = std::clamp(hardware.cores / groups, 1, divide_up(reach, step));
+  if (is_short && !hardware.groups_meet) g.splits = 1;  // A second launch would cost more.
   g.splits = tuned(hardware, "splits", g.splits);
   return g;
 }
@@ -56,14 +57,16 @@ FlashGeometry flash_geometry(const Hardware& hardware, const Attention& attentio
   const int pitch = round_up(attention.head_size / 8, 2) + 1;
   FlashGeometry g;
   if (hardware.has_matrices()) {
-    const int subgroups = tuned(hardware, "subgroups", 4);
+    // lavapipe takes a subgroup's barrier for its workgroup's, and subgroups here pass different ones.
+    const int subgroups = tuned(hardware, "subgroups", hardware.is_software ? 1 : std::min(4, hardware.max_threads / hardware.subgroup));
     g.threads = subgroups * hardware.subgroup;
     g.part_rows = matrix.m;
     g.tile_rows = subgroups * g.part_rows;
   } else {
-    g.threads = std::min(hardware.max_threads, tuned(hardware, "subgroups", 8) * hardware.subgroup);
-    g.part_rows = tuned(hardware, "part_rows", attention.head_size <= 128 ? 2 : 1);
-    g.tile_rows = g.threads / 8 * g.part_rows;
+    g.threads = std::min(hardware.max_threads, tuned(hardware, "subgroups", 8) * hardware.width);
+    g.lanes = std::min(8, hardware.subgroup);
+    g.part_rows = tuned(hardware, "part_rows", attention.head_size / g.lanes <= 16 ? 2 : 1);
+    g.tile_rows = g.threads / g.lanes * g.part_rows;
   }
   for (g.tile_positions =
            tuned(hardware, "tile_positions", hardware.is_software ? std::max(8, matrix.k) : 32);
@@ -79,14 +82,15 @@ FlashGeometry flash_geometry(const Hardware& hardware, const Attention& attentio
 DeltaGeometry delta_geometry(const Hardware& hardware, const GatedDelta& delta) {
   const int head = delta.head_size;
   if (delta.qkv.rows == 1) {
-    return {.lanes = tuned(hardware, "lanes", std::min(hardware.max_threads / head, 2)),
+    const int lanes = std::min({hardware.max_threads / head, hardware.subgroup, 2});
+    return {.lanes = tuned(hardware, "lanes", std::max(lanes, hardware.subgroup / head)),
             .tile_rows = head,
             .part_rows = tuned(hardware, "part_rows", 1),
             .tile_tokens = 1};
   }
-  DeltaGeometry g{.lanes = tuned(hardware, "lanes", 8),
+  DeltaGeometry g{.lanes = tuned(hardware, "lanes", std::min(8, hardware.subgroup)),
                   .tile_rows = tuned(hardware, "tile_rows", 32),
-                  .part_rows = tuned(hardware, "part_rows", 2)};
+                  .part_rows = tuned(hardware, "part_rows", hardware.subgroup > 1 ? 2 : 1)};
   const int token_bytes = (2 * head + 2 * g.tile_rows + 5) * int(sizeof(float));
   const auto fitting = int(std::bit_floor(unsigned(hardware.shared_bytes / token_bytes)));
   g.tile_tokens = std::min(g.teams(), tuned(hardware, "tile_tokens", fitting));

@@ -1,4 +1,4 @@
-// The constants here come from sweeps on an H100: see docs/vulkan.md.
+// The constants here come from sweeps on an H100: see docs/gpu.md.
 #include <algorithm>
 #include <bit>
 #include <limits>
@@ -13,7 +13,6 @@ namespace {
 
 using Inner = GemmGeometry::Inner;
 constexpr int vector_bytes = 16;
-constexpr int most_groups_an_axis = 65535;
 
 Inner gemm_inner(const Hardware& hardware, Format format) {
   if (hardware.has_matrices()) return Inner::Matrices;
@@ -25,7 +24,7 @@ GemmGeometry completed(GemmGeometry g, const Hardware& hardware) {
   const int parts = g.tile_rows / g.part_rows * (g.tile_tokens / g.part_tokens);
   const int pitch = g.tile_depth / 32 * (g.inner == Inner::Bytes ? 3 : 4) | 1;
   g.threads = parts;
-  g.shared_vectors = g.buffers * (g.tile_rows + g.tile_tokens) * pitch;
+  g.shared_vectors = (g.tile_rows + g.tile_tokens) * pitch;
   if (g.inner == Inner::Matrices) {
     g.threads *= hardware.subgroup;
     g.shared_vectors =
@@ -84,7 +83,7 @@ std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const Produc
   g.tile_tokens = int(std::bit_ceil(unsigned(shape.tokens)));
   g.threads =
       tuned(hardware, "threads",
-            std::min(hardware.max_threads, (shape.tokens == 1 ? 32 : 8) * hardware.subgroup));
+            std::min(hardware.max_threads, (shape.tokens == 1 ? 32 : 8) * hardware.width));
   g.chunk_units = tuned(hardware, "chunk_units", layout.high_bytes < 8 ? 4 : 2);
 
   // Rows come in steps that give a gated product both its weights.
@@ -105,7 +104,10 @@ std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const Produc
   const int steps = shape.row_tiles(step);
   const int most = room / step_bytes;
   const int turns = divide_up(steps, hardware.cores * std::min(most, 64));
-  const int groups = hardware.cores * tuned(hardware, "turns", turns);
+  const int subgroup_rows = tuned(hardware, "subgroup_rows", hardware.subgroup_rows);
+  const int groups = subgroup_rows == 0
+                         ? hardware.cores * tuned(hardware, "turns", turns)
+                         : divide_up(steps * step, subgroup_rows * g.threads / hardware.width);
   g.tile_rows = step * std::min(most, divide_up(steps, std::min(groups, most_groups_an_axis / 2)));
   return g;
 }
@@ -114,7 +116,7 @@ GemmGeometry gemm_geometry(const Hardware& hardware, const ProductShape& shape) 
   const Inner inner = gemm_inner(hardware, shape.format);
   const GemmTile small = inner == Inner::Matrices
                              ? GemmTile{32, 2 * hardware.matrix.m, 16, hardware.matrix.m, 1}
-                             : GemmTile{32, 16, 8, 2, 1};
+                             : GemmTile{std::max(32, hardware.subgroup), 16, 8, 2, 1};
   std::span<const GemmTile> tiles = thread_tiles;
   if (inner == Inner::Matrices) tiles = matrix_tiles;
   if (hardware.is_software) tiles = {&small, 1};
@@ -130,7 +132,6 @@ GemmGeometry gemm_geometry(const Hardware& hardware, const ProductShape& shape) 
                        .tile_depth = tuned(hardware, "tile_depth", depth),
                        .part_rows = tuned(hardware, "part_rows", tile.part_rows),
                        .part_tokens = tuned(hardware, "part_tokens", tile.part_tokens),
-                       .buffers = tuned(hardware, "buffers", 1),
                        .splits = tuned(hardware, "splits", splits)},
                       hardware);
         if (!fits(g, hardware, shape.columns) || g.splits * g.tile_depth > shape.columns) continue;

@@ -1,4 +1,4 @@
-// How a GPU holds a matrix; decode.inc reads it back.
+// How a GPU holds a matrix; source/decode.inc reads it back.
 //
 // A row is cut into units: 32 quantized weights, or 8 float ones. Eight quantized units make a
 // block. Eight rows make a tile, which has up to four planes. In each plane the eight rows' entries

@@ -105,7 +105,7 @@ DeviceInfo describe(const Adapter& adapter) {
   std::vector<std::string_view> features;
   if (adapter.hardware.integer_dot) features.emplace_back("integer-dot");
   if (adapter.hardware.has_matrices()) features.emplace_back("coopmat");
-  if (adapter.mixed_dot) features.emplace_back("dot2");
+  if (adapter.hardware.mixed_dot) features.emplace_back("dot2");
   info.features = fmt::format("{}", fmt::join(features, " "));
   return info;
 }
@@ -145,10 +145,21 @@ Adapter choose_features(const DriverReport& r, std::span<const std::string> off)
       r.features13.subgroupSizeControl != VK_FALSE &&
       (r.properties13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
   hardware.is_software = is_software;
+  hardware.groups_meet = true;
+  hardware.largest_buffer =
+      std::min(r.properties13.maxBufferSize, r.properties11.maxMemoryAllocationSize);
   hardware.subgroup = int(r.properties11.subgroupSize);
+  if (adapter.fixes_subgroup && r.properties13.minSubgroupSize <= 64) {
+    hardware.subgroup = std::min(hardware.subgroup, 64);
+  }
+  hardware.width = hardware.subgroup;
   hardware.cores = r.cores != 0 ? r.cores : is_discrete ? 32 : is_software ? 4 : 8;
   hardware.max_threads =
       int(std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]));
+  if (adapter.fixes_subgroup) {
+    const size_t most = size_t(r.properties13.maxComputeWorkgroupSubgroups) * hardware.subgroup;
+    hardware.max_threads = int(std::min<size_t>(hardware.max_threads, most));
+  }
   hardware.shared_bytes = int(limits.maxComputeSharedMemorySize);
   // A software driver is there to test the paths, fast or not.
   hardware.integer_dot =
@@ -156,10 +167,10 @@ Adapter choose_features(const DriverReport& r, std::span<const std::string> off)
       wanted("integer-dot", "gemv.integer_dot") &&
       (r.properties13.integerDotProduct4x8BitPackedSignedAccelerated != VK_FALSE || is_software);
   if (has_f16 && r.features12.vulkanMemoryModel != VK_FALSE && hardware.shared_bytes >= 32768 &&
-      wanted("coopmat", "gemm.coopmat")) {
+      wanted("coopmat", "gemm.matrices")) {
     hardware.matrix = matrix_shape(r.matrices);
   }
-  adapter.mixed_dot =
+  hardware.mixed_dot =
       has_f16 && r.mixed_dot.f16_into_f32 != VK_FALSE && wanted("dot2", "gemm.dot2");
   adapter.info = describe(adapter);
   return adapter;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "kernels/device.h"
-#include "kernels/gpu/geometry.h"
+#include "kernels/gpu/hardware.h"
 #include "kernels/vulkan/api.h"
 
 namespace gannet::vulkan {
@@ -31,7 +31,6 @@ struct Adapter {
   DriverReport report;
   DeviceInfo info;
   gpu::Hardware hardware;
-  bool mixed_dot = false;
   bool fixes_subgroup = false;  // Pipelines can ask for hardware.subgroup.
 };
 

@@ -19,7 +19,7 @@ Owned<VkDevice> create_device(const Adapter& adapter, uint32_t family) {
       .storageBuffer16BitAccess = VK_TRUE};
   VkPhysicalDeviceVulkan12Features features12{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
-      .shaderFloat16 = VkBool32(has_matrices || adapter.mixed_dot),
+      .shaderFloat16 = VkBool32(has_matrices || adapter.hardware.mixed_dot),
       .bufferDeviceAddress = VK_TRUE,
       .vulkanMemoryModel = VkBool32(has_matrices),
       .vulkanMemoryModelDeviceScope =
@@ -49,7 +49,7 @@ Owned<VkDevice> create_device(const Adapter& adapter, uint32_t family) {
     extensions.push_back(matrix_extension);
     chain(create, matrix);
   }
-  if (adapter.mixed_dot) {
+  if (adapter.hardware.mixed_dot) {
     extensions.push_back(mixed_dot_extension);
     chain(create, mixed_dot);
   }
@@ -135,8 +135,9 @@ void Submission::wait() {
       status = vkGetFenceStatus(context_.device(), fence);
     }
   }
-  if (status == VK_NOT_READY)
+  if (status == VK_NOT_READY) {
     status = vkWaitForFences(context_.device(), 1, &fence, VK_TRUE, ~0ULL);
+  }
   running_ = false;
   check(status, "finish its work");
   check(vkResetFences(context_.device(), 1, &fence), "reset a fence");

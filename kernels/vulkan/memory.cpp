@@ -31,7 +31,7 @@ uint32_t memory_type(const VkPhysicalDeviceMemoryProperties& memory, uint32_t al
 
 }  // namespace
 
-Region::Region(Memory& memory, size_t bytes, Place place) : Buffer(bytes), memory_(memory) {
+Region::Region(Memory& memory, size_t bytes, Place place) : gpu::Region(bytes), memory_(memory) {
   std::tie(slab_, offset_) = memory.take(padded(bytes), place);
 }
 
@@ -70,9 +70,9 @@ void Memory::give_back(Slab& slab, size_t offset, size_t bytes) {
 Slab& Memory::add_slab(size_t bytes, Place place) {
   const std::string action = fmt::format("allocate {} MiB", divide_up(bytes, mebibyte));
   const DriverReport& report = context_.adapter().report;
-  const size_t largest = report.properties13.maxBufferSize;
-  if (bytes > largest)
+  if (const size_t largest = context_.adapter().hardware.largest_buffer; bytes > largest) {
     fail("Vulkan could not {}: the GPU's limit is {}", action, largest / mebibyte);
+  }
 
   Slab slab{.place = place, .bytes = bytes};
   slab.buffer = context_.make(

@@ -5,11 +5,10 @@
 #include <map>
 #include <memory>
 
+#include "kernels/gpu/launch.h"
 #include "kernels/vulkan/context.h"
 
 namespace gannet::vulkan {
-
-using Address = uint64_t;
 
 enum class Place { Device, Host };  // Host memory is mapped, and the GPU reaches it too.
 
@@ -18,7 +17,7 @@ struct Slab {
   size_t bytes = 0;
   Owned<VkDeviceMemory> memory;
   Owned<VkBuffer> buffer;
-  Address address = 0;
+  gpu::Address address = 0;
   std::byte* mapped = nullptr;
   std::map<size_t, size_t> gaps;  // The sizes of the free ranges, by offset.
 };
@@ -26,14 +25,14 @@ struct Slab {
 class Memory;
 
 // A range of a slab, with whatever was there before.
-class Region : public Buffer {
+class Region : public gpu::Region {
  public:
   Region(Memory& memory, size_t bytes, Place place);
   ~Region() override;
 
   VkBuffer buffer() const { return slab_->buffer.get(); }
   size_t offset() const { return offset_; }  // In buffer().
-  Address address() const { return slab_->address + offset_; }
+  gpu::Address address() const override { return slab_->address + offset_; }
   std::byte* mapped() const { return slab_->mapped == nullptr ? nullptr : slab_->mapped + offset_; }
 
  private:
@@ -41,6 +40,8 @@ class Region : public Buffer {
   Slab* slab_ = nullptr;
   size_t offset_ = 0;
 };
+
+inline const Region& region_of(const Buffer& buffer) { return static_cast<const Region&>(buffer); }
 
 class Memory {
  public:

@@ -1,10 +1,8 @@
 #include "kernels/vulkan/pipelines.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include <fstream>
-
+#include "kernels/gpu/disk_cache.h"
 #include "kernels/parallel.h"
 #include "kernels/vulkan/shaders.h"
 
@@ -13,35 +11,37 @@ namespace {
 
 constexpr size_t most_cache_bytes = 32 << 20;  // A larger cache is begun afresh.
 
-// The driver's own header versions the file, and a driver ignores one that is not its own.
-std::filesystem::path cache_path(const VkPhysicalDeviceProperties& gpu) {
-  const std::string name = fmt::format("vulkan-{:04x}-{:04x}.cache", gpu.vendorID, gpu.deviceID);
-  const char* cache = std::getenv("XDG_CACHE_HOME");
-  if (cache != nullptr && *cache != 0) return std::filesystem::path(cache) / "gannet" / name;
-  const char* home = std::getenv("HOME");
-  return home == nullptr ? "" : std::filesystem::path(home) / ".cache" / "gannet" / name;
+std::string cache_key(const VkPhysicalDeviceProperties& gpu) {
+  return fmt::format("Vulkan {} {} {} {:02x}", gpu.vendorID, gpu.deviceID, gpu.driverVersion,
+                     fmt::join(gpu.pipelineCacheUUID, ""));
 }
 
-std::vector<char> read_cache(const std::filesystem::path& path) {
-  std::error_code absent;
-  const size_t bytes = std::filesystem::file_size(path, absent);
-  if (absent || bytes > most_cache_bytes) return {};
-  std::vector<char> data(bytes);
-  if (!std::ifstream(path, std::ios::binary).read(data.data(), std::streamsize(bytes))) return {};
-  return data;
+// A software driver spends seconds compiling a kernel's unrolled loops, and gains little by them.
+std::vector<uint32_t> with_loops_rolled(std::span<const uint32_t> code) {
+  constexpr size_t header_words = 5;
+  constexpr uint32_t loop_merge = 246;
+  constexpr uint32_t unroll = 1;
+  constexpr uint32_t dont_unroll = 2;
+  std::vector<uint32_t> rolled(code.begin(), code.end());
+  // An instruction's first word has its length above its opcode.
+  for (size_t i = header_words; i < rolled.size(); i += rolled[i] >> 16) {
+    if ((rolled[i] & 0xFFFF) == loop_merge && rolled[i + 3] == unroll) rolled[i + 3] = dont_unroll;
+  }
+  return rolled;
 }
 
 }  // namespace
 
 Pipelines::Pipelines(const Context& context)
-    : context_(context), cache_path_(cache_path(context.adapter().report.properties)) {
-  const std::vector<char> saved = read_cache(cache_path_);
+    : context_(context), cache_key_(cache_key(context.adapter().report.properties)) {
+  std::string saved = gpu::read_cached(cache_key_);
+  if (saved.size() > most_cache_bytes) saved.clear();
   saved_bytes_ = saved.size();
   cache_ = context.make(vkCreatePipelineCache, vkDestroyPipelineCache,
                         VkPipelineCacheCreateInfo{VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
                                                   nullptr, 0, saved.size(), saved.data()},
                         "make a pipeline cache");
-  const VkPushConstantRange arguments{VK_SHADER_STAGE_COMPUTE_BIT, 0, Arguments::most_bytes};
+  const VkPushConstantRange arguments{VK_SHADER_STAGE_COMPUTE_BIT, 0, gpu::Arguments::most_bytes};
   layout_ = context.make(
       vkCreatePipelineLayout, vkDestroyPipelineLayout,
       VkPipelineLayoutCreateInfo{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
@@ -50,8 +50,8 @@ Pipelines::Pipelines(const Context& context)
       "make a pipeline layout");
 }
 
-void Pipelines::prepare(std::span<const Launch> launches) {
-  for (const Launch& launch : launches) pipelines_.try_emplace(launch.kernel);
+void Pipelines::prepare(std::span<const gpu::Launch> launches) {
+  for (const gpu::Launch& launch : launches) pipelines_.try_emplace(launch.kernel);
   std::vector<decltype(pipelines_)::pointer> missing;
   for (auto& entry : pipelines_) {
     if (!entry.second) missing.push_back(&entry);
@@ -62,9 +62,19 @@ void Pipelines::prepare(std::span<const Launch> launches) {
   save_cache();
 }
 
-Owned<VkPipeline> Pipelines::compile(const Kernel& kernel) const {
-  const std::string action = "compile the kernel " + kernel.shader;
-  const std::span<const uint32_t> code = shader_code(kernel.shader);
+void Pipelines::dispatch(VkCommandBuffer commands, const gpu::Launch& launch) const {
+  vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipelines_.at(launch.kernel).get());
+  vkCmdPushConstants(commands, layout_.get(), VK_SHADER_STAGE_COMPUTE_BIT, 0, launch.arguments.size,
+                     launch.arguments.words.data());
+  vkCmdDispatch(commands, launch.grid[0], launch.grid[1], launch.grid[2]);
+}
+
+Owned<VkPipeline> Pipelines::compile(const gpu::Kernel& kernel) const {
+  const std::string action = "compile the kernel " + kernel.name;
+  const Adapter& adapter = context_.adapter();
+  std::span<const uint32_t> code = shader_code(kernel.name);
+  std::vector<uint32_t> rolled;
+  if (adapter.hardware.is_software) code = rolled = with_loops_rolled(code);
   const auto module =
       context_.make(vkCreateShaderModule, vkDestroyShaderModule,
                     VkShaderModuleCreateInfo{VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr,
@@ -72,14 +82,15 @@ Owned<VkPipeline> Pipelines::compile(const Kernel& kernel) const {
                     action);
   std::vector<VkSpecializationMapEntry> entries;
   std::vector<uint32_t> values;
-  for (const auto& [id, value] : kernel.constants) {
+  gpu::Constants all = kernel.constants;
+  all[gpu::SUBGROUP] = adapter.hardware.subgroup;
+  for (const auto& [id, value] : all) {
     entries.push_back({id, uint32_t(values.size() * sizeof(uint32_t)), sizeof(uint32_t)});
     values.push_back(uint32_t(value));
   }
   const VkSpecializationInfo constants{uint32_t(entries.size()), entries.data(),
                                        values.size() * sizeof(uint32_t), values.data()};
 
-  const Adapter& adapter = context_.adapter();
   VkPipelineShaderStageCreateInfo stage{
       .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
       .stage = VK_SHADER_STAGE_COMPUTE_BIT,
@@ -95,31 +106,23 @@ Owned<VkPipeline> Pipelines::compile(const Kernel& kernel) const {
   if (adapter.fixes_subgroup) chain(stage, subgroup);
 
   const VkComputePipelineCreateInfo create{
-      .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO, .stage = stage, .layout = layout()};
+      .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO, .stage = stage, .layout = layout_.get()};
   VkPipeline pipeline = VK_NULL_HANDLE;
   check(vkCreateComputePipelines(context_.device(), cache_.get(), 1, &create, nullptr, &pipeline),
         action);
   return context_.own(pipeline, vkDestroyPipeline);
 }
 
-// The cache only saves time, so failing to write it is no error.
 void Pipelines::save_cache() {
   size_t bytes = 0;
   vkGetPipelineCacheData(context_.device(), cache_.get(), &bytes, nullptr);
-  if (cache_path_.empty() || bytes == saved_bytes_) return;
-  std::vector<char> data(bytes);
+  if (bytes == saved_bytes_) return;
+  std::string data(bytes, 0);
   if (vkGetPipelineCacheData(context_.device(), cache_.get(), &bytes, data.data()) != VK_SUCCESS) {
     return;
   }
   saved_bytes_ = bytes;
-
-  std::error_code ignored;
-  std::filesystem::create_directories(cache_path_.parent_path(), ignored);
-  const std::string partial = fmt::format("{}.{}", cache_path_.string(), getpid());
-  if (std::ofstream(partial, std::ios::binary).write(data.data(), std::streamsize(bytes)).flush()) {
-    std::filesystem::rename(partial, cache_path_, ignored);
-  }
-  std::filesystem::remove(partial, ignored);
+  gpu::write_cached(cache_key_, data);
 }
 
 }  // namespace gannet::vulkan

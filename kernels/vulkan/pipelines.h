@@ -1,10 +1,10 @@
 // Compiles kernels when they are first needed, and keeps the driver's work on disk.
 #pragma once
 
-#include <filesystem>
 #include <span>
 
-#include "kernels/vulkan/launch.h"
+#include "kernels/gpu/launch.h"
+#include "kernels/vulkan/context.h"
 
 namespace gannet::vulkan {
 
@@ -12,20 +12,19 @@ class Pipelines {
  public:
   explicit Pipelines(const Context& context);
 
-  void prepare(std::span<const Launch> launches);  // Compiles the new kernels, on many threads.
-  VkPipeline find(const Kernel& kernel) const { return pipelines_.at(kernel).get(); }
-  VkPipelineLayout layout() const { return layout_.get(); }
+  void prepare(std::span<const gpu::Launch> launches);  // Compiles the new ones, on many threads.
+  void dispatch(VkCommandBuffer commands, const gpu::Launch& launch) const;  // A prepared one.
 
  private:
-  Owned<VkPipeline> compile(const Kernel& kernel) const;
+  Owned<VkPipeline> compile(const gpu::Kernel& kernel) const;
   void save_cache();
 
   const Context& context_;
-  std::filesystem::path cache_path_;  // Empty if there is nowhere to keep it.
+  std::string cache_key_;
   size_t saved_bytes_ = 0;
   Owned<VkPipelineCache> cache_;
   Owned<VkPipelineLayout> layout_;
-  std::map<Kernel, Owned<VkPipeline>> pipelines_;
+  std::map<gpu::Kernel, Owned<VkPipeline>> pipelines_;
 };
 
 }  // namespace gannet::vulkan

@@ -5,31 +5,11 @@
 #include "kernels/error.h"
 
 namespace gannet::vulkan {
-namespace {
 
-// What a slow core does in 100 ms: the share of one submission, so that no watchdog fires and a
-// cancelled run ends soon.
-double flops_a_submission(const gpu::Hardware& hardware) {
-  return hardware.cores * (hardware.has_matrices() ? 30e9 : 6e9);
-}
-
-// The launches from `first` that go in one submission: whole commands, and one at least.
-std::span<const Launch> next_submission(const Program& program, size_t first, double most_flops) {
-  const std::vector<Launch>& launches = program.launches;
-  double flops = program.flops[launches[first].command];
-  size_t end = first + 1;
-  for (; end < launches.size(); ++end) {
-    if (launches[end].command == launches[end - 1].command) continue;
-    flops += program.flops[launches[end].command];
-    if (flops > most_flops) break;
-  }
-  return std::span(launches).subspan(first, end - first);
-}
-
-}  // namespace
+using gpu::Launch;
 
 RecordedPlan::RecordedPlan(const Context& context, Memory& memory, Pipelines& pipelines,
-                           Program program)
+                           gpu::Program program)
     : context_(context),
       pipelines_(pipelines),
       program_(std::move(program)),
@@ -37,13 +17,6 @@ RecordedPlan::RecordedPlan(const Context& context, Memory& memory, Pipelines& pi
   pipelines.prepare(program_.launches);
   vkQueueWaitIdle(context.queue());  // A transfer may be on its way to what host_step_ was.
   submissions_ = record(VK_NULL_HANDLE, nullptr);
-}
-
-void RecordedPlan::record_launch(VkCommandBuffer commands, const Launch& launch) const {
-  vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipelines_.find(launch.kernel));
-  vkCmdPushConstants(commands, pipelines_.layout(), VK_SHADER_STAGE_COMPUTE_BIT, 0,
-                     launch.arguments.size, launch.arguments.bytes.data());
-  vkCmdDispatch(commands, launch.grid[0], launch.grid[1], launch.grid[2]);
 }
 
 std::deque<Submission> RecordedPlan::record(VkQueryPool clock,
@@ -54,24 +27,22 @@ std::deque<Submission> RecordedPlan::record(VkQueryPool clock,
     ticks->push_back(next);
   };
   std::deque<Submission> submissions;
-  for (size_t first = 0; first < program_.launches.size();) {
-    const auto launches =
-        next_submission(program_, first, flops_a_submission(context_.adapter().hardware));
+  const Region& step = region_of(*program_.step);
+  for (const std::span<const Launch> launches : program_.submissions()) {
     submissions.emplace_back(context_).record([&](VkCommandBuffer commands) {
-      if (first == 0) {
+      if (submissions.size() == 1) {
         if (ticks != nullptr) vkCmdResetQueryPool(commands, clock, 0, 2 * program_.launches.size());
-        const VkBufferCopy range{host_step_.offset(), program_.step->offset(), host_step_.bytes()};
-        vkCmdCopyBuffer(commands, host_step_.buffer(), program_.step->buffer(), 1, &range);
+        const VkBufferCopy range{host_step_.offset(), step.offset(), host_step_.bytes()};
+        vkCmdCopyBuffer(commands, host_step_.buffer(), step.buffer(), 1, &range);
         barrier_between_any(commands);
       }
       for (const Launch& launch : launches) {
         if (launch.waits) tick(commands, &launch);
         if (launch.waits && &launch != launches.data()) barrier_between_kernels(commands);
-        record_launch(commands, launch);
+        pipelines_.dispatch(commands, launch);
       }
       tick(commands, nullptr);
     });
-    first += launches.size();
   }
   return submissions;
 }
@@ -114,7 +85,7 @@ std::vector<KernelTime> RecordedPlan::profile(const Step& step) {
   for (size_t i = 0; i < ticks.size(); ++i) {
     if (ticks[i] == nullptr) continue;
     const uint64_t elapsed = (times[i + 1] - times[i]) & context_.timestamp_mask();
-    kernels.push_back({ticks[i]->command, ticks[i]->kernel.shader, double(elapsed) * period});
+    kernels.push_back({ticks[i]->command, ticks[i]->kernel.name, double(elapsed) * period});
   }
   return kernels;
 }

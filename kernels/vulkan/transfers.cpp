@@ -29,17 +29,10 @@ Transfers::Lane& Transfers::free_lane() {
 }
 
 void Transfers::send(const Region& to, size_t offset, size_t bytes,
-                     const std::function<void(std::byte*)>& produce) {
+                     const gpu::GpuDevice::Producer& produce) {
   Lane& lane = free_lane();
   produce(lane.staging.mapped());
   submit_copy(lane.submission, lane.staging, 0, to, offset, bytes);
-}
-
-void Transfers::write(const Region& to, size_t offset, std::span<const std::byte> from) {
-  for (size_t done = 0; done < from.size(); done += most_bytes) {
-    const size_t bytes = std::min(most_bytes, from.size() - done);
-    send(to, offset + done, bytes, [&](std::byte* at) { std::memcpy(at, &from[done], bytes); });
-  }
 }
 
 void Transfers::read(const Region& from, size_t offset, std::span<std::byte> to) {
@@ -57,16 +50,16 @@ void Transfers::read(const Region& from, size_t offset, std::span<std::byte> to)
   }
 }
 
-void Transfers::copy(const Region& from, const Region& to) {
-  submit_copy(free_lane().submission, from, 0, to, 0, from.bytes());
-}
-
 void Transfers::clear(const Region& region) {
   if (region.bytes() == 0) return;
-  Submission& submission = free_lane().submission;
-  submission.record([&](VkCommandBuffer c) {
+  submit([&](VkCommandBuffer c) {
     vkCmdFillBuffer(c, region.buffer(), region.offset(), round_up(region.bytes(), 4), 0);
   });
+}
+
+void Transfers::submit(const std::function<void(VkCommandBuffer)>& commands) {
+  Submission& submission = free_lane().submission;
+  submission.record(commands);
   submission.submit();
 }
 

@@ -4,23 +4,21 @@
 #include <array>
 #include <functional>
 
+#include "kernels/gpu/gpu_device.h"
 #include "kernels/vulkan/memory.h"
 
 namespace gannet::vulkan {
 
 class Transfers {
  public:
-  static constexpr size_t most_bytes = 16 << 20;  // Of one send().
+  static constexpr size_t most_bytes = gpu::GpuDevice::most_sent_bytes;
 
   Transfers(const Context& context, Memory& memory);
 
-  // `produce` writes the bytes where it is told, while the last send() is still on its way.
-  void send(const Region& to, size_t offset, size_t bytes,
-            const std::function<void(std::byte*)>& produce);
-  void write(const Region& to, size_t offset, std::span<const std::byte> from);
+  void send(const Region& to, size_t offset, size_t bytes, const gpu::GpuDevice::Producer& produce);
   void read(const Region& from, size_t offset, std::span<std::byte> to);
-  void copy(const Region& from, const Region& to);
   void clear(const Region& region);
+  void submit(const std::function<void(VkCommandBuffer)>& commands);
 
  private:
   struct Lane {

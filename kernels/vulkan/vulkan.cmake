@@ -1,14 +1,22 @@
-# Compiles the shaders and embeds them. NAME.VARIANT is NAME.comp with the macro VARIANT defined.
+# Compiles the shaders and embeds them. NAME.VARIANT is NAME.kernel with the macro VARIANT defined.
 find_path(VOLK_INCLUDE_DIR volk.h REQUIRED)
 if(NOT GANNET_GLSLC)
   find_program(system_glslc glslc REQUIRED)
   set(GANNET_GLSLC ${system_glslc})
 endif()
 
-set(shader_folder ${CMAKE_CURRENT_LIST_DIR}/shaders)
-set(glslc ${GANNET_GLSLC} --target-env=vulkan1.2 -Werror -I ${PROJECT_SOURCE_DIR})
-set(shaders attend convolution delta elementwise flash gemm gemm_finish gemv get_rows heads norm
-            stage)
+set(shader_folder ${CMAKE_CURRENT_BINARY_DIR}/shaders)
+set(glslc ${GANNET_GLSLC} --target-env=vulkan1.2 -Werror -I ${CMAKE_CURRENT_LIST_DIR}
+          -I ${gpu_source_folder})
+file(GLOB shaders CONFIGURE_DEPENDS RELATIVE ${gpu_source_folder} ${gpu_source_folder}/*.kernel)
+list(TRANSFORM shaders REPLACE "\\.kernel$" "")
+foreach(name IN LISTS shaders)
+  file(CONFIGURE OUTPUT ${shader_folder}/${name}.comp CONTENT [[#version 450
+#include "prelude.glsl"
+#include "common.inc"
+#include "${name}.kernel"
+]])
+endforeach()
 
 # Adds a variant of some shaders, if glslc knows its extension.
 function(add_shader_variant variant)
@@ -23,16 +31,15 @@ function(add_shader_variant variant)
   set(shaders ${shaders} ${ARGN} PARENT_SCOPE)
 endfunction()
 add_shader_variant(integer_dot gemv gemm)
-add_shader_variant(coopmat gemm flash)
+add_shader_variant(matrices gemm flash)
 add_shader_variant(dot2 gemm flash)
 
 set(shader_cases "")
-file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/shaders)
 foreach(shader IN LISTS shaders)
   string(REGEX MATCH "^([^.]+)\\.?(.*)" ignored ${shader})
   set(source ${shader_folder}/${CMAKE_MATCH_1}.comp)
   string(TOUPPER "${CMAKE_MATCH_2}" macro)
-  set(words ${CMAKE_CURRENT_BINARY_DIR}/shaders/${shader}.inc)
+  set(words ${shader_folder}/${shader}.inc)
   add_custom_command(
     OUTPUT ${words} DEPENDS ${source} DEPFILE ${words}.d COMMENT "Compiling shader ${shader}"
     COMMAND ${glslc} $<$<BOOL:${macro}>:-D${macro}> -mfmt=c -MD -MF ${words}.d ${source} -o ${words})

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "kernels/arithmetic.h"
+#include "tests/kernels/copy_test.h"
 #include "tests/kernels/rig.h"
 #include "tests/support/devices.h"
 
@@ -365,7 +366,8 @@ void buffers(Device& device) {
 
 std::vector<DeviceTest> suite() {
   using enum Format;
-  std::vector<DeviceTest> tests{{"buffers", buffers}};
+  std::vector<DeviceTest> tests = copy_tests();
+  tests.push_back({"buffers", buffers});
   const auto add = [&](const std::string& name, auto test, auto... arguments) {
     tests.push_back({name, [=](Device& device) {
                        Rig rig(device);

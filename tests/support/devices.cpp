@@ -1,12 +1,11 @@
 #include "tests/support/devices.h"
 
-#include <gtest/gtest.h>
-
 #include <algorithm>
 #include <cstdlib>
 
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/error.h"
+#include "kernels/gpu/gpu_device.h"
 
 namespace gannet::test {
 namespace {
@@ -17,8 +16,32 @@ struct Candidate {
   std::string name;
   DeviceOptions options;
   bool required = false;
+  void (*adjust)(gpu::Hardware&) = nullptr;  // Throws if the device is not what is wanted.
   std::unique_ptr<Device> device;
 };
+
+bool is_required(std::string_view gpu) {
+  const char* value =
+      std::getenv(gpu.starts_with("Vulkan") ? "GANNET_REQUIRE_VULKAN" : "GANNET_REQUIRE_OPENCL");
+  return value != nullptr && std::string_view(value) == "1";
+}
+
+// The buffers are far smaller than any GPU's, so that the tests' weights are split.
+void with_least_limits(gpu::Hardware& hardware) {
+  hardware.max_threads = gpu::least_threads;
+  hardware.shared_bytes = gpu::least_shared_bytes;
+  hardware.largest_buffer = 128 << 10;
+}
+
+void with_subgroups(gpu::Hardware& hardware) {
+  if (hardware.subgroup == 1) fail("the device has no subgroups of {}", hardware.width);
+}
+
+void open(Candidate& candidate) {
+  std::unique_ptr<Device> device = open_device(candidate.name, candidate.options);
+  if (candidate.adjust != nullptr) candidate.adjust(dynamic_cast<gpu::GpuDevice&>(*device).hardware());
+  candidate.device = std::move(device);
+}
 
 std::vector<Candidate> candidates() {
   constexpr int threads = 3;  // Divides few shapes evenly.
@@ -30,12 +53,18 @@ std::vector<Candidate> candidates() {
   }
   all.push_back({"cpu_no_repack", "CPU", {.threads = threads, .repack = false}, true});
 
-  const char* setting = std::getenv("GANNET_REQUIRE_VULKAN");
-  const bool required = setting != nullptr && std::string_view(setting) == "1";
-  all.push_back({"vulkan", "Vulkan0", {}, required});
-  all.push_back({"vulkan_no_coopmat", "Vulkan0", {.gpu_features_off = {"coopmat"}}, required});
-  all.push_back(
-      {"vulkan_plain", "Vulkan0", {.gpu_features_off = {"coopmat", "integer-dot"}}, required});
+  const bool needs_vulkan = is_required("Vulkan0");
+  all.push_back({"vulkan", "Vulkan0", {}, needs_vulkan});
+  all.push_back({"vulkan_no_coopmat", "Vulkan0", {.gpu_features_off = {"coopmat"}}, needs_vulkan});
+  all.push_back({"vulkan_least", "Vulkan0", {.gpu_features_off = {"coopmat", "integer-dot"}},
+                 needs_vulkan, with_least_limits});
+
+  const bool needs_opencl = is_required("OpenCL0");
+  all.push_back({"opencl", "OpenCL0", {}, needs_opencl});
+  all.push_back({"opencl_adreno", "OpenCL0", {.gpu_family = "adreno"}, false, with_subgroups});
+  all.push_back({"opencl_least", "OpenCL0",
+                 {.gpu_features_off = {"integer-dot", "f16", "command-buffers"}, .gpu_family = "generic"},
+                 needs_opencl, with_least_limits});
   return all;
 }
 
@@ -45,7 +74,7 @@ class OnDevice : public testing::Test {
 
   void TestBody() override {
     try {
-      if (!candidate_.device) candidate_.device = open_device(candidate_.name, candidate_.options);
+      if (!candidate_.device) open(candidate_);
     } catch (const Error& reason) {
       if (candidate_.required) FAIL() << reason.what();
       GTEST_SKIP() << reason.what();
@@ -60,11 +89,21 @@ class OnDevice : public testing::Test {
 
 }  // namespace
 
+void WithDevice::open(const std::string& name) {
+  try {
+    device = open_device(name);
+  } catch (const Error& reason) {
+    if (is_required(name)) FAIL() << reason.what();
+    GTEST_SKIP() << reason.what();
+  }
+}
+
 int run_on_every_device(int argc, char** argv, const std::vector<DeviceTest>& tests) {
   testing::InitGoogleTest(&argc, argv);
   std::vector<Candidate> all = candidates();
   for (Candidate& candidate : all) {
     for (const DeviceTest& test : tests) {
+      if (test.needs_gpu && candidate.name == "CPU") continue;
       testing::RegisterTest(candidate.label.c_str(), test.name.c_str(), nullptr, nullptr, __FILE__,
                             __LINE__, [&] { return new OnDevice(candidate, test); });
     }

@@ -1,6 +1,8 @@
 // The devices that tests run on. Each set of kernels counts as one.
 #pragma once
 
+#include <gtest/gtest.h>
+
 #include <functional>
 #include <string>
 #include <vector>
@@ -12,11 +14,21 @@ namespace gannet::test {
 struct DeviceTest {
   std::string name;
   std::function<void(Device&)> body;
+  bool needs_gpu = false;
 };
 
 // The `main` of a program that runs each test on each device, as DEVICE.NAME. The devices are
-// cpu_ISA for each instruction set, cpu_no_repack, vulkan, vulkan_no_coopmat and vulkan_plain.
-// An absent one skips its tests, except that Vulkan's fail if GANNET_REQUIRE_VULKAN is 1.
+// cpu_ISA for each instruction set, cpu_no_repack, vulkan, vulkan_no_coopmat, opencl, opencl_adreno,
+// and vulkan_least and opencl_least, which have no optional feature and the lowest limits. An absent
+// one skips its tests, unless GANNET_REQUIRE_VULKAN or GANNET_REQUIRE_OPENCL is 1.
 int run_on_every_device(int argc, char** argv, const std::vector<DeviceTest>& tests);
+
+// For the tests of one back end.
+class WithDevice : public testing::Test {
+ protected:
+  void open(const std::string& name);  // In SetUp(). It skips or fails the test as above.
+
+  std::unique_ptr<Device> device;
+};
 
 }  // namespace gannet::test

@@ -1,0 +1,53 @@
+#include "kernels/gpu/disk_cache.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+namespace gannet::gpu {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string hash_of(std::string_view text) {
+  return fmt::format("{:016x}", std::hash<std::string_view>()(text));
+}
+
+// A file's first line. Drivers trust what they are given, so the contents must be proved whole.
+std::string header_of(std::string_view contents) { return "gannet kernels 1 " + hash_of(contents); }
+
+// Empty if the user has no cache folder.
+fs::path path_of(std::string_view key) {
+  const fs::path file = fs::path("gannet") / "kernels" / hash_of(key);
+  const char* cache = std::getenv("XDG_CACHE_HOME");
+  if (cache != nullptr && *cache != 0) return cache / file;
+  const char* home = std::getenv("HOME");
+  return home == nullptr ? fs::path() : fs::path(home) / ".cache" / file;
+}
+
+}  // namespace
+
+std::string read_cached(std::string_view key) {
+  std::ifstream file(path_of(key), std::ios::binary);
+  std::string header;
+  std::getline(file, header);
+  std::ostringstream rest;
+  rest << file.rdbuf();
+  return header == header_of(rest.view()) ? std::move(rest).str() : "";
+}
+
+void write_cached(std::string_view key, std::string_view contents) {
+  const fs::path path = path_of(key);
+  if (path.empty()) return;
+  std::error_code ignored;
+  fs::create_directories(path.parent_path(), ignored);
+  const std::string partial = fmt::format("{}.{}", path.string(), gettid());
+  std::ofstream file(partial, std::ios::binary);
+  if (file << header_of(contents) << '\n' << contents << std::flush) fs::rename(partial, path, ignored);
+  fs::remove(partial, ignored);
+}
+
+}  // namespace gannet::gpu

@@ -1,0 +1,93 @@
+#include "kernels/gpu/gpu_device.h"
+
+#include <bit>
+#include <cassert>
+
+#include "kernels/arithmetic.h"
+#include "kernels/error.h"
+#include "kernels/gpu/copy.h"
+#include "kernels/gpu/lowering.h"
+#include "kernels/parallel.h"
+
+namespace gannet::gpu {
+namespace {
+
+void pack_tiles(const HostMatrix& matrix, const WeightLayout& layout, int first, int count,
+                std::byte* to) {
+  constexpr size_t bytes_a_thread = 1 << 20;
+  const auto runs = int(divide_up(count * layout.tile_bytes, bytes_a_thread));
+  run_in_parallel(runs, 8, [&](int run) {
+    for (int i = run * count / runs; i < (run + 1) * count / runs; ++i) {
+      pack_tile(matrix, layout, first + i, to + i * layout.tile_bytes);
+    }
+  });
+}
+
+}  // namespace
+
+std::unique_ptr<Buffer> GpuDevice::allocate(size_t bytes, Reader reader) {
+  std::unique_ptr<Buffer> buffer = reserve(bytes, reader);
+  clear(*buffer);
+  return buffer;
+}
+
+std::unique_ptr<Weight> GpuDevice::upload(const HostMatrix& matrix, Use /*use*/) {
+  auto weight = std::make_unique<PackedWeight>(matrix);
+  const WeightLayout& layout = weight->layout;
+  const int tiles = divide_up(matrix.rows, layout_tile_rows);
+  const auto band_tiles = int(std::min<size_t>(hardware_.largest_buffer / layout.tile_bytes, tiles));
+  const auto sent_tiles = int(most_sent_bytes / layout.tile_bytes);
+  if (band_tiles == 0 || sent_tiles == 0) {
+    fail("rows of {} weights are too long for a GPU", matrix.columns);
+  }
+  for (int start = 0; start < tiles; start += band_tiles) {
+    const int count = std::min(band_tiles, tiles - start);
+    const int first_row = start * layout_tile_rows;
+    weight->bands.push_back({first_row, std::min(count * layout_tile_rows, matrix.rows - first_row),
+                             reserve(count * layout.tile_bytes, Reader::Device)});
+    for (int done = 0; done < count; done += sent_tiles) {
+      const int next = std::min(sent_tiles, count - done);
+      send(*weight->bands.back().region, done * layout.tile_bytes, next * layout.tile_bytes,
+           [&](std::byte* to) { pack_tiles(matrix, layout, start + done, next, to); });
+    }
+  }
+  return weight;
+}
+
+void GpuDevice::write(Buffer& to, size_t byte_offset, std::span<const std::byte> from) {
+  for (size_t done = 0; done < from.size(); done += most_sent_bytes) {
+    const size_t bytes = std::min(most_sent_bytes, from.size() - done);
+    send(to, byte_offset + done, bytes, [&](std::byte* at) { std::memcpy(at, &from[done], bytes); });
+  }
+}
+
+void GpuDevice::copy(const Buffer& from, Buffer& to) {
+  assert(from.bytes() % sizeof(uint) == 0);
+  if (from.bytes() == 0) return;
+  const Axes words = {uint(from.bytes() / sizeof(uint)), 1, 1, 1};
+  enqueue(copy_launch({address_of(&from), TYPE_I32, words}, {address_of(&to), TYPE_I32, words}));
+}
+
+bool GpuDevice::supports(const Command& command) const {
+  if (const auto* gated = std::get_if<GatedLinear>(&command)) {
+    return gated->gate->format == gated->up->format;
+  }
+  if (const auto* delta = std::get_if<GatedDelta>(&command)) return delta->norm || !delta->gate;
+  return true;
+}
+
+std::unique_ptr<Plan> GpuDevice::compile(std::span<const Command> commands) {
+  return record(Lowering::lower(commands, *this));
+}
+
+std::shared_ptr<Region> GpuDevice::scratch(size_t bytes) {
+  std::shared_ptr<Region> region = scratch_.lock();
+  if (!region || region->bytes() < bytes) {
+    const size_t roomy = std::min(std::bit_ceil(bytes), hardware_.largest_buffer);
+    region = reserve(std::max(bytes, roomy), Reader::Device);
+    scratch_ = region;
+  }
+  return region;
+}
+
+}  // namespace gannet::gpu

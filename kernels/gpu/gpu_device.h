@@ -1,0 +1,48 @@
+// What all GPU back ends do alike. Each supplies memory, transfers, a compiler and a queue.
+#pragma once
+
+#include <functional>
+
+#include "kernels/device.h"
+#include "kernels/gpu/hardware.h"
+#include "kernels/gpu/launch.h"
+
+namespace gannet::gpu {
+
+class GpuDevice : public Device {
+ public:
+  static constexpr size_t most_sent_bytes = 16 << 20;
+  using Producer = std::function<void(std::byte*)>;
+
+  GpuDevice(DeviceInfo info, Hardware hardware)
+      : info_(std::move(info)), hardware_(std::move(hardware)) {}
+
+  const DeviceInfo& info() const override { return info_; }
+  std::unique_ptr<Buffer> allocate(size_t bytes, Reader reader) override;
+  std::unique_ptr<Weight> upload(const HostMatrix& matrix, Use use) override;
+  void write(Buffer& to, size_t byte_offset, std::span<const std::byte> from) override;
+  void copy(const Buffer& from, Buffer& to) override;
+  bool supports(const Command& command) const override;
+  std::unique_ptr<Plan> compile(std::span<const Command> commands) override;
+
+  // Tests lower its limits and benchmarks set its tuning, for what is uploaded or compiled next.
+  Hardware& hardware() { return hardware_; }
+
+  // At least so many bytes, which all plans share: a command may use them until it ends.
+  std::shared_ptr<Region> scratch(size_t bytes);
+
+  virtual std::unique_ptr<Region> reserve(size_t bytes, Reader reader) = 0;  // Not zeroed.
+  virtual void prepare(std::span<const Launch> launches) = 0;  // Compiles the kernels that are new.
+  virtual std::unique_ptr<Plan> record(Program program) = 0;
+  virtual void enqueue(const Launch& launch) = 0;  // Once, after all that came before.
+
+ private:
+  // `produce` writes up to most_sent_bytes where it is told, while the last ones are on their way.
+  virtual void send(const Buffer& to, size_t offset, size_t bytes, const Producer& produce) = 0;
+
+  DeviceInfo info_;
+  Hardware hardware_;
+  std::weak_ptr<Region> scratch_;
+};
+
+}  // namespace gannet::gpu

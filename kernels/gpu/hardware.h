@@ -1,0 +1,46 @@
+// What the kernels' geometry needs to know of a GPU, whatever its back end.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string>
+
+namespace gannet::gpu {
+
+// The kernels run on any GPU that has this much.
+constexpr int least_threads = 128;
+constexpr int least_shared_bytes = 16 << 10;
+constexpr int most_groups_an_axis = 65535;
+
+struct MatrixShape {
+  int m = 0;
+  int n = 0;
+  int k = 0;
+};
+
+struct Hardware {
+  int cores = 0;        // Multiprocessors or compute units; a guess if the driver does not say.
+  int subgroup = 0;     // Threads that can swap values; 1 if none can.
+  int width = 0;        // Threads that run in step: the subgroup, if there is one.
+  int max_threads = 0;  // In a workgroup.
+  int shared_bytes = 0;
+  size_t largest_buffer = 0;
+  int subgroup_rows = 0;  // gemv's rows for each subgroup; 0 to share the rows evenly among cores.
+  MatrixShape matrix;     // Zeros without matrix units.
+  bool integer_dot = false;
+  bool mixed_dot = false;    // Of f16 pairs, into f32.
+  bool groups_meet = false;  // A workgroup can see what another wrote in the same launch.
+  bool is_software = false;
+  // Replaces the choices that it names, so that a benchmark can sweep them.
+  std::map<std::string, int> tuning;
+
+  bool has_matrices() const { return matrix.m != 0; }
+};
+
+// The choice called `name`: the tuning's if it has one.
+inline int tuned(const Hardware& hardware, const std::string& name, int usual) {
+  const auto found = hardware.tuning.find(name);
+  return found == hardware.tuning.end() ? usual : found->second;
+}
+
+}  // namespace gannet::gpu

@@ -1,0 +1,194 @@
+// The commands that look back in time.
+#include <numbers>
+
+#include "kernels/arithmetic.h"
+#include "kernels/gpu/lowering.h"
+
+namespace gannet::gpu {
+namespace {
+
+Constants head_constants(const Attention& a) {
+  const bool is_half_split = a.rotation && a.rotation->pairs == Rotation::Pairs::HalfSplit;
+  return {{HEAD_SIZE, a.head_size},
+          {HEADS, a.heads()},
+          {KEY_HEADS, a.kv_heads()},
+          {KEY_FORMAT, int(a.cache.key_format)},
+          {VALUE_FORMAT, int(a.cache.value_format)},
+          {WINDOW, a.window},
+          {HAS_NORM, bool(a.query_norm)},
+          {HAS_KEY_NORM, bool(a.key_norm)},
+          {HAS_GATE, bool(a.gate)},
+          {ROTATED_PAIRS, a.rotation ? a.rotation->frequencies.size() : 0},
+          {HALF_SPLIT, is_half_split},
+          {QUERY_STRIDE, a.query.stride},
+          {KEY_STRIDE, a.key.stride},
+          {VALUE_STRIDE, a.value.stride},
+          {GATE_STRIDE, a.gate.stride},
+          {OUTPUT_STRIDE_0, a.output.stride}};
+}
+
+AttentionArguments head_arguments(const Attention& a, Address step, float query_scale) {
+  return {.step = step,
+          .query = address_of(a.query),
+          .key = address_of(a.key),
+          .value = address_of(a.value),
+          .keys = address_of(a.cache.keys),
+          .values = address_of(a.cache.values),
+          .query_norm = address_of(a.query_norm),
+          .key_norm = address_of(a.key_norm),
+          .frequencies = a.rotation ? address_of(a.rotation->frequencies.buffer) : 0,
+          .gate = address_of(a.gate),
+          .result = address_of(a.output),
+          .scale = query_scale,
+          .query_epsilon = a.query_norm ? a.query_norm->epsilon : 0,
+          .key_epsilon = a.key_norm ? a.key_norm->epsilon : 0,
+          .magnitude = a.rotation ? a.rotation->magnitude : 1,
+          .tokens = uint(a.query.rows)};
+}
+
+}  // namespace
+
+void Lowering::add_heads(uint mode, int heads, Constants constants,
+                         const AttentionArguments& arguments) {
+  const int subgroups = hardware_.subgroup > 1 ? 4 : 8;
+  constants[MODE] = mode;
+  constants[THREADS] = std::min(hardware_.max_threads, subgroups * hardware_.subgroup);
+  const int each = int(constants[THREADS]) / hardware_.subgroup;
+  launch("heads", constants, arguments, {divide_up(heads, each), int(arguments.tokens), 1});
+}
+
+void Lowering::add(const Rope& command) {
+  const Attention queries_alone{.query = command.input,
+                                .key = command.input,
+                                .head_size = command.head_size,
+                                .output = command.output,
+                                .rotation = command.rotation};
+  add_heads(MODE_ROTATE, queries_alone.heads(), head_constants(queries_alone),
+            head_arguments(queries_alone, program_.step->address(), 1));
+}
+
+void Lowering::add(const Attention& command) {
+  const AttentionArguments arguments = head_arguments(command, program_.step->address(),
+                                                      command.scale * std::numbers::log2e_v<float>);
+  if (suits_flash(hardware_, command)) {
+    add_flash(command, head_constants(command), arguments);
+  } else {
+    add_attend(command, head_constants(command), arguments);
+  }
+}
+
+void Lowering::add_attend(const Attention& command, Constants constants,
+                          AttentionArguments arguments) {
+  const int tokens = command.query.rows;
+  const bool appends = tokens == 1 && command.cache.key_format == Format::F16 &&
+                       command.cache.value_format == Format::F16;
+  if (!appends) add_heads(MODE_APPEND, 2 * command.kv_heads(), constants, arguments);
+
+  const AttendGeometry g = attend_geometry(hardware_, command);
+  const int head_sets = command.heads() / g.tile_heads;
+  arguments.splits = g.splits;
+  if (hardware_.groups_meet) arguments.counters = counters(size_t(head_sets) * tokens);
+  arguments.scratch =
+      scratch(sizeof(float) * tokens * command.heads() * g.splits * (command.head_size + 4));
+  constants.insert({{THREADS, g.threads},
+                    {LANES, g.lanes},
+                    {TILE_HEADS, g.tile_heads},
+                    {TILE_POSITIONS, g.tile_positions},
+                    {APPENDS, appends}});
+  launch("attend", constants, arguments, {g.splits, head_sets, tokens});
+  if (g.splits > 1 && !hardware_.groups_meet) {
+    launch("attend_finish", constants, arguments, {1, head_sets, tokens});
+  }
+}
+
+void Lowering::add_flash(const Attention& command, Constants constants,
+                         AttentionArguments arguments) {
+  const FlashGeometry g = flash_geometry(hardware_, command);
+  const int queries = command.query.rows * command.heads();
+  // The last tile reads past the last query.
+  arguments.scratch = scratch(size_t(queries + g.tile_rows) * round_up(command.head_size, 16) * 2);
+  add_heads(MODE_FLASH, command.heads() + 2 * command.kv_heads(), constants, arguments);
+
+  constants.insert({{THREADS, g.threads},
+                    {LANES, g.lanes},
+                    {TILE_ROWS, g.tile_rows},
+                    {PART_ROWS, g.part_rows},
+                    {TILE_POSITIONS, g.tile_positions},
+                    {SHARED_VECTORS, g.shared_vectors}});
+  launch(matrix_variant("flash"), constants, arguments,
+         {command.kv_heads(), divide_up(queries / command.kv_heads(), g.tile_rows), 1});
+}
+
+void Lowering::add(const CausalConv& command) {
+  add_convolution(command, address_of(command.output));
+}
+
+void Lowering::add_convolution(const CausalConv& c, Address output) {
+  const int tile_tokens = std::max(8, c.convolution.length);
+  launch("convolution",
+         {{COLUMNS, c.input.width},
+          {TAPS, c.convolution.length},
+          {TILE_TOKENS, tile_tokens},
+          {ACTIVATION, int(c.activation)},
+          {HAS_INPUT_GATE, bool(c.input_gate)},
+          {HAS_GATE, bool(c.output_gate)}},
+         ConvolutionArguments{
+             program_.step->address(), address_of(c.input), address_of(c.input_gate),
+             address_of(c.convolution.taps.buffer), address_of(c.convolution.state),
+             address_of(c.output_gate), output, uint(c.input.stride), uint(c.input_gate.stride),
+             uint(c.output_gate.stride), uint(c.output.stride), uint(c.input.rows)},
+         {divide_up(c.input.width, simple_threads()), divide_up(c.input.rows, tile_tokens), 1});
+}
+
+// One token takes one launch. A batch's convolution and norm have no order to keep, so they get
+// launches of their own, which fill the GPU better.
+void Lowering::add(const GatedDelta& d) {
+  const int tokens = d.qkv.rows;
+  const bool is_whole = tokens == 1;
+  DeltaArguments arguments{
+      .step = program_.step->address(),
+      .qkv = address_of(d.qkv),
+      .alpha = address_of(d.alpha),
+      .beta = address_of(d.beta),
+      .decay = address_of(d.decay.buffer),
+      .alpha_bias = address_of(d.alpha_bias.buffer),
+      .state = address_of(d.state),
+      .taps = d.convolution ? address_of(d.convolution->taps.buffer) : 0,
+      .convolution_state = d.convolution ? address_of(d.convolution->state) : 0,
+      .norm = address_of(d.norm),
+      .gate = address_of(d.gate),
+      .result = address_of(d.output),
+      .qkv_stride = uint(d.qkv.stride),
+      .alpha_stride = uint(d.alpha.stride),
+      .beta_stride = uint(d.beta.stride),
+      .result_stride = uint(d.output.stride),
+      .tokens = uint(tokens),
+      .epsilon = d.epsilon,
+      .norm_epsilon = d.norm ? d.norm->epsilon : 0};
+  const size_t convolved_bytes = sizeof(float) * tokens * d.qkv.stride;
+  const Address base =
+      scratch(is_whole ? 0 : convolved_bytes + sizeof(float) * tokens * d.output.stride);
+  if (!is_whole && d.convolution) {
+    add_convolution({d.qkv, *d.convolution, Activation::Silu, d.qkv}, base);
+    arguments.qkv = base;
+  }
+  if (!is_whole && d.norm) arguments.result = base + convolved_bytes;
+
+  const DeltaGeometry g = delta_geometry(hardware_, d);
+  launch("delta",
+         {{THREADS, g.lanes * g.teams()},
+          {PART_ROWS, g.part_rows},
+          {LANES, g.lanes},
+          {TILE_ROWS, g.tile_rows},
+          {TILE_TOKENS, g.tile_tokens},
+          {HEAD_SIZE, d.head_size},
+          {KEY_HEADS, d.key_heads},
+          {COLUMNS, d.qkv.width},
+          {TAPS, is_whole && d.convolution ? d.convolution->length : 0},
+          {HAS_NORM, is_whole && d.norm},
+          {HAS_GATE, is_whole && d.gate}},
+         arguments, {d.head_size / g.tile_rows, d.value_heads, 1});
+  if (!is_whole && d.norm) add_norm(arguments.result, d.output.stride, *d.norm, d.gate, d.output);
+}
+
+}  // namespace gannet::gpu

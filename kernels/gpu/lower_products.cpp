@@ -1,0 +1,174 @@
+// Products in one format share a launch. Those in different formats run side by side.
+#include <algorithm>
+
+#include "kernels/arithmetic.h"
+#include "kernels/gpu/lowering.h"
+
+namespace gannet::gpu {
+
+struct Lowering::ProductGroup {
+  ProductGroup(const Weight* weight, int tokens)
+      : shape{.format = weight->format, .columns = weight->columns, .tokens = tokens},
+        constants(packed(weight).constants()) {
+    for (const Constant unused : {ROWS_1, ROWS_2, ROWS_3, RESIDUAL_STRIDE, BIASES, GATED}) {
+      constants[unused] = 0;
+    }
+    arguments.tokens = tokens;
+  }
+
+  void add(const Linear::Product& product, const PackedWeight::Band& band) {
+    const auto p = uint32_t(shape.rows.size());
+    const size_t skipped = band.first_row * sizeof(float);
+    shape.rows.push_back(band.rows);
+    constants[Constant(ROWS_0 + p)] = band.rows;
+    constants[Constant(OUTPUT_STRIDE_0 + p)] = product.output.stride;
+    constants[BIASES] |= int(bool(product.bias)) << p;
+    arguments.weights[p] = band.region->address();
+    arguments.results[p] = address_of(product.output) + skipped;
+    if (product.bias) arguments.biases[p] = address_of(product.bias.buffer) + skipped;
+    if (!product.residual) return;
+    constants[RESIDUAL_STRIDE] = product.residual.stride;
+    arguments.residual = address_of(product.residual) + skipped;
+  }
+
+  // Only a group's first product may have a residual.
+  bool takes(const Linear::Product& product) const {
+    return product.weight->format == shape.format && !product.residual &&
+           shape.rows.size() < std::size(arguments.weights);
+  }
+
+  // Picks the kernel, and with it the form of the input.
+  void choose(const Hardware& hardware) {
+    gemv = gemv_geometry(hardware, shape);
+    if (gemv) {
+      if (gemv->staged_vectors != 0) return;
+      mode = info(shape.format).quantized() ? MODE_BYTES : MODE_FLOATS;
+      return;
+    }
+    gemm = gemm_geometry(hardware, shape);
+    mode = gemm.inner == GemmGeometry::Inner::Bytes ? MODE_BYTES : MODE_HALVES;
+  }
+
+  size_t split_bytes() const {
+    if (gemv || gemm.splits == 1) return 0;
+    return sizeof(float) * gemm.splits * shape.tokens * shape.row_tiles(gemm.tile_rows) *
+           gemm.tile_rows;
+  }
+
+  ProductShape shape;
+  Constants constants;
+  ProductArguments arguments{};
+  std::optional<GemvGeometry> gemv;
+  GemmGeometry gemm;    // If there is no gemv.
+  std::optional<uint> mode;  // Of the stage kernel, if it needs that.
+};
+
+void Lowering::add(const Linear& command) {
+  std::vector<ProductGroup> groups;
+  for (const Linear::Product& product : command.products) {
+    for (const PackedWeight::Band& band : packed(product.weight).bands) {
+      auto group = std::ranges::find_if(groups, [&](auto& each) { return each.takes(product); });
+      if (group == groups.end()) group = groups.emplace(group, product.weight, command.input.rows);
+      group->add(product, band);
+    }
+  }
+  add_products(command.input, command.norm, std::move(groups));
+}
+
+void Lowering::add(const GatedLinear& command) {
+  std::vector<ProductGroup> groups;
+  for (const PackedWeight::Band& band : packed(command.gate).bands) {
+    const Address up = packed(command.up).bands.at(groups.size()).region->address();
+    ProductGroup& group = groups.emplace_back(command.gate, command.input.rows);
+    group.add({.weight = command.gate, .output = command.output}, band);
+    group.shape.gated = true;
+    group.constants[GATED] = 1;
+    group.constants[ACTIVATION] = int(command.activation);
+    group.arguments.weights[1] = up;
+  }
+  add_products(command.input, command.norm, std::move(groups));
+}
+
+void Lowering::add_products(const View& input, const std::optional<Norm>& norm,
+                            std::vector<ProductGroup> groups) {
+  // Scratch has the input in each form that is needed (none is larger than f32), then splits' sums.
+  std::map<uint, size_t> staged_at;
+  size_t bytes = 0;
+  for (ProductGroup& group : groups) {
+    group.choose(hardware_);
+    if (group.mode && staged_at.try_emplace(*group.mode, bytes).second) {
+      bytes += sizeof(float) * input.rows * input.width;
+    }
+  }
+  size_t sums_at = bytes;
+  for (const ProductGroup& group : groups) bytes += group.split_bytes();
+  const Address base = scratch(bytes);
+
+  const float epsilon = norm ? norm->epsilon : 0;
+  const int threads =
+      std::min({hardware_.max_threads, 512, round_up(input.width / 16, hardware_.width)});
+  for (const auto& [mode, offset] : staged_at) {
+    launch("stage",
+           {{THREADS, threads}, {MODE, mode}, {COLUMNS, input.width}, {HAS_NORM, bool(norm)}},
+           StageArguments{address_of(input), address_of(norm), base + offset, uint(input.stride),
+                          epsilon},
+           {input.rows, 1, 1});
+  }
+
+  const size_t first = program_.launches.size();
+  for (ProductGroup& group : groups) {
+    group.arguments.source = group.mode ? base + staged_at[*group.mode] : address_of(input);
+    group.arguments.extra = group.gemv ? address_of(norm) : base + sums_at;
+    group.arguments.epsilon = epsilon;
+    group.constants[HAS_NORM] = int(norm && !group.mode);
+    sums_at += group.split_bytes();
+    if (group.gemv) {
+      add_gemv(group, *group.gemv);
+    } else {
+      add_gemm(group);
+    }
+    program_.launches.back().waits = program_.launches.size() == first + 1;
+  }
+
+  for (const ProductGroup& group : groups) {
+    if (group.split_bytes() == 0) continue;
+    Constants constants = group.constants;
+    constants.insert({{TILE_ROWS, group.gemm.tile_rows}, {SPLITS, group.gemm.splits}});
+    const int pairs = group.shape.row_tiles(group.gemm.tile_rows) * group.gemm.tile_rows / 8;
+    const bool is_first = program_.launches.size() == first + groups.size();
+    launch("gemm_finish", constants, group.arguments,
+           {divide_up(pairs, simple_threads()), input.rows, 1})
+        .waits = is_first;
+  }
+}
+
+void Lowering::add_gemv(const ProductGroup& group, const GemvGeometry& g) {
+  Constants constants = group.constants;
+  constants.insert({{THREADS, g.threads},
+                    {TILE_ROWS, g.tile_rows},
+                    {TILE_TOKENS, g.tile_tokens},
+                    {CHUNK_UNITS, g.chunk_units},
+                    {STAGES_INPUT, g.staged_vectors != 0},
+                    {SHARED_VECTORS, std::max(g.staged_vectors, 1)}});
+  launch(hardware_.integer_dot ? "gemv.integer_dot" : "gemv", constants, group.arguments,
+         {group.shape.row_tiles(g.tile_rows), 1, 1});
+}
+
+void Lowering::add_gemm(const ProductGroup& group) {
+  const GemmGeometry& g = group.gemm;
+  Constants constants = group.constants;
+  constants.insert({{THREADS, g.threads},
+                    {TILE_ROWS, g.tile_rows},
+                    {TILE_TOKENS, g.tile_tokens},
+                    {TILE_DEPTH, g.tile_depth},
+                    {PART_ROWS, g.part_rows},
+                    {PART_TOKENS, g.part_tokens},
+                    {SPLITS, g.splits},
+                    {SHARED_VECTORS, g.shared_vectors}});
+  launch(
+      group.mode == MODE_BYTES ? "gemm.integer_dot" : matrix_variant("gemm"), constants,
+      group.arguments,
+      {divide_up(group.shape.tokens, g.tile_tokens), group.shape.row_tiles(g.tile_rows), g.splits});
+}
+
+}  // namespace gannet::gpu

@@ -1,0 +1,141 @@
+// Each kernel's arguments, for both C++ and the kernels: at most 128 bytes, which start with the
+// stated number of addresses. `step` is the address of the step's position, which its tokens follow.
+// Strides count floats.
+
+ARGUMENTS(GetRowsArguments, 3) {
+  Address step;
+  Address table;
+  Address result;
+  uint result_stride;
+  uint first_row;  // `table` has only these rows, and other tokens are passed over.
+  uint rows;
+  uint tokens;
+};
+
+FIXED TYPE_F32 = 0;
+FIXED TYPE_F16 = 1;
+FIXED TYPE_I32 = 2;
+
+ARGUMENTS(CopyArguments, 3) {
+  Address first;
+  Address second;
+  Address result;
+  uint extents[4];
+  uint first_strides[4];  // These count elements.
+  uint second_strides[4];
+  uint result_strides[4];
+  uint boundary;  // Along AXIS, where the second source starts.
+};
+
+// What the stage kernel makes of a product's input.
+FIXED MODE_FLOATS = 0;  // For gemv: f32.
+FIXED MODE_BYTES = 1;   // For gemv and integer gemm: see quantize.inc.
+FIXED MODE_HALVES = 2;  // For gemm: f16 in the order 0, 2, 1, 3, then an f32 scale a token.
+
+ARGUMENTS(StageArguments, 3) {
+  Address source;
+  Address norm;
+  Address staged;
+  uint source_stride;
+  float epsilon;
+};
+
+ARGUMENTS(ProductArguments, 15) {
+  Address source;  // Staged, unless the kernel stages it.
+  Address extra;   // gemv: the norm's weights. gemm: the sums of each split.
+  Address residual;
+  Address weights[4];
+  Address results[4];
+  Address biases[4];
+  float epsilon;
+  uint tokens;
+};
+
+FIXED MODE_ADD = 0;
+FIXED MODE_GATE = 1;  // activation(left) * right
+
+ARGUMENTS(ElementwiseArguments, 3) {
+  Address left;
+  Address right;
+  Address result;
+  uint left_stride;
+  uint right_stride;
+  uint result_stride;
+  uint width;
+};
+
+ARGUMENTS(NormArguments, 4) {
+  Address source;
+  Address weights;
+  Address gate;
+  Address result;
+  uint source_stride;
+  uint gate_stride;
+  uint result_stride;
+  uint runs;  // In a row.
+  float epsilon;
+};
+
+// What the heads kernel does with queries.
+FIXED MODE_ROTATE = 0;  // Writes them to `result`; there are no keys or values.
+FIXED MODE_APPEND = 1;  // Nothing.
+FIXED MODE_FLASH = 2;   // Stages them in `scratch` for the flash kernel.
+
+ARGUMENTS(AttentionArguments, 13) {
+  Address step;
+  Address query;
+  Address key;
+  Address value;
+  Address keys;
+  Address values;
+  Address query_norm;
+  Address key_norm;
+  Address frequencies;
+  Address gate;
+  Address result;
+  Address scratch;
+  Address counters;
+  float scale;  // Times log2(e).
+  float query_epsilon;
+  float key_epsilon;
+  float magnitude;
+  uint tokens;
+  uint splits;
+};
+
+ARGUMENTS(ConvolutionArguments, 7) {
+  Address step;
+  Address source;
+  Address source_gate;
+  Address taps;
+  Address state;
+  Address result_gate;
+  Address result;
+  uint source_stride;
+  uint source_gate_stride;
+  uint result_gate_stride;
+  uint result_stride;
+  uint tokens;
+};
+
+ARGUMENTS(DeltaArguments, 12) {
+  Address step;
+  Address qkv;
+  Address alpha;
+  Address beta;
+  Address decay;
+  Address alpha_bias;
+  Address state;
+  Address taps;
+  Address convolution_state;
+  Address norm;
+  Address gate;
+  Address result;
+  uint qkv_stride;
+  uint alpha_stride;
+  uint beta_stride;
+  uint result_stride;
+  uint tokens;
+  float epsilon;
+  float norm_epsilon;
+};

@@ -1,0 +1,42 @@
+// What every kernel has after its language's prelude. Workgroups are one-dimensional, and made of
+// full subgroups.
+#include "arguments.inc"
+
+#define LANE (THREAD % SUBGROUP)
+#define SUBGROUP_INDEX (THREAD / SUBGROUP)
+#define SUBGROUPS (THREADS / SUBGROUP)
+#define FLAT_INDEX ((GRID_Y * GRID_WIDTH + GRID_X) * THREADS + THREAD)
+#define DIVIDE_UP(value, divisor) (((value) + (divisor) - 1u) / (divisor))
+
+uint umin(uint a, uint b) { return min(a, b); }
+
+// The address of a view's row.
+Address row_at(Address view, uint row, uint stride) { return view + to_size(row) * (stride * 4u); }
+
+uint word_of(uint4 words, uint index) {
+  return index < 2u ? (index == 0u ? words.x : words.y) : (index == 2u ? words.z : words.w);
+}
+
+float float_of(float4 floats, uint index) {
+  return index < 2u ? (index == 0u ? floats.x : floats.y) : (index == 2u ? floats.z : floats.w);
+}
+
+float sum_of(float4 floats) { return floats.x + floats.y + (floats.z + floats.w); }
+float greatest_of(float4 floats) { return fmax(fmax(floats.x, floats.y), fmax(floats.z, floats.w)); }
+float low_half(uint word) { return unpack_halves(word).x; }
+float high_half(uint word) { return unpack_halves(word).y; }
+int signed_byte(uint word, uint index) { return signed_bits(word, index * 8u, 8u); }
+
+float sigmoid(float x) { return 1.0f / (1.0f + native_exp(fmin(-x, 80.0f))); }
+float silu(float x) { return x * sigmoid(x); }
+
+// In the order of gannet::Activation.
+float activate(float x) { return ACTIVATION == 0u ? x : ACTIVATION == 1u ? silu(x) : sigmoid(x); }
+
+// Over aligned runs of `lanes` lanes, a power of two.
+float team_sum(float value, uint lanes) {
+  UNROLL for (uint bit = 1u; bit < lanes; bit *= 2u) value += swap_float(value, bit);
+  return value;
+}
+
+#include "decode.inc"

@@ -1,0 +1,141 @@
+// Flash attention's inner product on matrix units; PART_ROWS is MATRIX_M.
+//
+// Which lane holds which element of a matrix is the driver's secret, but it is the same for all
+// matrices of a type. So the softmax works element by element, against a matrix of its rows' peaks,
+// and a matrix of indices tells where each element lies. The peaks are only raised, which takes a
+// trip through shared memory, when a score passes its row's by HEADROOM.
+
+#define HEADROOM 8.0f  // Weights stay under 2^8, well within f16.
+#define DEPTH_MATRICES (PADDED_PIECES * 8u / MATRIX_K)
+#define SUM_MATRICES (PADDED_PIECES * 8u / MATRIX_N)
+#define SCORE_MATRICES (TILE_POSITIONS / MATRIX_N)
+#define KEEPS_QUERIES (HEAD_SIZE <= 128u)  // Longer ones would not fit the registers.
+// A subgroup's own shared memory holds a tile's weights as f16, or one matrix of floats.
+#define OWN_PITCH ((TILE_POSITIONS / 8u > MATRIX_N / 4u ? TILE_POSITIONS / 8u : MATRIX_N / 4u) | 1u)
+#define OWN_AT (2u * VALUES_AT + SUBGROUP_INDEX * MATRIX_M * OWN_PITCH)
+#define OWN_QUERIES (FIRST_QUERY + SUBGROUP_INDEX * MATRIX_M)
+#define EACH_ELEMENT(e) UNROLL for (int e = 0; e < ELEMENTS(part.peaks); ++e)
+
+PART {
+  LeftMatrix queries[DEPTH_MATRICES];
+  SumMatrix sums[SUM_MATRICES];
+  SumMatrix places;
+  SumMatrix peaks;
+  SumMatrix totals;
+} NAMED(part);
+
+uint query_of(Thread me, int e) { return OWN_QUERIES + to_uint(ELEMENT(part.places, e)) / MATRIX_N; }
+uint column_of(Thread me, int e) { return to_uint(ELEMENT(part.places, e)) % MATRIX_N; }
+
+void load_queries(Thread me, uint d) {
+  uint first = query_at(me, OWN_QUERIES) + d * MATRIX_K / 8u;
+  FETCH_LEFT(part.queries[d], args.scratch, first, PADDED_PIECES);
+}
+
+// Sets each element to the greatest or the total of its row.
+SumMatrix over_rows(Thread me, SumMatrix matrix, bool greatest) {
+  subgroup_sync();
+  STORE_SUMS(matrix, group.tiles, OWN_AT, OWN_PITCH);
+  subgroup_sync();
+  for (uint row = LANE; row < MATRIX_M; row += SUBGROUP) {
+    uint at = OWN_AT + row * OWN_PITCH;
+    float4 v = as_float4(group.tiles[at]);
+    UNROLL for (uint i = 1u; i < MATRIX_N / 4u; ++i) {
+      float4 next = as_float4(group.tiles[at + i]);
+      v = greatest ? fmax(v, next) : v + next;
+    }
+    v = make_float4(greatest ? greatest_of(v) : sum_of(v));
+    UNROLL for (uint i = 0u; i < MATRIX_N / 4u; ++i) group.tiles[at + i] = as_uint4(v);
+  }
+  subgroup_sync();
+  LOAD_SUMS(matrix, group.tiles, OWN_AT, OWN_PITCH);
+  subgroup_sync();
+  return matrix;
+}
+
+void start_part(Thread me) {
+  for (uint i = LANE; i < MATRIX_M * MATRIX_N / 4u; i += SUBGROUP) {
+    group.tiles[OWN_AT + i] = as_uint4(make_float4(0.0f, 1.0f, 2.0f, 3.0f) + to_float(4u * i));
+  }
+  subgroup_sync();
+  LOAD_SUMS(part.places, group.tiles, OWN_AT, MATRIX_N / 4u);
+  part.peaks = make_sums(NO_PEAK);
+  part.totals = make_sums(0.0f);
+  UNROLL for (uint s = 0u; s < SUM_MATRICES; ++s) part.sums[s] = make_sums(0.0f);
+  UNROLL for (uint d = 0u; KEEPS_QUERIES && d < DEPTH_MATRICES; ++d) load_queries(me, d);
+}
+
+void raise_peaks(Thread me, SumMatrix highest) {
+  highest = over_rows(me, highest, true);
+  EACH_ELEMENT(e) {
+    float factor = native_exp2(ELEMENT(part.peaks, e) - ELEMENT(highest, e));
+    ELEMENT(part.totals, e) *= factor;
+    UNROLL for (uint s = 0u; s < SUM_MATRICES; ++s) ELEMENT(part.sums[s], e) *= factor;
+  }
+  part.peaks = highest;
+}
+
+// Adds the tile's values to the sums, by the weights in the subgroup's own shared memory.
+void add_values(Thread me) {
+  UNROLL for (uint p = 0u; p < TILE_POSITIONS; p += MATRIX_K) {
+    LeftMatrix weights;
+    LOAD_LEFT(weights, group.tiles, OWN_AT + p / 8u, OWN_PITCH);
+    UNROLL for (uint s = 0u; s < SUM_MATRICES; ++s) {
+      RightMatrix values;
+      LOAD_RIGHT(values, group.tiles, VALUES_AT + p * PITCH + s * MATRIX_N / 8u, PITCH);
+      part.sums[s] = multiply_add(weights, values, part.sums[s]);
+    }
+  }
+}
+
+void attend_to_tile(Thread me, uint base, bool masked) {
+  SumMatrix scores[SCORE_MATRICES];
+  UNROLL for (uint s = 0u; s < SCORE_MATRICES; ++s) scores[s] = make_sums(0.0f);
+  UNROLL for (uint d = 0u; d < DEPTH_MATRICES; ++d) {
+    if (!KEEPS_QUERIES) load_queries(me, d);
+    UNROLL for (uint s = 0u; s < SCORE_MATRICES; ++s) {
+      RightMatrix keys;
+      LOAD_RIGHT_COLUMNS(keys, group.tiles, s * MATRIX_N * PITCH + d * MATRIX_K / 8u, PITCH);
+      scores[s] = multiply_add(part.queries[d], keys, scores[s]);
+    }
+  }
+  if (masked) {
+    EACH_ELEMENT(e) {
+      UNROLL for (uint s = 0u; s < SCORE_MATRICES; ++s) {
+        uint position = base + s * MATRIX_N + column_of(me, e);
+        if (!sees(me, query_of(me, e), position)) ELEMENT(scores[s], e) = NO_SCORE;
+      }
+    }
+  }
+
+  SumMatrix highest = part.peaks;
+  float excess = 0.0f;
+  EACH_ELEMENT(e) {
+    UNROLL for (uint s = 0u; s < SCORE_MATRICES; ++s) {
+      ELEMENT(highest, e) = fmax(ELEMENT(highest, e), ELEMENT(scores[s], e));
+    }
+    excess = fmax(excess, ELEMENT(highest, e) - ELEMENT(part.peaks, e));
+  }
+  if (subgroup_any(excess > HEADROOM)) raise_peaks(me, highest);
+
+  UNROLL for (uint s = 0u; s < SCORE_MATRICES; ++s) {
+    EACH_ELEMENT(e) {
+      ELEMENT(scores[s], e) = native_exp2(ELEMENT(scores[s], e) - ELEMENT(part.peaks, e));
+      ELEMENT(part.totals, e) += ELEMENT(scores[s], e);
+    }
+    STORE_HALVES(scores[s], group.tiles, OWN_AT + s * MATRIX_N / 8u, OWN_PITCH);
+  }
+  subgroup_sync();
+  add_values(me);
+}
+
+void write_part(Thread me) {
+  SumMatrix totals = over_rows(me, part.totals, false);
+  EACH_ELEMENT(e) {
+    float factor = 1.0f / ELEMENT(totals, e);
+    UNROLL for (uint s = 0u; s < SUM_MATRICES; ++s) {
+      write_query_result(me, query_of(me, e), s * MATRIX_N + column_of(me, e),
+                         ELEMENT(part.sums[s], e) * factor);
+    }
+  }
+}

@@ -1,0 +1,46 @@
+#include "kernels/opencl/api.h"
+
+#include <dlfcn.h>
+
+#include "kernels/error.h"
+
+namespace gannet::opencl {
+
+const Api& cl() {
+  static const Api api = [] {
+    void* loader = dlopen("libOpenCL.so.1", RTLD_NOW);
+    if (loader == nullptr) fail("the loader, libOpenCL.so.1, is not installed");
+    const auto find = [&](const char* name) {
+      void* function = dlsym(loader, name);
+      if (function == nullptr) fail("the loader is older than OpenCL 1.2: it lacks {}", name);
+      return function;
+    };
+#define GANNET_FIND(name) reinterpret_cast<decltype(&cl##name)>(find("cl" #name)),
+    return Api{GANNET_OPENCL_FUNCTIONS(GANNET_FIND)};
+#undef GANNET_FIND
+  }();
+  return api;
+}
+
+void check(cl_int status, std::string_view action) {
+  switch (status) {
+    case CL_SUCCESS:
+      return;
+    case CL_MEM_OBJECT_ALLOCATION_FAILURE:
+      fail("OpenCL could not {}: the GPU has too little memory", action);
+    case CL_OUT_OF_HOST_MEMORY:
+      fail("OpenCL could not {}: the host has too little memory", action);
+    case CL_OUT_OF_RESOURCES:
+    case CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST:
+      fail("OpenCL could not {}: the GPU ran out of resources, or was lost to a fault", action);
+    default:
+      fail("OpenCL could not {}: error {}", action, status);
+  }
+}
+
+void wait_for(const Owned<cl_event>& event) {
+  cl_event handle = event.get();
+  if (handle != nullptr) check(cl().WaitForEvents(1, &handle), "finish its work");
+}
+
+}  // namespace gannet::opencl

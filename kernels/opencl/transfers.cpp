@@ -1,0 +1,59 @@
+#include "kernels/opencl/transfers.h"
+
+#include "kernels/arithmetic.h"
+
+namespace gannet::opencl {
+
+Transfers::Transfers(const Context& context) : context_(context) {
+  constexpr std::string_view action = "pin memory for transfers";
+  const size_t bytes = sent_.size() * lane_bytes;
+  pinned_ = make(action, cl().CreateBuffer, context.handle(), CL_MEM_ALLOC_HOST_PTR, bytes, nullptr);
+  cl_int status = CL_SUCCESS;
+  mapped_ = static_cast<std::byte*>(cl().EnqueueMapBuffer(context.queue(), pinned_.get(), CL_TRUE,
+                                                          CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0,
+                                                          nullptr, nullptr, &status));
+  check(status, action);
+}
+
+Transfers::~Transfers() {
+  cl().EnqueueUnmapMemObject(context_.queue(), pinned_.get(), mapped_, 0, nullptr, nullptr);
+  cl().Finish(context_.queue());
+}
+
+cl_mem Transfers::handle_of(const Buffer& buffer) const {
+  return context_.buffer_at(gpu::address_of(&buffer));
+}
+
+void Transfers::send(const Buffer& to, size_t offset, size_t bytes,
+                     const gpu::GpuDevice::Producer& produce) {
+  const size_t lane = turn_++ % sent_.size();
+  std::byte* staging = mapped_ + lane * lane_bytes;
+  wait_for(sent_[lane]);
+  produce(staging);
+  cl_event done = nullptr;
+  check(cl().EnqueueWriteBuffer(context_.queue(), handle_of(to), CL_FALSE, offset, bytes, staging, 0,
+                                nullptr, &done),
+        "write to the GPU");
+  sent_[lane].reset(done);
+  check(cl().Flush(context_.queue()), "write to the GPU");
+}
+
+void Transfers::read(const Buffer& from, size_t offset, std::span<std::byte> to) {
+  for (size_t done = 0; done < to.size(); done += lane_bytes) {
+    const size_t bytes = std::min(lane_bytes, to.size() - done);
+    check(cl().EnqueueReadBuffer(context_.queue(), handle_of(from), CL_TRUE, offset + done, bytes,
+                                 mapped_, 0, nullptr, nullptr),
+          "read from the GPU");
+    std::memcpy(&to[done], mapped_, bytes);
+  }
+}
+
+void Transfers::clear(const Buffer& buffer) {
+  if (buffer.bytes() == 0) return;
+  const cl_uint zero = 0;
+  check(cl().EnqueueFillBuffer(context_.queue(), handle_of(buffer), &zero, sizeof zero, 0,
+                               round_up(buffer.bytes(), sizeof zero), 0, nullptr, nullptr),
+        "clear memory");
+}
+
+}  // namespace gannet::opencl

@@ -1,0 +1,1 @@
+gannet_test(gpu gannet_test_devices)

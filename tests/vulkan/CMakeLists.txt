@@ -1,0 +1,5 @@
+if(GANNET_VULKAN)
+  gannet_test(vulkan gannet_test_devices)
+  cmake_path(REPLACE_FILENAME GANNET_GLSLC spirv-val OUTPUT_VARIABLE validator)
+  target_compile_definitions(test_vulkan PRIVATE SPIRV_VAL="${validator}")
+endif()
