@@ -95,7 +95,7 @@ class Attender {
     queries_ = take(padded_size);
     results_ = take(padded_size);
     scores_ = take(chunk);
-    weight_sums_ = take(lanes);
+    weight_sums_ = take(WideSum::floats);
     highest_ = take(1).data;
     carry_ = take(1).data;
   }
@@ -121,7 +121,7 @@ class Attender {
                  queries_[row]);
     scale(queries_[row], job_.scale * log2_e, size, queries_[row]);
     std::memset(results_[row], 0, results_.stride * sizeof(float));
-    store(weight_sums_[row], Floats{});
+    store(weight_sums_[row], WideSum{});
     highest_[row] = -1e30f;
   }
 
@@ -166,20 +166,24 @@ class Attender {
     for (int v = 0; v < vectors; ++v) peaks = larger(peaks, load<Floats>(scores + v * lanes));
     const float peak = reduce(peaks, larger);
     const Floats carry = power_of_two(splat(highest_[row] - peak));
-    Floats sums = load<Floats>(weight_sums_[row]) * carry;
+    float* sums = weight_sums_[row];
+    WideSum added{};
     GANNET_UNROLL
     for (int v = 0; v < vectors; ++v) {
       const Floats weights = power_of_two(load<Floats>(scores + v * lanes) - peak);
       store(scores + v * lanes, weights);
-      sums += weights;
+      added.parts[v % WideSum::vectors] += weights;
     }
-    store(weight_sums_[row], sums);
+    GANNET_UNROLL
+    for (int v = 0; v < WideSum::vectors; ++v) {
+      store(sums + v * lanes, load<Floats>(sums + v * lanes) * carry + added.parts[v]);
+    }
     highest_[row] = peak;
     carry_[row] = carry[0];
   }
 
   void finish_row(int row) const {
-    const float weight_sum = reduce(load<Floats>(weight_sums_[row]), plus);
+    const float weight_sum = load<WideSum>(weight_sums_[row]).total();
     if (task_.partial == nullptr) {
       return write_result(job_, token_of(row), head_of(row), results_[row], weight_sum);
     }

@@ -28,8 +28,22 @@ struct Traits {
 
 // In each byte, `count` bits from bit `from`, moved to bit `to`.
 GANNET_INLINE Words byte_field(Words bytes, int from, int count, int to = 0) {
+#ifdef GANNET_ISA_ARM
+  if (from + count == 8 && to == 0) return Words(uint8x16_t(bytes) >> from);
+#endif
   const Words moved = from > to ? bytes >> (from - to) : bytes << (to - from);
   return moved & (0x01010101U * (((1U << count) - 1) << to));
+}
+
+// In each byte, the first (0) or second (1) nibble of `low`, under a field of `high`.
+GANNET_INLINE Words join_fields(Words low, int nibble, Words high, int from, int count) {
+#ifdef GANNET_ISA_ARM
+  const auto top = uint8x16_t(byte_field(high, from, count, 4 * nibble));
+  return Words(nibble == 0 ? vsliq_n_u8(uint8x16_t(low), top, 4)
+                           : vsriq_n_u8(top, uint8x16_t(low), 4));
+#else
+  return byte_field(low, 4 * nibble, 4) | byte_field(high, from, count, 4);
+#endif
 }
 
 // Bits 4i to 4i + 3, each as bit 4 of a byte of its own.
@@ -147,8 +161,7 @@ struct [[gnu::packed]] Q5_K : ScalesAndMins<5> {
   Words nibbles[32];
 
   GANNET_INLINE Words quants(int i) const {
-    return byte_field(nibbles[i / 16 * 8 + i % 8], i / 8 % 2 * 4, 4) |
-           byte_field(high[i % 8], i / 8, 1, 4);
+    return join_fields(nibbles[i / 16 * 8 + i % 8], i / 8 % 2, high[i % 8], i / 8, 1);
   }
 };
 
@@ -160,8 +173,8 @@ struct [[gnu::packed]] Q6_K : Traits<Family::Large, 6, 32, 208> {
   Halves d;
 
   GANNET_INLINE Words quants(int i) const {
-    return byte_field(nibbles[i / 32 * 16 + i % 16], i / 16 % 2 * 4, 4) |
-           byte_field(high[i / 32 * 8 + i % 8], i / 8 % 4 * 2, 2, 4);
+    return join_fields(nibbles[i / 32 * 16 + i % 16], i / 16 % 2, high[i / 32 * 8 + i % 8],
+                       i / 8 % 4 * 2, 2);
   }
   GANNET_INLINE Floats scale() const { return widen(d); }
   GANNET_INLINE Scaled factor(int group) const {

@@ -5,10 +5,23 @@
 
 namespace gannet::cpu::GANNET_ISA {
 
-inline float sum_of_squares(const float* values, int count) {
-  Floats sums{};
-  for_each_run(count, [&](Run run) { sums += run.of(values) * run.of(values); });
-  return reduce(sums, plus);
+[[gnu::flatten]] inline float sum_of_squares(const float* values, int count) {
+  WideSum sums{};
+  const auto add_runs = [&](auto run_at) {
+    GANNET_UNROLL
+    for (int v = 0; v < WideSum::vectors; ++v) {
+      const Floats x = run_at(v * lanes).of(values);
+      sums.parts[v] += x * x;
+    }
+  };
+  int first = 0;
+  for (; first + WideSum::floats <= count; first += WideSum::floats) {
+    add_runs([&](int i) { return Run{first + i, lanes}; });
+  }
+  if (first < count) {
+    add_runs([&](int i) { return Run{first + i, std::clamp(count - first - i, 0, +lanes)}; });
+  }
+  return sums.total();
 }
 
 inline float inverse_rms(const float* input, const NormWeights& norm) {

@@ -94,6 +94,22 @@ GANNET_INLINE float reduce(Floats values, Combine combine) {
   }
 }
 
+// Running sums, as many in every instruction set, so that all of them add in one order.
+struct WideSum {
+  static constexpr int floats = 16;
+  static constexpr int vectors = floats / lanes;
+  Floats parts[vectors];
+
+  GANNET_INLINE float total() const {
+    WideSum rest = *this;
+    GANNET_UNROLL
+    for (int i = vectors - 1; i > 0; --i) {
+      rest.parts[i - std::bit_floor(unsigned(i))] += rest.parts[i];
+    }
+    return reduce(rest.parts[0], plus);
+  }
+};
+
 // Takes `vectors` as one array of `From` values, and combines neighbours until `To` are left.
 template <int From, int To, typename Vector, typename Combine>
 GANNET_INLINE void fold(Vector* vectors, Combine combine) {
