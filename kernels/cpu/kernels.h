@@ -63,9 +63,10 @@ struct Epilogue {
   Activation activation = Activation::Identity;
 };
 
-// A packed matrix is a series of strips, each as long as `strip_rows` rows of the file.
+// A packed matrix is a series of strips, each of `strip_rows` rows.
 struct FormatKernels {
   Format format = Format::F32;
+  size_t bytes_per_256 = 0;  // Of so many weights, packed.
   Staging gemv_staging, gemm_staging;
   // Makes one strip from `count` rows; the last of them fills the rest.
   void (*pack)(const std::byte* rows, int count, int columns, std::byte* strip) = nullptr;

@@ -12,11 +12,12 @@ CpuWeight::CpuWeight(const HostMatrix& matrix, const Kernels& kernels)
       strip_rows_(kernels.strip_rows),
       tile_rows_(kernels.tile_rows),
       row_bytes_(info(format).row_bytes(columns)),
+      packed_row_bytes_(columns * this->kernels.bytes_per_256 / 256),
       file_(matrix.owner, matrix.data.data()) {}
 
 void CpuWeight::pack(ThreadPool& pool, Arena& arena) {
   const int tiles = divide_up(rows, tile_rows_);
-  const size_t tile_bytes = tile_rows_ * row_bytes_;
+  const size_t tile_bytes = tile_rows_ * packed_row_bytes_;
   const std::shared_ptr<std::byte> packed = arena.allocate(tiles * tile_bytes);
   pool.for_each(tiles, nullptr, [&](int tile, int /*thread*/) {
     pack_rows(tile * tile_rows_, tile_rows_, packed.get() + tile * tile_bytes);
@@ -28,12 +29,13 @@ void CpuWeight::pack(ThreadPool& pool, Arena& arena) {
 void CpuWeight::pack_rows(int first_row, int count, std::byte* to) const {
   for (int done = 0; done < count; done += strip_rows_) {
     const int row = std::min(first_row + done, rows - 1);
-    kernels.pack(file_.get() + row * row_bytes_, rows - row, columns, to + done * row_bytes_);
+    kernels.pack(file_.get() + row * row_bytes_, rows - row, columns,
+                 to + done * packed_row_bytes_);
   }
 }
 
 const std::byte* CpuWeight::strips(int first_row, int count, std::byte* scratch) const {
-  if (packed_) return packed_.get() + first_row * row_bytes_;
+  if (packed_) return packed_.get() + first_row * packed_row_bytes_;
   pack_rows(first_row, count, scratch);
   return scratch;
 }

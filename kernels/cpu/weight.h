@@ -13,7 +13,7 @@ class CpuWeight : public Weight {
   void pack(ThreadPool& pool, Arena& arena);
 
   // The scratch that strips() needs for a tile, or less.
-  size_t scratch_bytes() const { return packed_ ? 0 : tile_rows_ * row_bytes_; }
+  size_t scratch_bytes() const { return packed_ ? 0 : tile_rows_ * packed_row_bytes_; }
   // Rows from `first_row`. It and `count` are multiples of a strip's rows.
   const std::byte* strips(int first_row, int count, std::byte* scratch) const;
   void decode_row(int row, std::byte* scratch, float* output) const;
@@ -26,6 +26,7 @@ class CpuWeight : public Weight {
   int strip_rows_;
   int tile_rows_;
   size_t row_bytes_;
+  size_t packed_row_bytes_;
   std::shared_ptr<const std::byte> file_;
   std::shared_ptr<const std::byte> packed_;
 };

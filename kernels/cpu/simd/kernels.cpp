@@ -11,8 +11,13 @@ namespace {
 
 template <typename Block>
 constexpr FormatKernels kernels_of(Format format) {
-  return {format,      staging_of<Block, 32>(), Operand<Block>::staging,
-          pack<Block>, decode_row<Block>,       gemv<Block>,
+  return {format,
+          sizeof(Block) / lanes * (256 / Block::block_size),
+          staging_of<Block, 32>(),
+          Operand<Block>::staging,
+          pack<Block>,
+          decode_row<Block>,
+          gemv<Block>,
           gemm<Block>};
 }
 
@@ -29,11 +34,17 @@ const FormatKernels& find_kernels(Format format) {
   return *found;
 }
 
+// Four streams at once draw a sixth more than one, on a Zen 3.
 void read_memory(const std::byte* data, size_t bytes) {
-  for (size_t i = 0; i < bytes; i += cache_line) {
-    prefetch(data + i + prefetch_distance, cache_line);
-    auto words = load<Words>(data + i);
-    make_opaque(words);
+  constexpr size_t streams = 4;
+  const size_t length = bytes / streams;
+  for (size_t i = 0; i < length; i += cache_line) {
+    GANNET_UNROLL
+    for (size_t stream = 0; stream < streams; ++stream) {
+      const std::byte* line = data + stream * length + i;
+      prefetch(line + prefetch_distance / streams, cache_line);
+      opaque(load<Words>(line));
+    }
   }
 }
 

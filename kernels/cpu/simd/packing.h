@@ -25,7 +25,8 @@ GANNET_INLINE void transpose_quads(const std::byte* const* rows, size_t offset, 
 
 // The blocks of the file have `words` words, and a lone f16 at byte `half_at` unless that is -1.
 [[gnu::noinline]] inline void pack_strip(const std::byte* file_rows, int count, int blocks,
-                                         int words, int half_at, std::byte* strip) {
+                                         int words, int half_at, size_t packed_bytes,
+                                         std::byte* strip) {
   const size_t block_bytes = 4 * words + (half_at < 0 ? 0 : 2);
   const size_t words_at = half_at == 0 ? 2 : 0;
   for (int panel = 0; panel < strip_panels; ++panel) {
@@ -36,7 +37,7 @@ GANNET_INLINE void transpose_quads(const std::byte* const* rows, size_t offset, 
     // The next panel follows this one in the file, and is fetched in order meanwhile.
     const std::byte* ahead = rows[0] + lanes * block_bytes * blocks;
     for (int block = 0; block < blocks; ++block) {
-      std::byte* to = strip + (block * strip_panels + panel) * block_bytes * lanes;
+      std::byte* to = strip + (block * strip_panels + panel) * packed_bytes;
       for (int next = 0; next < words; next += 4) {
         const int word = std::min(next, words - 4);
         prefetch(ahead + (block * block_bytes + words_at + 4 * word) * lanes, 4 * sizeof(Words));
@@ -53,9 +54,9 @@ GANNET_INLINE void transpose_quads(const std::byte* const* rows, size_t offset, 
 
 template <typename Block>
 void pack(const std::byte* rows, int count, int columns, std::byte* strip) {
-  constexpr int file_bytes = sizeof(Block) / lanes;
-  static_assert(file_bytes % 4 == (Block::half_at < 0 ? 0 : 2));
-  pack_strip(rows, count, columns / Block::block_size, file_bytes / 4, Block::half_at, strip);
+  constexpr int bytes = sizeof(Block) / lanes;
+  constexpr int words = (Block::half_at < 0 ? bytes : bytes - 2) / 4;
+  pack_strip(rows, count, columns / Block::block_size, words, Block::half_at, sizeof(Block), strip);
 }
 
 // Columns 4i to 4i + 3 of one lane.

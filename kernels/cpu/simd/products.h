@@ -10,15 +10,15 @@ namespace gannet::cpu::GANNET_ISA {
 
 constexpr int tile_rows = tile_panels * lanes;
 
-// gemv asks for weights this many bytes before it needs them. Measured on a Zen 4.
-constexpr int prefetch_distance = 4096;
+// gemv asks for weights this many bytes past the blocks in use. Measured on a Zen 4 and a Zen 3.
+constexpr int prefetch_distance = lanes == 16 ? 4096 : 2048;
 
 // Each group of a block prefetches its share, so that the requests are evenly spread.
 template <int Groups, typename Source, int P>
 GANNET_INLINE void prefetch_share(const Source (&weights)[P], int group) {
   constexpr size_t lines = (sizeof(weights) + cache_line - 1) / cache_line;
   const size_t first = lines * group / Groups;
-  prefetch(reinterpret_cast<const char*>(weights) + prefetch_distance + first * cache_line,
+  prefetch(reinterpret_cast<const char*>(weights + P) + prefetch_distance + first * cache_line,
            (lines * (group + 1) / Groups - first) * cache_line);
 }
 
