@@ -77,10 +77,10 @@ class Contest {
     const double seconds = compare("Q6_K gemv, 248,320 x 4,096", ours, plain, *output.buffer, 10);
 
     const auto vectors = uint(matrix.data.size() / 16);
-    const Launch reader{{"read_everything", {{THREADS, least_threads}, {CHUNK_UNITS, 8}}},
-                        ElementwiseArguments{
-                            .left = blocks, .result = address_of(output), .width = vectors},
-                        flat_grid(divide_up(vectors, 8), least_threads)};
+    const Launch reader{
+        {"read_everything", {{THREADS, least_threads}, {CHUNK_UNITS, 8}}},
+        ElementwiseArguments{.left = blocks, .result = address_of(output), .width = vectors},
+        flat_grid(divide_up(vectors, 8), least_threads)};
     const double least = time({.launches = {reader}, .step = ours.step}, 10);
     const double gigabytes = double(matrix.data.size()) / 1e9;
     fmt::print("\nThe gemv streams {:.0f} GB/s: {:.0f}% of the {:.0f} GB/s of only reading.\n",

@@ -1,4 +1,5 @@
-// The obvious kernels that opencl_techniques compares gannet's with. Each gives a row one workgroup.
+// The obvious kernels that opencl_techniques compares gannet's with. Each gives a row one
+// workgroup.
 #pragma once
 
 namespace gannet::benchmark {

@@ -24,13 +24,11 @@ Launch concat_launch(const StridedArray& first, const StridedArray& second, int 
   size_t elements = 1;
   for (const uint extent : to.extents) elements *= extent;
   if (elements > INT32_MAX) fail("{} elements are too many for one copy on a GPU", elements);
-  return {{"copy",
-           {{THREADS, least_threads},
-            {SOURCE_TYPE, first.type},
-            {RESULT_TYPE, to.type},
-            {AXIS, axis}}},
-          arguments,
-          flat_grid(elements, least_threads)};
+  return {
+      {"copy",
+       {{THREADS, least_threads}, {SOURCE_TYPE, first.type}, {RESULT_TYPE, to.type}, {AXIS, axis}}},
+      arguments,
+      flat_grid(elements, least_threads)};
 }
 
 }  // namespace gannet::gpu

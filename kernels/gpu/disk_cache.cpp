@@ -46,7 +46,8 @@ void write_cached(std::string_view key, std::string_view contents) {
   fs::create_directories(path.parent_path(), ignored);
   const std::string partial = fmt::format("{}.{}", path.string(), gettid());
   std::ofstream file(partial, std::ios::binary);
-  if (file << header_of(contents) << '\n' << contents << std::flush) fs::rename(partial, path, ignored);
+  if (file << header_of(contents) << '\n' << contents << std::flush)
+    fs::rename(partial, path, ignored);
   fs::remove(partial, ignored);
 }
 

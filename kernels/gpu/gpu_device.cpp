@@ -35,7 +35,8 @@ std::unique_ptr<Weight> GpuDevice::upload(const HostMatrix& matrix, Use /*use*/)
   auto weight = std::make_unique<PackedWeight>(matrix);
   const WeightLayout& layout = weight->layout;
   const int tiles = divide_up(matrix.rows, layout_tile_rows);
-  const auto band_tiles = int(std::min<size_t>(hardware_.largest_buffer / layout.tile_bytes, tiles));
+  const auto band_tiles =
+      int(std::min<size_t>(hardware_.largest_buffer / layout.tile_bytes, tiles));
   const auto sent_tiles = int(most_sent_bytes / layout.tile_bytes);
   if (band_tiles == 0 || sent_tiles == 0) {
     fail("rows of {} weights are too long for a GPU", matrix.columns);
@@ -57,7 +58,8 @@ std::unique_ptr<Weight> GpuDevice::upload(const HostMatrix& matrix, Use /*use*/)
 void GpuDevice::write(Buffer& to, size_t byte_offset, std::span<const std::byte> from) {
   for (size_t done = 0; done < from.size(); done += most_sent_bytes) {
     const size_t bytes = std::min(most_sent_bytes, from.size() - done);
-    send(to, byte_offset + done, bytes, [&](std::byte* at) { std::memcpy(at, &from[done], bytes); });
+    send(to, byte_offset + done, bytes,
+         [&](std::byte* at) { std::memcpy(at, &from[done], bytes); });
   }
 }
 

@@ -14,7 +14,8 @@ Grid flat_grid(size_t items, int threads) {
 std::vector<std::span<const Launch>> Program::submissions() const {
   std::vector<std::span<const Launch>> runs;
   for (size_t i = 0; i < submission_starts.size(); ++i) {
-    const size_t end = i + 1 < submission_starts.size() ? submission_starts[i + 1] : launches.size();
+    const size_t end =
+        i + 1 < submission_starts.size() ? submission_starts[i + 1] : launches.size();
     runs.push_back(std::span(launches).first(end).subspan(submission_starts[i]));
   }
   return runs;

@@ -82,9 +82,9 @@ struct Launch {
 
 struct Program {
   std::vector<Launch> launches;
-  std::vector<size_t> submission_starts;        // Indices of launches.
-  int tokens = 0;                               // That the launches look up.
-  std::shared_ptr<Region> step;                 // The position, then the tokens.
+  std::vector<size_t> submission_starts;         // Indices of launches.
+  int tokens = 0;                                // That the launches look up.
+  std::shared_ptr<Region> step;                  // The position, then the tokens.
   std::vector<std::shared_ptr<Buffer>> scratch;  // All else that the launches borrow.
 
   // The launches, in the runs that go to the GPU at a time.

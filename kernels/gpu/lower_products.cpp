@@ -59,7 +59,7 @@ struct Lowering::ProductGroup {
   Constants constants;
   ProductArguments arguments{};
   std::optional<GemvGeometry> gemv;
-  GemmGeometry gemm;    // If there is no gemv.
+  GemmGeometry gemm;         // If there is no gemv.
   std::optional<uint> mode;  // Of the stage kernel, if it needs that.
 };
 

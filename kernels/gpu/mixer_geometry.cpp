@@ -33,7 +33,8 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
   const auto shared_bytes = [&](int subgroups) {
     return ((subgroups + 1) * g.tile_heads + 2) * (attention.head_size + 4) * int(sizeof(float));
   };
-  int subgroups = std::min((is_short ? 16 : 8) * hardware.width, hardware.max_threads) / hardware.subgroup;
+  int subgroups =
+      std::min((is_short ? 16 : 8) * hardware.width, hardware.max_threads) / hardware.subgroup;
   subgroups = tuned(hardware, "subgroups", subgroups);
   while (shared_bytes(subgroups) > hardware.shared_bytes) {
     if (subgroups > 1) {
@@ -57,8 +58,11 @@ FlashGeometry flash_geometry(const Hardware& hardware, const Attention& attentio
   const int pitch = round_up(attention.head_size / 8, 2) + 1;
   FlashGeometry g;
   if (hardware.has_matrices()) {
-    // lavapipe takes a subgroup's barrier for its workgroup's, and subgroups here pass different ones.
-    const int subgroups = tuned(hardware, "subgroups", hardware.is_software ? 1 : std::min(4, hardware.max_threads / hardware.subgroup));
+    // lavapipe takes a subgroup's barrier for its workgroup's, and subgroups here pass different
+    // ones.
+    const int subgroups =
+        tuned(hardware, "subgroups",
+              hardware.is_software ? 1 : std::min(4, hardware.max_threads / hardware.subgroup));
     g.threads = subgroups * hardware.subgroup;
     g.part_rows = matrix.m;
     g.tile_rows = subgroups * g.part_rows;

@@ -81,9 +81,8 @@ std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const Produc
   const WeightLayout layout(shape.format, shape.columns);
   GemvGeometry g;
   g.tile_tokens = int(std::bit_ceil(unsigned(shape.tokens)));
-  g.threads =
-      tuned(hardware, "threads",
-            std::min(hardware.max_threads, (shape.tokens == 1 ? 32 : 8) * hardware.width));
+  g.threads = tuned(hardware, "threads",
+                    std::min(hardware.max_threads, (shape.tokens == 1 ? 32 : 8) * hardware.width));
   g.chunk_units = tuned(hardware, "chunk_units", layout.high_bytes < 8 ? 4 : 2);
 
   // Rows come in steps that give a gated product both its weights.

@@ -10,7 +10,8 @@ BoundPlan::BoundPlan(const Context& context, Programs& programs, gpu::Program pr
   programs.prepare(program_.launches);
   for (const gpu::Launch& launch : program_.launches) kernels_.push_back(programs.bind(launch));
   for (const std::span<const gpu::Launch> launches : program_.submissions()) {
-    submissions_.emplace_back(&kernels_[launches.data() - program_.launches.data()], launches.size());
+    submissions_.emplace_back(&kernels_[launches.data() - program_.launches.data()],
+                              launches.size());
     if (context.adapter().has_command_buffers) {
       command_buffers_.emplace_back(context, submissions_.back());
     }
@@ -32,7 +33,7 @@ void BoundPlan::write_step(const Step& step) {
 void BoundPlan::enqueue(size_t submission) const {
   if (!command_buffers_.empty()) return command_buffers_[submission].enqueue();
   // A driver may hold kernels back until it is flushed, while the GPU could be at work on them.
-  static const size_t flush_every = getenv("FLUSH") ? atoi(getenv("FLUSH")) : 16;
+  constexpr size_t flush_every = 4;
   size_t count = 0;
   for (const BoundKernel& kernel : submissions_[submission]) {
     kernel.enqueue(context_.queue());

@@ -100,8 +100,8 @@ Adapter choose_features(const DriverReport& r, const DeviceOptions& options) {
     adapter.macros = std::move(macros);
   }
   const bool has_ptx = std::ranges::count(adapter.macros, "USE_PTX") != 0;
-  hardware.integer_dot =
-      uses("integer-dot", has_ptx ? r.nvidia_capability >= 61 : r.has_packed_dot && r.version >= 30);
+  hardware.integer_dot = uses(
+      "integer-dot", has_ptx ? r.nvidia_capability >= 61 : r.has_packed_dot && r.version >= 30);
   if (uses("f16", !has_ptx && r.extensions.contains("cl_khr_fp16"))) {
     adapter.macros.emplace_back("USE_F16");
   }
@@ -111,9 +111,12 @@ Adapter choose_features(const DriverReport& r, const DeviceOptions& options) {
   // Without subgroups a thread's loops span whole heads, and are too long to unroll by force.
   if (hardware.subgroup > 1 && !hardware.is_software) adapter.macros.emplace_back("USE_UNROLLING");
 
-  const bool is_plain_c = has_ptx || r.version < 20 || (hardware.subgroup == 1 && !hardware.integer_dot);
-  adapter.build_options = fmt::format("-cl-std=CL{} -cl-denorms-are-zero -w",
-                                      is_plain_c ? "1.2" : r.version >= 30 ? "3.0" : "2.0");
+  const bool is_plain_c =
+      has_ptx || r.version < 20 || (hardware.subgroup == 1 && !hardware.integer_dot);
+  adapter.build_options =
+      fmt::format("-cl-std=CL{} -cl-denorms-are-zero -w", is_plain_c        ? "1.2"
+                                                          : r.version >= 30 ? "3.0"
+                                                                            : "2.0");
   adapter.info = {.backend = "OpenCL",
                   .description = r.name,
                   .features = fmt::format("{}", fmt::join(used, " ")),

@@ -14,7 +14,8 @@ constexpr std::pair<gpu::Constant, std::string_view> constant_names[] = {
 #undef CONSTANT
 };
 
-// Appends a file with its includes in place, and marks that keep a compiler's log true to the files.
+// Appends a file with its includes in place, and marks that keep a compiler's log true to the
+// files.
 void append_file(const std::string& name, std::string& text) {
   constexpr std::string_view include = "#include \"";
   std::istringstream lines(source_files().at(name));
@@ -49,7 +50,8 @@ std::string program_text(const gpu::Launch& launch, const Adapter& adapter) {
     text += fmt::format("#define {} {}u\n", macro, constants[id]);
   }
 
-  text += fmt::format("#define ADDRESSES {}\n#define EACH_ADDRESS(use)", launch.arguments.addresses);
+  text +=
+      fmt::format("#define ADDRESSES {}\n#define EACH_ADDRESS(use)", launch.arguments.addresses);
   for (int i = 0; i < launch.arguments.addresses; ++i) text += fmt::format(" use({})", i);
   text += '\n';
 

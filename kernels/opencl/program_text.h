@@ -4,8 +4,8 @@
 #include <map>
 #include <string>
 
-#include "kernels/opencl/adapter.h"
 #include "kernels/gpu/launch.h"
+#include "kernels/opencl/adapter.h"
 
 namespace gannet::opencl {
 

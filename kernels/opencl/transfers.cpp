@@ -7,7 +7,8 @@ namespace gannet::opencl {
 Transfers::Transfers(const Context& context) : context_(context) {
   constexpr std::string_view action = "pin memory for transfers";
   const size_t bytes = sent_.size() * lane_bytes;
-  pinned_ = make(action, cl().CreateBuffer, context.handle(), CL_MEM_ALLOC_HOST_PTR, bytes, nullptr);
+  pinned_ =
+      make(action, cl().CreateBuffer, context.handle(), CL_MEM_ALLOC_HOST_PTR, bytes, nullptr);
   cl_int status = CL_SUCCESS;
   mapped_ = static_cast<std::byte*>(cl().EnqueueMapBuffer(context.queue(), pinned_.get(), CL_TRUE,
                                                           CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0,
@@ -31,8 +32,8 @@ void Transfers::send(const Buffer& to, size_t offset, size_t bytes,
   wait_for(sent_[lane]);
   produce(staging);
   cl_event done = nullptr;
-  check(cl().EnqueueWriteBuffer(context_.queue(), handle_of(to), CL_FALSE, offset, bytes, staging, 0,
-                                nullptr, &done),
+  check(cl().EnqueueWriteBuffer(context_.queue(), handle_of(to), CL_FALSE, offset, bytes, staging,
+                                0, nullptr, &done),
         "write to the GPU");
   sent_[lane].reset(done);
   check(cl().Flush(context_.queue()), "write to the GPU");

@@ -105,8 +105,9 @@ Owned<VkPipeline> Pipelines::compile(const gpu::Kernel& kernel) const {
       uint32_t(adapter.hardware.subgroup)};
   if (adapter.fixes_subgroup) chain(stage, subgroup);
 
-  const VkComputePipelineCreateInfo create{
-      .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO, .stage = stage, .layout = layout_.get()};
+  const VkComputePipelineCreateInfo create{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+                                           .stage = stage,
+                                           .layout = layout_.get()};
   VkPipeline pipeline = VK_NULL_HANDLE;
   check(vkCreateComputePipelines(context_.device(), cache_.get(), 1, &create, nullptr, &pipeline),
         action);

@@ -39,9 +39,10 @@ class Array {
 
   void set(size_t at, int value) {
     values[at] = value;
-    const uint32_t bits = layout.type == TYPE_I32   ? uint32_t(value)
-                          : layout.type == TYPE_F32 ? std::bit_cast<uint32_t>(float(value))
-                                                    : std::bit_cast<uint16_t>(to_half(float(value)));
+    const uint32_t bits = layout.type == TYPE_I32 ? uint32_t(value)
+                          : layout.type == TYPE_F32
+                              ? std::bit_cast<uint32_t>(float(value))
+                              : std::bit_cast<uint16_t>(to_half(float(value)));
     std::memcpy(&bytes[at * element_bytes()], &bits, element_bytes());
   }
 

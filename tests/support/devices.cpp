@@ -39,7 +39,8 @@ void with_subgroups(gpu::Hardware& hardware) {
 
 void open(Candidate& candidate) {
   std::unique_ptr<Device> device = open_device(candidate.name, candidate.options);
-  if (candidate.adjust != nullptr) candidate.adjust(dynamic_cast<gpu::GpuDevice&>(*device).hardware());
+  if (candidate.adjust != nullptr)
+    candidate.adjust(dynamic_cast<gpu::GpuDevice&>(*device).hardware());
   candidate.device = std::move(device);
 }
 
@@ -56,15 +57,21 @@ std::vector<Candidate> candidates() {
   const bool needs_vulkan = is_required("Vulkan0");
   all.push_back({"vulkan", "Vulkan0", {}, needs_vulkan});
   all.push_back({"vulkan_no_coopmat", "Vulkan0", {.gpu_features_off = {"coopmat"}}, needs_vulkan});
-  all.push_back({"vulkan_least", "Vulkan0", {.gpu_features_off = {"coopmat", "integer-dot"}},
-                 needs_vulkan, with_least_limits});
+  all.push_back({"vulkan_least",
+                 "Vulkan0",
+                 {.gpu_features_off = {"coopmat", "integer-dot"}},
+                 needs_vulkan,
+                 with_least_limits});
 
   const bool needs_opencl = is_required("OpenCL0");
   all.push_back({"opencl", "OpenCL0", {}, needs_opencl});
   all.push_back({"opencl_adreno", "OpenCL0", {.gpu_family = "adreno"}, false, with_subgroups});
-  all.push_back({"opencl_least", "OpenCL0",
-                 {.gpu_features_off = {"integer-dot", "f16", "command-buffers"}, .gpu_family = "generic"},
-                 needs_opencl, with_least_limits});
+  all.push_back(
+      {"opencl_least",
+       "OpenCL0",
+       {.gpu_features_off = {"integer-dot", "f16", "command-buffers"}, .gpu_family = "generic"},
+       needs_opencl,
+       with_least_limits});
   return all;
 }
 

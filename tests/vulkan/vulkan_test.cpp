@@ -132,7 +132,8 @@ TEST_F(VulkanDevice, BuffersNeverOverlapAndTheirRoomIsUsedAgain) {
     buffers[slot] = device->allocate(fill.size(), Device::Reader::Device);
     device->write(*buffers[slot], 0, fill);
   }
-  EXPECT_EQ(device->peak_device_bytes(), 128 << 20);  // One slab, though 200 MiB have come and gone.
+  EXPECT_EQ(device->peak_device_bytes(),
+            128 << 20);  // One slab, though 200 MiB have come and gone.
 }
 
 TEST_F(VulkanDevice, TooLargeABufferIsAnError) {
