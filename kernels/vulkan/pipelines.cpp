@@ -16,20 +16,6 @@ std::string cache_key(const VkPhysicalDeviceProperties& gpu) {
                      fmt::join(gpu.pipelineCacheUUID, ""));
 }
 
-// A software driver spends seconds compiling a kernel's unrolled loops, and gains little by them.
-std::vector<uint32_t> with_loops_rolled(std::span<const uint32_t> code) {
-  constexpr size_t header_words = 5;
-  constexpr uint32_t loop_merge = 246;
-  constexpr uint32_t unroll = 1;
-  constexpr uint32_t dont_unroll = 2;
-  std::vector<uint32_t> rolled(code.begin(), code.end());
-  // An instruction's first word has its length above its opcode.
-  for (size_t i = header_words; i < rolled.size(); i += rolled[i] >> 16) {
-    if ((rolled[i] & 0xFFFF) == loop_merge && rolled[i + 3] == unroll) rolled[i + 3] = dont_unroll;
-  }
-  return rolled;
-}
-
 }  // namespace
 
 Pipelines::Pipelines(const Context& context)
@@ -72,9 +58,7 @@ void Pipelines::dispatch(VkCommandBuffer commands, const gpu::Launch& launch) co
 Owned<VkPipeline> Pipelines::compile(const gpu::Kernel& kernel) const {
   const std::string action = "compile the kernel " + kernel.name;
   const Adapter& adapter = context_.adapter();
-  std::span<const uint32_t> code = shader_code(kernel.name);
-  std::vector<uint32_t> rolled;
-  if (adapter.hardware.is_software) code = rolled = with_loops_rolled(code);
+  const std::span<const uint32_t> code = shader_code(kernel.name);
   const auto module =
       context_.make(vkCreateShaderModule, vkDestroyShaderModule,
                     VkShaderModuleCreateInfo{VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr,

@@ -109,14 +109,14 @@ void attend_to_tile(Thread me, uint base, bool masked) {
   }
 
   SumMatrix highest = part.peaks;
-  float excess = 0.0f;
+  bool passes = false;  // Rows past the last query may be NaN, which a maximum could spread.
   EACH_ELEMENT(e) {
     UNROLL for (uint s = 0u; s < SCORE_MATRICES; ++s) {
       ELEMENT(highest, e) = fmax(ELEMENT(highest, e), ELEMENT(scores[s], e));
     }
-    excess = fmax(excess, ELEMENT(highest, e) - ELEMENT(part.peaks, e));
+    if (ELEMENT(highest, e) - ELEMENT(part.peaks, e) > HEADROOM) passes = true;
   }
-  if (subgroup_any(excess > HEADROOM)) raise_peaks(me, highest);
+  if (subgroup_any(passes)) raise_peaks(me, highest);
 
   UNROLL for (uint s = 0u; s < SCORE_MATRICES; ++s) {
     EACH_ELEMENT(e) {
