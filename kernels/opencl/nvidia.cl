@@ -104,7 +104,8 @@ SQUARE_LOADER(load_transposed_squares, ".trans")
 
 LeftMatrix fetch_left(Address from, uint pitch) {
   return (uint4)(load_word(from, pair_at(0u, 4u * pitch)), load_word(from, pair_at(1u, 4u * pitch)),
-                 load_word(from, pair_at(2u, 4u * pitch)), load_word(from, pair_at(3u, 4u * pitch)));
+                 load_word(from, pair_at(2u, 4u * pitch)),
+                 load_word(from, pair_at(3u, 4u * pitch)));
 }
 
 SumMatrix load_sums(__local uint4* from, uint pitch) {
@@ -125,7 +126,8 @@ void store_sums(SumMatrix sums, __local uint4* to, uint pitch, bool as_halves) {
   }
 }
 
-#define FETCH_LEFT(matrix, address, first, pitch) matrix = fetch_left(address + 16u * (first), pitch)
+#define FETCH_LEFT(matrix, address, first, pitch) \
+  matrix = fetch_left(address + 16u * (first), pitch)
 #define LOAD_SUMS(matrix, array, first, pitch) matrix = load_sums(&array[first], pitch)
 #define STORE_SUMS(matrix, array, first, pitch) store_sums(matrix, &array[first], pitch, false)
 #define STORE_HALVES(matrix, array, first, pitch) store_sums(matrix, &array[first], pitch, true)

@@ -109,7 +109,10 @@ OVER_SUBGROUP(subgroup_umax, uint, swap_word, max(value, other))
   __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) SUBGROUP_ATTRIBUTE       \
   void entry(ulong16 packed EACH_ADDRESS(BUFFER_PARAMETER)) {                            \
     union { ulong16 whole; ulong offsets[16]; uint words[32]; } given;                   \
-    union { Arguments typed; struct { Address addresses[ADDRESSES]; uint words[SCALARS]; } raw; } joined; \
+    union {                                                                              \
+      Arguments typed;                                                                   \
+      struct { Address addresses[ADDRESSES]; uint words[SCALARS]; } raw;                 \
+    } joined;                                                                            \
     given.whole = packed;                                                                \
     EACH_ADDRESS(JOIN_ADDRESS)                                                           \
     _Pragma("unroll") for (int i = 0; i < SCALARS; ++i) {                                \

@@ -1,6 +1,6 @@
 // Each kernel's arguments, for both C++ and the kernels: at most 128 bytes, which start with the
-// stated number of addresses. `step` is the address of the step's position, which its tokens follow.
-// Strides count floats.
+// stated number of addresses. `step` is the address of the step's position, which its tokens
+// follow. Strides count floats.
 
 ARGUMENTS(GetRowsArguments, 3) {
   Address step;

@@ -27,7 +27,9 @@ Piece make_piece(float4 low, float4 high) {
 }
 
 Piece zero_piece() { return make_piece(make_float4(0.0f), make_float4(0.0f)); }
-Piece scaled(Piece piece, float factor) { return make_piece(piece.low * factor, piece.high * factor); }
+Piece scaled(Piece piece, float factor) {
+  return make_piece(piece.low * factor, piece.high * factor);
+}
 
 Piece add_scaled(Piece sum, float factor, Piece piece) {
   return make_piece(sum.low + factor * piece.low, sum.high + factor * piece.high);
@@ -66,7 +68,8 @@ PieceBits fetch_piece(Address cache, uint format, uint position, uint head, uint
     bits.low = load_words4(granule, 2u * index);
     bits.high = load_words4(granule, 2u * index + 1u);
   } else {
-    uint2 quants = format == Q8_0 ? load_words2(granule, index) : make_uint2(load_word(granule, index));
+    uint2 quants =
+        format == Q8_0 ? load_words2(granule, index) : make_uint2(load_word(granule, index));
     uint scale = load_short(granule + GRANULE_PIECES * piece_bytes(format), index / 4u);
     bits.low = make_uint4(quants, scale, 0u);
   }
@@ -84,7 +87,8 @@ Piece decode_piece(uint format, PieceBits bits) {
   if (format == F32) return make_piece(as_float4(bits.low), as_float4(bits.high));
   if (format == F16) return piece_of(bits.low);
   uint width = format == Q8_0 ? 8u : 4u;
-  float4 low = levels_of(bits.low.x, 0u, width), high = levels_of(bits.low.y, 4u * width % 32u, width);
+  float4 low = levels_of(bits.low.x, 0u, width);
+  float4 high = levels_of(bits.low.y, 4u * width % 32u, width);
   return scaled(make_piece(low, high), low_half(bits.low.z));
 }
 
@@ -98,7 +102,8 @@ uint round_levels(float4 values, uint width) {
   return word;
 }
 
-// For a quantized format, `reach` is how far the piece's 32 values go above zero, and how far below.
+// For a quantized format, `reach` is how far the piece's 32 values go above zero, and how far
+// below.
 void store_piece(Address cache, uint format, uint position, uint head, uint piece, Piece values,
                  float2 reach) {
   Address granule = granule_at(cache, format, position);

@@ -22,7 +22,7 @@ float float_of(float4 floats, uint index) {
 }
 
 float sum_of(float4 floats) { return floats.x + floats.y + (floats.z + floats.w); }
-float greatest_of(float4 floats) { return fmax(fmax(floats.x, floats.y), fmax(floats.z, floats.w)); }
+float greatest_of(float4 v) { return fmax(fmax(v.x, v.y), fmax(v.z, v.w)); }
 float low_half(uint word) { return unpack_halves(word).x; }
 float high_half(uint word) { return unpack_halves(word).y; }
 int signed_byte(uint word, uint index) { return signed_bits(word, index * 8u, 8u); }

@@ -24,7 +24,9 @@ PART {
   SumMatrix totals;
 } NAMED(part);
 
-uint query_of(Thread me, int e) { return OWN_QUERIES + to_uint(ELEMENT(part.places, e)) / MATRIX_N; }
+uint query_of(Thread me, int e) {
+  return OWN_QUERIES + to_uint(ELEMENT(part.places, e)) / MATRIX_N;
+}
 uint column_of(Thread me, int e) { return to_uint(ELEMENT(part.places, e)) % MATRIX_N; }
 
 void load_queries(Thread me, uint d) {

@@ -21,7 +21,8 @@ uint4 tile_piece(Thread me, uint start, uint position, uint i) {
 void start_part(Thread me) {
   UNROLL for (uint n = 0u; n < PART_ROWS * OWN_PIECES; ++n) {
     uint q = n / OWN_PIECES, piece = own_piece(n % OWN_PIECES), at = query_at(me, own_query(q));
-    part.queries[n] = piece < PADDED_PIECES ? load_words4(args.scratch, at + piece) : make_uint4(0u);
+    part.queries[n] =
+        piece < PADDED_PIECES ? load_words4(args.scratch, at + piece) : make_uint4(0u);
     part.sums[n] = zero_piece();
     part.peaks[q] = NO_PEAK;
     part.totals[q] = 0.0f;

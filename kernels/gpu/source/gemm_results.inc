@@ -31,7 +31,8 @@ void write_quad(Thread me, Share share, uint token, uint row, float4 values) {
 
 void write_results(Thread me, Share share, uint token, uint place, float4 first, float4 second) {
   if (GATED != 0u) {
-    second *= make_float4(activate(first.x), activate(first.y), activate(first.z), activate(first.w));
+    second *= make_float4(activate(first.x), activate(first.y),
+                          activate(first.z), activate(first.w));
     write_quad(me, share, token, share.first_row + place / 16u * 8u + place % 8u, second);
   } else {
     write_quad(me, share, token, share.first_row + place, first);

@@ -16,7 +16,8 @@ float reduce_angle(float angle) {
 // One subgroup makes one head, at heads[start].
 void prepare_head(Thread me, uint kind, uint token, uint head, uint position, uint start) {
   Address queries = row_at(args.query, token, QUERY_STRIDE);
-  Address keys = row_at(args.key, token, KEY_STRIDE), values = row_at(args.value, token, VALUE_STRIDE);
+  Address keys = row_at(args.key, token, KEY_STRIDE);
+  Address values = row_at(args.value, token, VALUE_STRIDE);
   Address source = (kind == QUERY ? queries : kind == KEY ? keys : values) + head * HEAD_SIZE * 4u;
   bool normed = (kind == QUERY && HAS_NORM != 0u) || (kind == KEY && HAS_KEY_NORM != 0u);
   Address weights = args.key_norm;
@@ -42,7 +43,9 @@ void prepare_head(Thread me, uint kind, uint token, uint head, uint position, ui
     if (r * SUBGROUP >= 2u * ROTATED_PAIRS) continue;
     PRECISE float whole_angle = to_float(position) * load_float(args.frequencies, pair);
     float angle = reduce_angle(whole_angle), across = second ? x.y : -x.y;
-    if (rotated) turned[r] = args.magnitude * (x.x * native_cos(angle) + across * native_sin(angle));
+    if (rotated) {
+      turned[r] = args.magnitude * (x.x * native_cos(angle) + across * native_sin(angle));
+    }
   }
   if (normed) factor *= rsqrt(subgroup_sum(squares) / to_float(HEAD_SIZE) + epsilon);
   UNROLL for (uint r = 0u; r < HEAD_ROUNDS; ++r) {
@@ -52,7 +55,8 @@ void prepare_head(Thread me, uint kind, uint token, uint head, uint position, ui
 }
 
 float4 head_quad(Thread me, uint at) {
-  return make_float4(group.heads[at], group.heads[at + 1u], group.heads[at + 2u], group.heads[at + 3u]);
+  return make_float4(group.heads[at], group.heads[at + 1u],
+                     group.heads[at + 2u], group.heads[at + 3u]);
 }
 
 Piece head_piece(Thread me, uint start, uint piece) {

@@ -60,7 +60,8 @@ Rounded quantize(Slice x, float factor) {
     UNROLL for (uint i = 0u; i < 4u; ++i) {
       uint4 q = as_uint4(x.quads[4u * s + i] * inverse + rounder);
       sum += q.x + q.y + q.z + q.w - 4u * as_uint(rounder);
-      words[i] = insert_bits(insert_bits(q.x, q.y, 8u, 8u), insert_bits(q.z, q.w, 8u, 8u), 16u, 16u);
+      words[i] =
+          insert_bits(insert_bits(q.x, q.y, 8u, 8u), insert_bits(q.z, q.w, 8u, 8u), 16u, 16u);
     }
     rounded.bytes[s] = make_uint4(words[0], words[1], words[2], words[3]);
     sums[s] = to_float(to_int(sum));

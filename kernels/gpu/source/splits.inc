@@ -50,7 +50,8 @@ void write_split(Thread me, uint item, Partial found) {
 Partial read_split(Thread me, uint item, uint split) {
   uint record = record_at(me, item, split);
   float4 weights = read_published(args.scratch, record);
-  Partial found = {read_published(args.scratch, record + 1u + item % HEAD_QUADS), weights.x, weights.y};
+  Partial found = {read_published(args.scratch, record + 1u + item % HEAD_QUADS),
+                   weights.x, weights.y};
   return found;
 }
 
@@ -65,7 +66,9 @@ void merge_splits(Thread me, uint splits) {
   for (uint item = THREAD; item < TILE_HEADS * HEAD_QUADS; item += THREADS) {
     Partial whole = no_positions(), found[8];  // As many loads are in flight.
     for (uint first = 0u; first < splits; first += 8u) {
-      UNROLL for (uint s = 0u; s < 8u; ++s) found[s] = read_split(me, item, umin(first + s, splits - 1u));
+      UNROLL for (uint s = 0u; s < 8u; ++s) {
+        found[s] = read_split(me, item, umin(first + s, splits - 1u));
+      }
       UNROLL for (uint s = 0u; s < 8u; ++s) {
         if (first + s < splits) whole = merge(whole, found[s]);
       }
