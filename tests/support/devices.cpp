@@ -20,10 +20,13 @@ struct Candidate {
   std::unique_ptr<Device> device;
 };
 
-bool is_required(std::string_view gpu) {
-  const char* value =
-      std::getenv(gpu.starts_with("Vulkan") ? "GANNET_REQUIRE_VULKAN" : "GANNET_REQUIRE_OPENCL");
+bool is_set(const char* variable) {
+  const char* value = std::getenv(variable);
   return value != nullptr && std::string_view(value) == "1";
+}
+
+bool is_required(std::string_view gpu) {
+  return is_set(gpu.starts_with("Vulkan") ? "GANNET_REQUIRE_VULKAN" : "GANNET_REQUIRE_OPENCL");
 }
 
 // The buffers are far smaller than any GPU's, so that the tests' weights are split.
@@ -65,7 +68,11 @@ std::vector<Candidate> candidates() {
 
   const bool needs_opencl = is_required("OpenCL0");
   all.push_back({"opencl", "OpenCL0", {}, needs_opencl});
-  all.push_back({"opencl_adreno", "OpenCL0", {.gpu_family = "adreno"}, false, with_subgroups});
+  all.push_back({"opencl_adreno",
+                 "OpenCL0",
+                 {.gpu_family = "adreno"},
+                 is_set("GANNET_REQUIRE_SUBGROUPS"),
+                 with_subgroups});
   all.push_back(
       {"opencl_least",
        "OpenCL0",

@@ -64,7 +64,7 @@ class Maker {
   }
 
  private:
-  static constexpr uint32_t heads = 4, kv_heads = 2, delta_key_heads = 2, delta_value_heads = 4;
+  static constexpr uint32_t heads = 4, kv_heads = 2, delta_key_heads = 2;
 
   bool is(std::string_view architecture) const { return options_.architecture == architecture; }
 
@@ -109,8 +109,8 @@ class Maker {
       key("ssm.conv_kernel", 4u);
       key("ssm.state_size", head_size_);
       key("ssm.group_count", delta_key_heads);
-      key("ssm.time_step_rank", delta_value_heads);
-      key("ssm.inner_size", delta_value_heads * head_size_);
+      key("ssm.time_step_rank", delta_heads_);
+      key("ssm.inner_size", delta_heads_ * head_size_);
     }
   }
 
@@ -130,15 +130,15 @@ class Maker {
   }
 
   void delta_net() {
-    const uint32_t inner = delta_value_heads * head_size_;
+    const uint32_t inner = delta_heads_ * head_size_;
     const uint32_t channels = 2 * delta_key_heads * head_size_ + inner;
     matrix("attn_qkv", width_, channels);
     matrix("attn_gate", width_, inner);
-    matrix("ssm_alpha", width_, delta_value_heads);
-    matrix("ssm_beta", width_, delta_value_heads);
+    matrix("ssm_alpha", width_, delta_heads_);
+    matrix("ssm_beta", width_, delta_heads_);
     values("ssm_conv1d.weight", {4, channels}, -1, 1);
-    values("ssm_a", {delta_value_heads}, -0.3f, -0.01f);
-    values("ssm_dt.bias", {delta_value_heads}, -1, 1);
+    values("ssm_a", {delta_heads_}, -0.3f, -0.01f);
+    values("ssm_dt.bias", {delta_heads_}, -1, 1);
     norm("ssm_norm", head_size_);
     matrix("ssm_out", inner, width_);
   }
@@ -156,6 +156,9 @@ class Maker {
   const uint32_t width_ = std::max(128, info(options_.format).block_size);
   // As in the real ones, these two have heads that add up to more than the width.
   const uint32_t head_size_ = width_ / heads * (is("qwen3") || is("qwen35") ? 2 : 1);
+  // As many as a real one, if inputs are rounded to 8 bits. A gate has one value a head, and four
+  // values are now and then all so near zero that their relative error says nothing.
+  const uint32_t delta_heads_ = info(options_.format).quantized() ? 16 : 4;
   std::string prefix_;
 };
 
