@@ -8,6 +8,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "kernels/memory.h"
@@ -49,7 +50,10 @@ struct Kernel {
   std::string name;  // NAME.VARIANT is source/NAME.kernel with the macro VARIANT defined.
   Constants constants;
 
-  auto operator<=>(const Kernel&) const = default;
+  bool operator==(const Kernel&) const = default;
+  bool operator<(const Kernel& other) const {
+    return std::tie(name, constants) < std::tie(other.name, other.constants);
+  }
 };
 
 // One of the structs of arguments.inc.

@@ -47,8 +47,9 @@ Launch& Lowering::launch(std::string kernel, Constants constants, const Argument
   if (const MatrixShape& matrix = hardware_.matrix; kernel.ends_with(".matrices")) {
     constants.insert({{MATRIX_M, matrix.m}, {MATRIX_N, matrix.n}, {MATRIX_K, matrix.k}});
   }
-  return program_.launches.emplace_back(Kernel{std::move(kernel), std::move(constants)}, arguments,
-                                        grid, true, command_);
+  program_.launches.push_back(
+      {{std::move(kernel), std::move(constants)}, arguments, grid, true, command_});
+  return program_.launches.back();
 }
 
 Address Lowering::scratch(size_t bytes) {

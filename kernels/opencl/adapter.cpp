@@ -89,7 +89,8 @@ std::vector<Adapter> find_adapters() {
     }
   }
   if (adapters.empty()) throw Error(reason);
-  std::ranges::stable_partition(adapters, [](const Adapter& a) { return !a.hardware.is_software; });
+  std::stable_partition(adapters.begin(), adapters.end(),
+                        [](const Adapter& a) { return !a.hardware.is_software; });
   for (size_t i = 0; i < adapters.size(); ++i) adapters[i].info.name = fmt::format("OpenCL{}", i);
   return adapters;
 }
