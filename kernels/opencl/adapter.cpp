@@ -72,7 +72,7 @@ std::vector<T> enumerate(Function function, Arguments... arguments) {
 
 }  // namespace
 
-std::vector<Adapter> find_adapters() {
+std::vector<Adapter> find_adapters(const DeviceOptions& options) {
   std::vector<Adapter> adapters;
   std::string reason = "no driver found a device";
   for (cl_platform_id platform : enumerate<cl_platform_id>(cl().GetPlatformIDs)) {
@@ -83,7 +83,7 @@ std::vector<Adapter> find_adapters() {
         reason = fmt::format("{} lacks {}", report.name, missing);
         continue;
       }
-      adapters.push_back(choose_features(report, {}));
+      adapters.push_back(choose_features(report, options));
       adapters.back().platform = platform;
       adapters.back().handle = device;
     }

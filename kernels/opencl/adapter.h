@@ -48,6 +48,6 @@ std::string missing_requirement(const DriverReport& report);
 Adapter choose_features(const DriverReport& report, const DeviceOptions& options);
 
 // The devices that can run the kernels, GPUs first. Throws the reason if there is none.
-std::vector<Adapter> find_adapters();
+std::vector<Adapter> find_adapters(const DeviceOptions& options = {});
 
 }  // namespace gannet::opencl

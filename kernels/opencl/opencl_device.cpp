@@ -53,12 +53,7 @@ std::vector<DeviceInfo> describe_opencl_devices() {
 }
 
 std::unique_ptr<Device> open_opencl_device(size_t index, const DeviceOptions& options) {
-  const opencl::Adapter found = opencl::find_adapters().at(index);
-  opencl::Adapter adapter = opencl::choose_features(found.report, options);
-  adapter.platform = found.platform;
-  adapter.handle = found.handle;
-  adapter.info.name = found.info.name;
-  return std::make_unique<opencl::OpenClDevice>(adapter);
+  return std::make_unique<opencl::OpenClDevice>(opencl::find_adapters(options).at(index));
 }
 
 }  // namespace gannet
