@@ -21,8 +21,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2_flags -mavx2 -mfma -mf16c)
   gannet_cpu_isa(avx2 X86 8 ${avx2_flags})
   gannet_cpu_isa(avx_vnni X86 8 ${avx2_flags} -mavxvnni)
-  gannet_cpu_isa(avx512_vnni X86 16 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl
-                 -mavx512vnni)
+  set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  gannet_cpu_isa(avx512 X86 16 ${avx512_flags})
+  gannet_cpu_isa(avx512_vnni X86 16 ${avx512_flags} -mavx512vnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # GCC's first scheduling pass hoists loads until the sums spill.
   set(arm_flags $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)

@@ -22,6 +22,7 @@ namespace gannet::cpu {
 namespace portable { extern const Kernels kernels; }
 namespace avx2 { extern const Kernels kernels; }
 namespace avx_vnni { extern const Kernels kernels; }
+namespace avx512 { extern const Kernels kernels; }
 namespace avx512_vnni { extern const Kernels kernels; }
 namespace neon { extern const Kernels kernels; }
 namespace dotprod { extern const Kernels kernels; }
@@ -38,10 +39,12 @@ bool has_avx_vnni() {
   return has_avx2() && __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && (eax & bit_AVXVNNI);
 }
 
-bool has_avx512_vnni() {
-  return __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw") &&
-         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+bool has_avx512() {
+  return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+         __builtin_cpu_supports("avx512vl");
 }
+
+bool has_avx512_vnni() { return has_avx512() && __builtin_cpu_supports("avx512vnni"); }
 #elif defined(__aarch64__)
 bool has_dotprod() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
 bool has_i8mm() { return has_dotprod() && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0; }
@@ -66,6 +69,7 @@ std::span<const Isa> all_isas() {
 #if defined(__x86_64__)
     {"avx512-vnni", has_avx512_vnni(), avx512_vnni::kernels},
     {"avx-vnni", has_avx_vnni(), avx_vnni::kernels},
+    {"avx512", has_avx512(), avx512::kernels},
     {"avx2", has_avx2(), avx2::kernels},
 #elif defined(__aarch64__)
     {"i8mm", has_i8mm(), i8mm::kernels},

@@ -2,9 +2,9 @@
 #include <cassert>
 
 #include "kernels/cpu/simd/attention.h"
-#include "kernels/cpu/simd/avx2_operands.h"
 #include "kernels/cpu/simd/gemm.h"
 #include "kernels/cpu/simd/recurrent.h"
+#include "kernels/cpu/simd/short_operands.h"
 
 namespace gannet::cpu::GANNET_ISA {
 namespace {

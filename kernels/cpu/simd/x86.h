@@ -1,4 +1,4 @@
-// The instruction set layer for AVX2, AVX-VNNI and AVX-512 VNNI: see portable.h for its interface.
+// The instruction set layer for AVX2 and AVX-512, with or without VNNI: see portable.h for its interface.
 #pragma once
 
 #include <immintrin.h>
@@ -140,17 +140,43 @@ struct Dot {
 constexpr bool unsigned_weights = false;
 constexpr bool short_sums = true;
 
-GANNET_INLINE Ints add_pairs(Ints to, Words pairs, const int16_t* input) {
-  return to + Ints(_mm256_madd_epi16(__m256i(pairs), _mm256_set1_epi32(load<int32_t>(input))));
+using Seeds [[gnu::vector_size(4 * lanes)]] = uint16_t;  // Unsigned: they may wrap on the way.
+using Shorts [[gnu::vector_size(4 * lanes)]] = int16_t;
+
+#if GANNET_LANES == 16
+using Register = __m512i;
+#define GANNET_WIDE(name) _mm512_##name
+#else
+using Register = __m256i;
+#define GANNET_WIDE(name) _mm256_##name
+#endif
+
+// Each multiplies two vectors, and adds neighbouring products.
+GANNET_INLINE Seeds multiply_bytes(Words unsigned_bytes, Words signed_bytes) {
+  return Seeds(GANNET_WIDE(maddubs_epi16)(Register(unsigned_bytes), Register(signed_bytes)));
+}
+GANNET_INLINE Ints multiply_shorts(Seeds a, Seeds b) {
+  return Ints(GANNET_WIDE(madd_epi16)(Register(a), Register(b)));
 }
 
-using Seeds [[gnu::vector_size(32)]] = uint16_t;  // Unsigned, because they may wrap on the way.
-GANNET_INLINE Ints seed_values(Seeds seeds) {
-  return Ints(_mm256_madd_epi16(__m256i(seeds), _mm256_set1_epi16(1)));
+GANNET_INLINE Words byte_sizes(Words bytes) { return Words(GANNET_WIDE(abs_epi8)(Register(bytes))); }
+
+// Negates the bytes whose sign is negative. Those whose sign is zero may come out as anything.
+GANNET_INLINE Words with_signs(Words bytes, Words signs) {
+#if GANNET_LANES == 16
+  return Words(_mm512_mask_sub_epi8(__m512i(bytes), _mm512_movepi8_mask(__m512i(signs)), __m512i{},
+                                    __m512i(bytes)));
+#else
+  return Words(_mm256_sign_epi8(__m256i(bytes), __m256i(signs)));
+#endif
 }
-GANNET_INLINE Seeds sum_bytes(Words bytes) {
-  return Seeds(_mm256_maddubs_epi16(_mm256_set1_epi8(1), __m256i(bytes)));
+
+GANNET_INLINE Ints add_pairs(Ints to, Words pairs, const int16_t* input) {
+  return to + multiply_shorts(Seeds(pairs), Seeds(splat(load<int32_t>(input))));
 }
+
+GANNET_INLINE Ints seed_values(Seeds seeds) { return multiply_shorts(seeds, Seeds{} + 1); }
+GANNET_INLINE Seeds sum_bytes(Words bytes) { return multiply_bytes(Words{} + 0x01010101, bytes); }
 
 using Scaled = Ints;
 GANNET_INLINE Ints as_factor(Ints values) {
@@ -165,14 +191,12 @@ struct Dot {
 
   GANNET_INLINE static Dot from(int32_t seed) { return {Seeds(splat(seed))}; }
   GANNET_INLINE void add(Words weights, const int8_t* input, int step) {
-    const __m256i bytes = _mm256_set1_epi32(load<int32_t>(input + 4 * step));
-    const __m256i products = _mm256_maddubs_epi16(__m256i(weights), bytes);
-    sums += Seeds(products);
+    sums += multiply_bytes(weights, Words(splat(load<int32_t>(input + 4 * step))));
     make_opaque(sums);  // Or the compiler puts off the additions and spills the products.
   }
   GANNET_INLINE Ints total() const { return seed_values(sums); }
   GANNET_INLINE Ints add_scaled(Ints to, Ints factor) const {
-    return to + Ints(_mm256_madd_epi16(__m256i(sums), __m256i(factor)));
+    return to + multiply_shorts(sums, Seeds(factor));
   }
 };
 
@@ -183,10 +207,10 @@ struct Dot<8> {
 
   GANNET_INLINE static Dot from(int32_t seed) { return {splat(seed)}; }
   GANNET_INLINE void add(Words weights, const int8_t* input, int step) {
-    const __m256i bytes = _mm256_set1_epi32(load<int32_t>(input + 4 * step));
-    const Ints products = seed_values(Seeds(_mm256_maddubs_epi16(
-        _mm256_abs_epi8(__m256i(weights)), _mm256_sign_epi8(bytes, __m256i(weights)))));
-    asm("vpaddd %1, %0, %0" : "+x"(sums) : "x"(products));
+    const auto bytes = Words(splat(load<int32_t>(input + 4 * step)));
+    const Ints products =
+        seed_values(multiply_bytes(byte_sizes(weights), with_signs(bytes, weights)));
+    asm("vpaddd %1, %0, %0" : "+v"(sums) : "v"(products));
   }
   GANNET_INLINE Ints total() const { return sums; }
 };

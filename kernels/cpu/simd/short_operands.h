@@ -1,4 +1,4 @@
-// gemm's operands for the two formats that AVX2's 16-bit sums serve worst. Both reach the same
+// gemm's operands for the two formats that x86 serves worst without VNNI. Both reach the same
 // integers as the plain operand, in fewer instructions.
 #pragma once
 
@@ -25,26 +25,32 @@ struct Operand<Q6_K> {
     int32_t may_overflow;
   };
 
+  template <int... i>
+  GANNET_INLINE static Words in_steps(Seeds pairs, std::integer_sequence<int, i...> /*places*/) {
+    return Words(__builtin_shufflevector(pairs, pairs, (i / 16 * 16 + i % 2 * 8 + i % 16 / 2)...));
+  }
+
   static void encode(const float* values, std::byte* to) {
     ByteSlab plain;
     round_slab<256>(values, plain);
     auto& slab = *reinterpret_cast<Slab*>(to);
-    Seeds sums[8], sizes[8];
+    constexpr int vectors = Slab::columns / sizeof(Words);
+    Seeds sums[vectors], sizes[vectors];
     GANNET_UNROLL
-    for (int run = 0; run < 8; ++run) {
-      const auto groups = load<Seeds>(plain.quants + 32 * run);
-      const auto steps = Words(__builtin_shufflevector(groups, groups, 0, 8, 1, 9, 2, 10, 3, 11, 4,
-                                                       12, 5, 13, 6, 14, 7, 15));
-      store(slab.quants + 32 * run, steps);
-      sums[run] = sum_bytes(steps) * uint16_t(-Q6_K::zero);
-      sizes[run] = sum_bytes(Words(_mm256_abs_epi8(__m256i(steps))));
+    for (int v = 0; v < vectors; ++v) {
+      const Words steps = in_steps(load<Seeds>(plain.quants + v * sizeof(Words)),
+                                   std::make_integer_sequence<int, 2 * lanes>());
+      store(slab.quants + v * sizeof(Words), steps);
+      sums[v] = sum_bytes(steps) * uint16_t(-Q6_K::zero);
+      sizes[v] = sum_bytes(byte_sizes(steps));
     }
     fold<64, 16>(sums, plus);
     std::memcpy(slab.part_seeds, sums, sizeof(slab.part_seeds));
     fold<16, 8>(sums, plus);
-    store(slab.run_seeds, sums[0]);
+    std::memcpy(slab.run_seeds, sums, sizeof(slab.run_seeds));
     fold<64, 8>(sizes, plus);
-    slab.may_overflow = _mm256_movemask_epi8(__m256i(sizes[0] > INT16_MAX / Q6_K::zero));
+    const Shorts too_large = sizes[0] > INT16_MAX / Q6_K::zero;
+    slab.may_overflow = _mm256_movemask_epi8(load<__m256i>(&too_large));
     slab.scale = plain.scales[0];
   }
   static constexpr Staging staging = {encode, Slab::columns, sizeof(Slab)};
@@ -54,9 +60,7 @@ struct Operand<Q6_K> {
   Floats scale;
 
   GANNET_INLINE void fill(const Q6_K& block) {
-    const auto join = [](Words low, Words high) {
-      return Words(_mm256_blend_epi16(__m256i(low), __m256i(high), 0xaa));
-    };
+    const auto join = [](Words low, Words high) { return (low & 0xffff) | (high & 0xffff0000); };
     GANNET_UNROLL
     for (int run = 0; run < 8; ++run) {
       GANNET_UNROLL
@@ -111,21 +115,21 @@ template <>
 struct Operand<Q8_0> {
   struct Slab {
     static constexpr int columns = 256;
-    int16_t quants[8][2][16];  // Block, parity, column.
+    int16_t quants[2][columns / 2];  // The even columns, then the odd.
     float scales[8];
   };
 
   GANNET_INLINE static Words widen_bytes(Words bytes, int parity) {
-    return Words(_mm256_srai_epi16(__m256i(parity == 0 ? bytes << 8 : bytes), 8));
+    return Words(Shorts(parity == 0 ? bytes << 8 : bytes) >> 8);
   }
 
   static void encode(const float* values, std::byte* to) {
     ByteSlab plain;
     round_slab<32>(values, plain);
     auto& slab = *reinterpret_cast<Slab*>(to);
-    for (int block = 0; block < 8; ++block) {
-      const auto bytes = load<Words>(plain.quants + 32 * block);
-      for (const int parity : {0, 1}) store(slab.quants[block][parity], widen_bytes(bytes, parity));
+    for (int i = 0; i < Slab::columns; i += sizeof(Words)) {
+      const auto bytes = load<Words>(plain.quants + i);
+      for (const int odd : {0, 1}) store(slab.quants[odd] + i / 2, widen_bytes(bytes, odd));
     }
     std::memcpy(slab.scales, plain.scales, sizeof(slab.scales));
   }
@@ -151,7 +155,7 @@ struct Operand<Q8_0> {
       GANNET_UNROLL
       for (int p = 0; p < P; ++p) pairs[p] = opaque(weights[p].pairs[step]);
       GANNET_FOR_TILE(t, p) {
-        const int16_t* two = input[t].quants[index][step % 2] + step / 2 * 2;
+        const int16_t* two = input[t].quants[step % 2] + 16 * index + step / 2 * 2;
         dots[t][p] = opaque(add_pairs(dots[t][p], pairs[p], two));
       }
     }
