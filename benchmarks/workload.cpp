@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 #include <sstream>
 
 #include "kernels/error.h"
@@ -44,12 +45,14 @@ Workload::Workload(Device& device, const std::string& kind, Settings& settings)
     : device_(device), tokens_(take(settings, "tokens", 1)) {
   if (kind == "linear") {
     make_linear(settings);
+  } else if (kind == "experts") {
+    make_experts(settings);
   } else if (kind == "attention") {
     make_attention(settings);
   } else if (kind == "delta") {
     make_delta(settings);
   } else {
-    fail("'{}' is none of linear, attention and delta", kind);
+    fail("'{}' is none of linear, experts, attention and delta", kind);
   }
   // Enough commands that the cost of submitting them does not show.
   const size_t copies = commands_.size();
@@ -104,6 +107,38 @@ void Workload::make_linear(Settings& settings) {
   }
 }
 
+void Workload::make_experts(Settings& settings) {
+  const Format format = take_format(settings, "format", "q4_K");
+  const int columns = take(settings, "columns", 2048), rows = take(settings, "rows", 768);
+  const int count = take(settings, "experts", 128), used = take(settings, "used", 8);
+  const bool gated = take(settings, "gated", 0) != 0;
+  HostMatrix stack = repeated_rows(random_, format, rows * count, columns);
+  stack.rows = rows;
+  stack.count = count;
+  stack.stride = stack.data.size() / count;
+  const auto upload = [&] {
+    return weights_.emplace_back(device_.upload(stack, Device::Use::Product)).get();
+  };
+  ExpertLinear command{
+      .input = view(take(settings, "shared_input", 1) != 0 ? columns : used * columns),
+      .weight = upload(),
+      .output = view(used * rows),
+      .gate = gated ? upload() : nullptr};
+  std::vector<float> order(count);
+  std::iota(order.begin(), order.end(), 0.0F);
+  for (int copy = 0; copy < 32; ++copy) {  // Each with a route of its own.
+    command.experts = view(used);
+    std::vector<float> route;
+    for (int entry = 0; entry < tokens_ * used; ++entry) {
+      const int slot = entry % used;
+      std::swap(order[slot], order[slot + random_.below(count - slot)]);
+      route.push_back(order[slot]);
+    }
+    device_.write(*command.experts.buffer, 0, std::as_bytes(std::span(route)));
+    commands_.emplace_back(command);
+  }
+}
+
 void Workload::make_attention(Settings& settings) {
   const int head = take(settings, "head", 128);
   const int width = head * take(settings, "heads", 32);
@@ -121,7 +156,10 @@ void Workload::make_attention(Settings& settings) {
                       .output = view(width),
                       .query_norm = norm,
                       .key_norm = norm,
-                      .rotation = Rotation{Rotation::Pairs::HalfSplit, {filled(head / 2, 0, 1)}}};
+                      .rotation = Rotation{Rotation::Pairs::HalfSplit, {filled(head / 2, 0, 1)}},
+                      .latent_size = take(settings, "latent", 0)};
+  attention.output.width = attention.heads() * attention.value_size();
+  if (attention.latent_size > 0) attention.value = {};
 
   // Any 16 bits of these are a modest f16, so they make a fair cache in any format.
   const size_t bytes = capacity * info(format).row_bytes(kv_width);
@@ -132,6 +170,7 @@ void Workload::make_attention(Settings& settings) {
     attention.cache = {buffer(bytes), buffer(bytes), format, format, capacity};
     device_.write(*attention.cache.keys, 0, std::as_bytes(std::span(past)));
     device_.copy(*attention.cache.keys, *attention.cache.values);
+    if (!attention.value) attention.cache.values = nullptr;
     commands_.emplace_back(attention);
   }
 }

@@ -21,7 +21,8 @@ class Workload {
   // Takes the settings that give the shape out of `settings`. By kind, with their defaults:
   //   all        tokens=1
   //   linear     format=q4_K columns=4096 rows=4096 (or 4096+1024) norm=0 residual=0 gated=0
-  //   attention  heads=32 kv_heads=8 head=128 depth=0 cache=f16
+  //   experts    format=q4_K columns=2048 rows=768 experts=128 used=8 gated=0 shared_input=1
+  //   attention  heads=32 kv_heads=8 head=128 latent=0 depth=0 cache=f16
   //   delta      heads=32 key_heads=16 head=128
   Workload(Device& device, const std::string& kind, Settings& settings);
 
@@ -35,6 +36,7 @@ class Workload {
   Buffer* filled(size_t floats, float low, float high);
   View view(int width);
   void make_linear(Settings& settings);
+  void make_experts(Settings& settings);
   void make_attention(Settings& settings);
   void make_delta(Settings& settings);
 

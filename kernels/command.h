@@ -7,7 +7,7 @@
 // reader.
 //
 // Devices may rely on these: a matrix's columns are a multiple of 32; attention's head size is a
-// multiple of 8 (of 32 with a quantized cache) up to 256; the delta rule's is 32, 64 or 128.
+// multiple of 8 (of 32 with a quantized cache) up to 576; the delta rule's is 32, 64 or 128.
 #pragma once
 
 #include <optional>
@@ -33,7 +33,7 @@ struct Rotation {
   float magnitude = 1;
 };
 
-enum class Activation { Identity, Silu, Sigmoid };
+enum class Activation { Identity, Silu, Sigmoid, Gelu };  // Gelu is the form with tanh.
 
 // The keys and values of one layer, zeroed when allocated. Each buffer holds `capacity` positions
 // of kv_heads * head_size values. The layout is the device's own, but each `granule` positions fill
@@ -46,7 +46,8 @@ struct KvCache {
   Buffer* values = nullptr;
   Format key_format = Format::F16;
   Format value_format = Format::F16;
-  int capacity = 0;  // A multiple of `granule`.
+  int capacity = 0;    // A multiple of `granule`.
+  bool wraps = false;  // Position p is kept at p % capacity. A window and a step fit in it.
 };
 
 // For each channel c: y[t][c] = sum over j of taps[c * length + j] * x[t - (length - 1) + j][c].
@@ -88,9 +89,73 @@ struct GatedLinear {
   std::optional<Norm> norm;  // Fused; it spans the whole row.
 };
 
+// Picks each token's experts from the router's logits: those whose score plus bias is greatest, in
+// that order, the first on a tie. With groups, only the runs of experts whose two best add up to
+// the most take part. A weight is the score alone, over the sum of those picked if `normalize`.
+struct Routing {
+  static constexpr int max_experts = 1024;
+  enum class Score { Softmax, Sigmoid };
+  Score score = Score::Softmax;
+  Vector bias;  // May be absent.
+  bool normalize = true;
+  float factor = 1;  // Of the weights.
+  int groups = 1;
+  int groups_used = 1;
+};
+
+struct Route {
+  static constexpr float least_sum = 0x1p-14f;  // By which weights are divided.
+  View logits;
+  Routing routing;
+  View experts;  // Their indices, as floats: one for each slot.
+  View weights;
+};
+
+// For each slot of a token, the product with one matrix of a stack: the one that `experts` names,
+// or without that view the slot's own. The slots' outputs lie side by side, as do their inputs
+// unless they share one. No two slots of a token name one matrix, and its rows are a multiple of 8.
+struct ExpertLinear {
+  View input;
+  View experts;
+  const Weight* weight = nullptr;
+  View output;
+  const Weight* gate = nullptr;  // Fused: the output is multiplied by activation(gate . input).
+  Activation activation = Activation::Silu;
+
+  int slots() const { return output.width / weight->rows; }
+  bool shares_input() const { return input.width == weight->columns; }
+};
+
+// output = residual + the sum over slots of weights[slot] * that slot's input.
+struct Mix {
+  View input;
+  View weights;
+  View output;
+  View residual;  // Fused.
+};
+
+// output = (norm(input) + residual) * factor.
 struct RmsNorm {
   View input;
   Norm norm;
+  View output;
+  View residual;     // Fused.
+  float factor = 1;  // Fused.
+};
+
+// output = factor * input, or if `saturates`, factor * tanh(input / factor).
+struct Scale {
+  View input;
+  float factor = 1;
+  bool saturates = false;
+  View output;
+};
+
+// Each view is `parts` equal parts. One of the output is one of `left`, then one of `right`.
+struct Concat {
+  View left;
+  View right;
+  int parts = 1;
   View output;
 };
 
@@ -123,7 +188,13 @@ struct Gate {
 
 // Appends the step's keys and values to the cache, then attends causally to it. Query head h reads
 // KV head h / (heads / kv_heads).
+//
+// With a latent cache a head's value is the end of its key, and there is no `value` and no cache of
+// values. With a shared one an earlier command has appended, and there is no `key` either.
 struct Attention {
+  static constexpr int max_head_size = 576;
+  static constexpr int max_latent_size = 512;
+
   View query;
   View key;
   View value;
@@ -136,9 +207,12 @@ struct Attention {
   std::optional<Norm> key_norm;      // Fused; likewise.
   std::optional<Rotation> rotation;  // Fused; of queries and keys.
   View gate;                         // Fused: the output is multiplied by sigmoid(gate).
+  int latent_size = 0;               // The values of a head of a latent cache: a multiple of 32.
+  int shared_heads = 0;              // The KV heads of a shared cache.
 
   int heads() const { return query.width / head_size; }
-  int kv_heads() const { return key.width / head_size; }
+  int kv_heads() const { return shared_heads > 0 ? shared_heads : key.width / head_size; }
+  int value_size() const { return latent_size > 0 ? latent_size : head_size; }
 };
 
 // output = output_gate * activation(convolution(input_gate * input)).
@@ -174,7 +248,7 @@ struct GatedDelta {
   View gate;                               // Fused: after the norm, multiplies by silu(gate).
 };
 
-using Command = std::variant<GetRows, Linear, GatedLinear, RmsNorm, Rope, Add, AddBias, Gate,
-                             Attention, CausalConv, GatedDelta>;
+using Command = std::variant<GetRows, Linear, GatedLinear, Route, ExpertLinear, Mix, RmsNorm, Scale,
+                             Concat, Rope, Add, AddBias, Gate, Attention, CausalConv, GatedDelta>;
 
 }  // namespace gannet

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "kernels/formats/format.h"
 
@@ -23,27 +24,39 @@ class Buffer {
   size_t bytes_;
 };
 
-// A matrix as GGUF stores it: `rows` rows of `columns` weights, end to end.
+// A matrix as GGUF stores it: `rows` rows of `columns` weights, end to end. Or a stack of them, one
+// for each expert.
 struct HostMatrix {
   Format format = Format::F32;
   int rows = 0;
   int columns = 0;
   std::span<const std::byte> data;
   std::shared_ptr<const void> owner;  // A device that reads `data` in place keeps a copy of this.
+  int count = 1;
+  size_t stride = 0;          // Bytes from one matrix of a stack to the next.
+  std::vector<float> scales;  // Each matrix's products are multiplied by its own. Empty for ones.
 };
 
 // A matrix on one device, in a layout that only that device knows.
 class Weight {
  public:
   explicit Weight(const HostMatrix& matrix)
-      : format(matrix.format), rows(matrix.rows), columns(matrix.columns) {}
+      : format(matrix.format),
+        rows(matrix.rows),
+        columns(matrix.columns),
+        count(matrix.count),
+        scales(matrix.scales) {}
   Weight(const Weight&) = delete;
   Weight& operator=(const Weight&) = delete;
   virtual ~Weight() = default;
 
+  float scale(int index = 0) const { return scales.empty() ? 1 : scales[index]; }
+
   const Format format;
   const int rows;
   const int columns;
+  const int count;
+  const std::vector<float> scales;
 };
 
 // Activations: one row of f32 values a token. `offset` and `stride` count floats, and are multiples

@@ -18,7 +18,9 @@ struct Collector {
   void add(Vector& vector) {
     if (vector) found.vectors.push_back(&vector);
   }
-  void add(const Weight*& weight) { found.weights.push_back(&weight); }
+  void add(const Weight*& weight) {
+    if (weight != nullptr) found.weights.push_back(&weight);
+  }
   void add(Norm& norm) { add(norm.weight); }
   void add(Rotation& rotation) { add(rotation.frequencies); }
   void add(Convolution& convolution) {
@@ -43,7 +45,15 @@ struct Collector {
     for (Linear::Product& p : c.products) collect({&p.residual}, p.output, p.weight, p.bias);
   }
   void operator()(GatedLinear& c) { collect({&c.input}, c.output, c.gate, c.up, c.norm); }
-  void operator()(RmsNorm& c) { collect({&c.input}, c.output, c.norm); }
+  void operator()(Route& c) {
+    collect({&c.logits}, c.experts, c.routing.bias);
+    found.outputs.push_back(&c.weights);
+  }
+  void operator()(ExpertLinear& c) { collect({&c.input, &c.experts}, c.output, c.weight, c.gate); }
+  void operator()(Mix& c) { collect({&c.input, &c.weights, &c.residual}, c.output); }
+  void operator()(RmsNorm& c) { collect({&c.input, &c.residual}, c.output, c.norm); }
+  void operator()(Scale& c) { collect({&c.input}, c.output); }
+  void operator()(Concat& c) { collect({&c.left, &c.right}, c.output); }
   void operator()(Rope& c) { collect({&c.input}, c.output, c.rotation); }
   void operator()(Add& c) { collect({&c.left, &c.right}, c.output); }
   void operator()(AddBias& c) { collect({&c.input}, c.output, c.bias); }
@@ -86,9 +96,23 @@ struct Describer {
   std::string operator()(const GatedLinear& c) const {
     return "gated_linear " + matrix(c.gate) + ", " + matrix(c.up) + fused(c.norm, "norm");
   }
-  std::string operator()(const RmsNorm& c) const {
-    return fmt::format("{} by {}", plain("rms_norm", c.output), c.norm.weight.size());
+  std::string operator()(const Route& c) const {
+    return fmt::format("route {} of {}", c.experts.width, c.logits.width);
   }
+  std::string operator()(const ExpertLinear& c) const {
+    return fmt::format("expert_linear {} by {} of {}", matrix(c.weight), c.slots(), c.weight->count) +
+           fused(c.gate, "gate");
+  }
+  std::string operator()(const Mix& c) const {
+    return fmt::format("mix {}x{}", c.weights.width, c.output.width) +
+           fused(c.residual, "residual");
+  }
+  std::string operator()(const RmsNorm& c) const {
+    return fmt::format("{} by {}", plain("rms_norm", c.output), c.norm.weight.size()) +
+           fused(c.residual, "residual") + fused(c.factor != 1, "scale");
+  }
+  std::string operator()(const Scale& c) const { return plain("scale", c.output); }
+  std::string operator()(const Concat& c) const { return plain("concat", c.output); }
   std::string operator()(const Rope& c) const {
     return fmt::format("{} by {}", plain("rope", c.output), c.head_size);
   }
@@ -99,6 +123,7 @@ struct Describer {
     return fmt::format("attention {}/{} {}/{}x{}", info(c.cache.key_format).name,
                        info(c.cache.value_format).name, c.heads(), c.kv_heads(), c.head_size) +
            (c.window > 0 ? fmt::format(" window {}", c.window) : "") +
+           fused(c.latent_size, "latent") + fused(c.shared_heads, "shared") +
            fused(c.query_norm || c.key_norm, "norm") + fused(c.rotation, "rope") +
            fused(c.gate, "gate");
   }
@@ -122,10 +147,11 @@ Cost attention_cost(const Attention& c, int position) {
   const auto seen_from = [&](int last) { return c.window > 0 ? std::min(last, c.window) : last; };
   double pairs = 0;
   for (int i = 1; i <= c.query.rows; ++i) pairs += seen_from(position + i);
-  const size_t entry_bytes = info(c.cache.key_format).row_bytes(c.key.width) +
-                             info(c.cache.value_format).row_bytes(c.key.width);
+  const int width = c.kv_heads() * c.head_size;
+  const size_t entry_bytes = info(c.cache.key_format).row_bytes(width) +
+                             info(c.cache.value_format).row_bytes(c.latent_size > 0 ? 0 : width);
   return {.bytes = double(entry_bytes) * (seen_from(position + 1) + c.query.rows - 1),
-          .flops = 4 * pairs * c.query.width};
+          .flops = 2 * pairs * (c.query.width + c.output.width)};
 }
 
 }  // namespace
@@ -182,10 +208,13 @@ Cost cost(const Command& command, int position) {
   } else if (const auto* lookup = std::get_if<GetRows>(&command)) {
     total.bytes = tokens * double(info(lookup->table->format).row_bytes(lookup->table->columns));
   } else {
+    const auto* experts = std::get_if<ExpertLinear>(&command);
+    const double products = tokens * (experts != nullptr ? experts->slots() : 1);
     for (const Weight** member : all.weights) {
       const Weight& weight = **member;
-      total.bytes += double(info(weight.format).row_bytes(weight.columns)) * weight.rows;
-      total.flops += 2 * tokens * weight.rows * weight.columns;
+      const double rows_read = std::min<double>(weight.count, products) * weight.rows;
+      total.bytes += double(info(weight.format).row_bytes(weight.columns)) * rows_read;
+      total.flops += 2 * products * weight.rows * weight.columns;
     }
   }
   for (const View* view : all.views()) total.bytes += tokens * view->width * sizeof(float);

@@ -10,5 +10,7 @@ void build_qwen2(Decoder& model);
 void build_qwen3(Decoder& model);
 void build_qwen35(Decoder& model);
 void build_lfm2(Decoder& model);
+void build_gemma4(Decoder& model);
+void build_deepseek2(Decoder& model);
 
 }  // namespace gannet

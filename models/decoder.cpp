@@ -1,5 +1,6 @@
 #include "models/decoder.h"
 
+#include "models/experts.h"
 #include "models/rope.h"
 
 namespace gannet {
@@ -9,19 +10,30 @@ Decoder::Decoder(Loader& loader)
       width(loader.count("embedding_length")),
       epsilon(loader.real("attention.layer_norm_rms_epsilon")) {}
 
-void Decoder::stack(const NormNames& names, const Mixer& mixer) {
+Value Decoder::embed() {
   const bool tied = !file.has("output.weight");
   const Weight& embedding = file.upload(file.matrix("token_embd.weight", width, Loader::any),
                                         tied ? Device::Use::Both : Device::Use::Lookup);
   // The largest matrices go first: each is in memory twice while a device takes it in.
-  const Weight& output =
-      tied ? embedding : file.upload(file.matrix("output.weight", width, embedding.rows));
-  Value x = graph.embed(embedding);
+  output_ = tied ? &embedding : &file.upload(file.scaled_matrix("output", width, embedding.rows));
+  return graph.embed(embedding);
+}
+
+Value Decoder::logits(Value input) { return linear(input, *output_, "output"); }
+
+void Decoder::stack(const Style& style, const Mixer& mixer) {
+  Value x = embed();
   for (Layer layer{0}; layer.index < file.layers(); ++layer.index) {
     x = graph.add(x, mixer(norm(x, layer / "attn_norm", width), layer));
-    x = graph.add(x, feed_forward(norm(x, layer / names.feed_forward, width), layer));
+    const Value normed = norm(x, layer / style.feed_forward_norm, width);
+    if (!has_experts(*this, layer)) {
+      x = graph.add(x, feed_forward(normed, layer));
+    } else {
+      x = style.experts ? style.experts(x, normed, layer)
+                        : graph.add(x, experts(*this, normed, layer));
+    }
   }
-  linear(norm(x, std::string(names.last), width), output, "output");
+  logits(norm(x, std::string(style.last_norm), width));
 }
 
 Value Decoder::linear(Value input, const Weight& weight, const std::string& name) {
@@ -30,7 +42,7 @@ Value Decoder::linear(Value input, const Weight& weight, const std::string& name
 }
 
 Value Decoder::linear(Value input, const std::string& name, int64_t rows) {
-  return linear(input, file.upload(file.matrix(name + ".weight", input.width, rows)), name);
+  return linear(input, file.upload(file.scaled_matrix(name, input.width, rows)), name);
 }
 
 Value Decoder::norm(Value input, const std::string& name, int size) {
@@ -38,10 +50,11 @@ Value Decoder::norm(Value input, const std::string& name, int size) {
 }
 
 // The tensors say how wide it is: some files' `feed_forward_length` is wrong.
-Value Decoder::feed_forward(Value input, Layer layer) {
-  const Value gate = linear(input, layer / "ffn_gate", Loader::any);
-  const Value up = linear(input, layer / "ffn_up", gate.width);
-  return linear(graph.gate(gate, Activation::Silu, up), layer / "ffn_down", width);
+Value Decoder::feed_forward(Value input, Layer layer, Activation activation,
+                            const std::string& suffix) {
+  const Value gate = linear(input, layer / "ffn_gate" + suffix, Loader::any);
+  const Value up = linear(input, layer / "ffn_up" + suffix, gate.width);
+  return linear(graph.gate(gate, activation, up), layer / "ffn_down" + suffix, width);
 }
 
 Decoder::Projections Decoder::project(Value input, Layer layer, int head_size, bool gated) {
@@ -50,16 +63,18 @@ Decoder::Projections Decoder::project(Value input, Layer layer, int head_size, b
   const int64_t kv_rows =
       int64_t(file.count_in_layer("attention.head_count_kv", layer.index, heads)) * head_size;
   const auto stored = [&](std::string_view name, int64_t first, int64_t rows) {
-    const std::string joined = layer / "attn_qkv.weight";
-    if (!file.has(joined)) return file.matrix(layer / name + ".weight", width, rows);
-    return file.matrix(joined, width, query_rows + 2 * kv_rows).rows(int(first), int(rows));
+    const std::string joined = layer / "attn_qkv";
+    if (!file.has(joined + ".weight")) return file.scaled_matrix(layer / name, width, rows);
+    return file.scaled_matrix(joined, width, query_rows + 2 * kv_rows).rows(int(first), int(rows));
   };
 
   Projections result;
   const StoredMatrix queries = stored("attn_q", 0, query_rows);
   if (gated) {
-    result.query = graph.linear(input, file.upload(queries.alternate_rows(0, head_size)));
-    result.gate = graph.linear(input, file.upload(queries.alternate_rows(head_size, head_size)));
+    result.query =
+        graph.linear(input, file.upload(queries.periodic_rows(0, head_size, 2 * head_size)));
+    result.gate = graph.linear(
+        input, file.upload(queries.periodic_rows(head_size, head_size, 2 * head_size)));
   } else {
     result.query = linear(input, file.upload(queries), layer / "attn_q");
   }
@@ -80,7 +95,7 @@ Value Decoder::attention(Value input, Layer layer, const AttentionStyle& style) 
     query = norm(query, layer / "attn_q_norm", head_size);
     key = norm(key, layer / "attn_k_norm", head_size);
   }
-  if (!rotation_) rotation_ = load_rotation(file, style.pairs, head_size);
+  if (!rotation_) rotation_ = load_rotation(file, {style.pairs}, head_size);
   query = graph.rope(query, head_size, *rotation_);
   key = graph.rope(key, head_size, *rotation_);
   Value mixed = graph.attention(query, key, value, {head_size, style.window});

@@ -28,20 +28,28 @@ struct AttentionStyle {
 class Decoder {
  public:
   using Mixer = std::function<Value(Value, Layer)>;
-  struct NormNames {
-    std::string_view feed_forward = "ffn_norm";
-    std::string_view last = "output_norm";
+  // Given the residual stream and its norm, returns the stream with the block's result added.
+  using Block = std::function<Value(Value, Value, Layer)>;
+  struct Style {
+    std::string_view feed_forward_norm = "ffn_norm";
+    std::string_view last_norm = "output_norm";
+    Block experts;  // For the layers that have a router. By default, with softmax routing.
   };
 
   explicit Decoder(Loader& loader);
 
   // The whole model: an embedding; in each layer a mixer and a feed-forward block, each of them
   // normed before and added to the residual stream; a last norm; and the logits.
-  void stack(const NormNames& names, const Mixer& mixer);
+  void stack(const Style& style, const Mixer& mixer);
 
+  Value embed();                                                     // Comes first,
+  Value logits(Value input);                                         // and this last.
   Value linear(Value input, const std::string& name, int64_t rows);  // With its bias, if any.
   Value norm(Value input, const std::string& name, int size);
   Value attention(Value input, Layer layer, const AttentionStyle& style);
+  // `suffix` ends the tensors' names.
+  Value feed_forward(Value input, Layer layer, Activation activation = Activation::Silu,
+                     const std::string& suffix = "");
 
   Loader& file;
   Graph graph;
@@ -55,8 +63,8 @@ class Decoder {
 
   Value linear(Value input, const Weight& weight, const std::string& name);
   Projections project(Value input, Layer layer, int head_size, bool gated);
-  Value feed_forward(Value input, Layer layer);
 
+  const Weight* output_ = nullptr;
   std::optional<Rotation> rotation_;  // Shared by all layers.
 };
 

@@ -1,5 +1,6 @@
 // LFM2: gated short convolutions, with attention in the layers that have KV heads.
 #include "models/architectures.h"
+#include "models/experts.h"
 
 namespace gannet {
 namespace {
@@ -22,7 +23,11 @@ void build_lfm2(Decoder& model) {
   const int window = model.file.count("attention.sliding_window", 0, 0);
   // Despite its name, `token_embd_norm` comes last. Ollama's files have the usual name.
   const char* last = model.file.has("output_norm.weight") ? "output_norm" : "token_embd_norm";
-  model.stack({.last = last}, [&](Value x, Layer layer) {
+  const auto add_experts = [&](Value x, Value normed, Layer layer) {
+    return model.graph.add(x, experts(model, normed, layer,
+                                      {keyed_routing(model.file, Routing::Score::Sigmoid, true)}));
+  };
+  model.stack({.last_norm = last, .experts = add_experts}, [&](Value x, Layer layer) {
     if (model.file.count_in_layer("attention.head_count_kv", layer.index, {}, 0) == 0) {
       return short_convolution(model, x, layer);
     }

@@ -38,18 +38,21 @@ std::string shape_text(const std::vector<int64_t>& shape) {
 StoredMatrix StoredMatrix::rows(int first, int count) const {
   StoredMatrix part = *this;
   part.matrix.rows = count;
-  part.matrix.data = matrix.data.subspan(first * row_bytes(matrix), count * row_bytes(matrix));
+  part.matrix.data = matrix.data.subspan(
+      first * row_bytes(matrix), (matrix.count - 1) * matrix.stride + count * row_bytes(matrix));
   return part;
 }
 
-StoredMatrix StoredMatrix::alternate_rows(int first, int run) const {
+StoredMatrix StoredMatrix::periodic_rows(int first, int run, int period) const {
   const auto copy = std::make_shared<std::vector<std::byte>>();
-  copy->reserve(matrix.data.size() / 2);
-  for (int row = first; row < matrix.rows; row += 2 * run) {
+  copy->reserve(matrix.data.size() / period * run);
+  for (int row = first; row < matrix.rows; row += period) {
     const std::span<const std::byte> bytes = rows(row, run).matrix.data;
     copy->insert(copy->end(), bytes.begin(), bytes.end());
   }
-  return {{matrix.format, matrix.rows / 2, matrix.columns, *copy, copy}, source};
+  return {
+      {matrix.format, matrix.rows / period * run, matrix.columns, *copy, copy, 1, 0, matrix.scales},
+      source};
 }
 
 Loader::Loader(const gguf::File& file, std::string_view architecture, Device& device,
@@ -58,7 +61,7 @@ Loader::Loader(const gguf::File& file, std::string_view architecture, Device& de
       device_(device),
       progress_(std::move(progress)),
       info_{.file = file.name(), .architecture = std::string(architecture)} {
-  if (count("expert_count", 0, 0) > 0) fail("gannet does not run mixtures of experts");
+  experts_ = count("expert_count", 0, 0);
   if (count("attention.causal", 1, 0) == 0) fail("this is an encoder, which writes no text");
   draft_layers_ = count("nextn_predict_layers", 0, 0);
   info_.layers = count("block_count", {}, draft_layers_ + 1) - draft_layers_;
@@ -136,14 +139,31 @@ const gguf::Tensor& Loader::open(std::string_view name, const std::vector<int64_
   return *tensor;
 }
 
-StoredMatrix Loader::matrix(std::string_view name, int64_t columns, int64_t rows) {
-  const gguf::Tensor& tensor = open(name, {columns, rows});
+StoredMatrix Loader::matrix(std::string_view name, int64_t columns, int64_t rows, int64_t count) {
+  std::vector shape{columns, rows};
+  if (count != 1) shape.push_back(count);
+  const gguf::Tensor& tensor = open(name, shape);
   const auto width = int(tensor.shape[0]);
   if (width % 32 != 0) {
     fail("tensor {} has rows of {} values, and gannet needs a multiple of 32", name, width);
   }
-  const auto height = int(tensor.element_count() / width);
-  return {{tensor.format, height, width, tensor.data, tensor.mapping}, &tensor};
+  const auto height = int(tensor.element_count() / width / count);
+  if (height * count > max_count) fail("tensor {} has too many rows", name);
+  return {{tensor.format, height, width, tensor.data, tensor.mapping, int(count),
+           tensor.data.size() / count},
+          &tensor};
+}
+
+StoredMatrix Loader::scaled_matrix(const std::string& name, int64_t columns, int64_t rows,
+                                   int64_t count) {
+  StoredMatrix stored = matrix(name + ".weight", columns, rows, count);
+  if (has(name + ".scale")) stored.matrix.scales = values(name + ".scale", {count});
+  pass_over(name + ".input_scale");  // For activations of four bits.
+  return stored;
+}
+
+void Loader::pass_over(std::string_view tensor) {
+  if (const gguf::Tensor* found = file_.find(tensor)) opened_.insert(found);
 }
 
 std::vector<float> Loader::values(std::string_view name, const std::vector<int64_t>& shape) {
@@ -155,13 +175,21 @@ std::vector<float> Loader::values(std::string_view name, const std::vector<int64
 }
 
 const Weight& Loader::upload(const StoredMatrix& stored, Device::Use use) {
+  return upload(stored, use, stored.matrix.count);
+}
+
+const Weight& Loader::upload_experts(const StoredMatrix& stored, int used) {
+  return upload(stored, Device::Use::Product, used);
+}
+
+const Weight& Loader::upload(const StoredMatrix& stored, Device::Use use, int used) {
   const HostMatrix& matrix = stored.matrix;
   const Weight& weight = *parameters_.weights.emplace_back(device_.upload(matrix, use));
   stored.source->mapping->release(stored.source->data);
   info_.quantized |= info(matrix.format).quantized();
   if (use != Device::Use::Lookup) {
-    info_.bytes_per_token += matrix.data.size();
-    info_.flops_per_token += 2 * int64_t(matrix.rows) * matrix.columns;
+    info_.bytes_per_token += row_bytes(matrix) * matrix.rows * used;
+    info_.flops_per_token += 2 * int64_t(matrix.rows) * matrix.columns * used;
   }
   if (progress_) progress_(double(info_.weight_bytes) / double(file_bytes_));
   return weight;
@@ -193,7 +221,9 @@ std::unique_ptr<Model> Loader::finish(Graph graph) {
     tensor.mapping->release(tensor.data);  // Reading one tensor maps its neighbours' pages too.
   }
   info_.vocabulary_size = graph.logits().width;
-  info_.recurrent = !graph.states().empty();
+  info_.recurrent =
+      !graph.states().empty() ||
+      std::ranges::any_of(graph.caches(), [](const auto& cache) { return cache.kept > 0; });
   const size_t tokens = file_.metadata().strings("tokenizer.ggml.tokens").size();
   if (tokens > size_t(info_.vocabulary_size)) {
     fail("the tokenizer has {} tokens, but the model only {}", tokens, info_.vocabulary_size);

@@ -12,14 +12,14 @@
 
 namespace gannet {
 
-// Some or all of the rows of a tensor, not yet on the device.
+// Some or all of the rows of a tensor, or of each of its matrices, not yet on the device.
 struct StoredMatrix {
   HostMatrix matrix;
   const gguf::Tensor* source = nullptr;
 
   StoredMatrix rows(int first, int count) const;
-  // Takes `run` rows and skips as many, again and again, starting at row `first`.
-  StoredMatrix alternate_rows(int first, int run) const;
+  // Takes `run` rows of every `period`, starting at row `first`.
+  StoredMatrix periodic_rows(int first, int run, int period) const;
 };
 
 // Reads an architecture's keys, and puts its tensors on a device. Keys are named without the
@@ -31,6 +31,7 @@ class Loader {
   Loader(const gguf::File& file, std::string_view architecture, Device& device,
          LoadProgress progress);
 
+  int experts() const { return experts_; }
   int layers() const { return info_.layers; }  // Without those that only draft tokens.
 
   // A key without a fallback is required.
@@ -41,10 +42,15 @@ class Loader {
   std::string_view text(std::string_view key, std::string_view fallback);
 
   bool has(std::string_view tensor) const { return file_.find(tensor) != nullptr; }
-  StoredMatrix matrix(std::string_view name, int64_t columns, int64_t rows);
+  StoredMatrix matrix(std::string_view name, int64_t columns, int64_t rows, int64_t count = 1);
+  // NAME.weight, with the factors of NAME.scale if the file has that.
+  StoredMatrix scaled_matrix(const std::string& name, int64_t columns, int64_t rows,
+                             int64_t count = 1);
+  void pass_over(std::string_view tensor);  // If it is there, it is known and of no use.
   std::vector<float> values(std::string_view name, const std::vector<int64_t>& shape);
 
   const Weight& upload(const StoredMatrix& stored, Device::Use use = Device::Use::Product);
+  const Weight& upload_experts(const StoredMatrix& stored, int used);  // By each token.
   Vector upload(std::span<const float> values);
   Vector vector(std::string_view tensor, const std::vector<int64_t>& shape) {
     return upload(values(tensor, shape));
@@ -57,6 +63,7 @@ class Loader {
   std::string full_key(std::string_view key) const;
   int checked_count(std::string_view key, std::optional<int64_t> value, int least);
   const gguf::Tensor& open(std::string_view name, const std::vector<int64_t>& shape);
+  const Weight& upload(const StoredMatrix& stored, Device::Use use, int used);
   bool is_for_another_task(std::string_view tensor) const;
   void add_to_fingerprint(std::span<const std::byte> bytes);
 
@@ -65,6 +72,7 @@ class Loader {
   LoadProgress progress_;
   ModelInfo info_;
   Parameters parameters_;
+  int experts_ = 0;
   int draft_layers_ = 0;
   size_t file_bytes_ = 0;
   std::set<const gguf::Tensor*> opened_;

@@ -1,5 +1,6 @@
 // Qwen3.5: gated delta-net layers, with gated attention in every fourth or so.
 #include "models/architectures.h"
+#include "models/experts.h"
 
 namespace gannet {
 namespace {
@@ -31,16 +32,29 @@ Value delta_net(Decoder& model, Value x, Layer layer) {
   return model.linear(mixed, layer / "ssm_out", model.width);
 }
 
+// One more expert serves every token, with a weight that is its own router's sigmoid.
+Value add_experts(Decoder& model, Value x, Value normed, Layer layer) {
+  Graph& graph = model.graph;
+  x = graph.add(x, experts(model, normed, layer));
+  const Value logit = model.linear(normed, layer / "ffn_gate_inp_shexp", 1);
+  const Value weight =
+      graph.route(logit, 1, {.score = Routing::Score::Sigmoid, .normalize = false}).weights;
+  return graph.add(
+      x, graph.mix(model.feed_forward(normed, layer, Activation::Silu, "_shexp"), weight));
+}
+
 }  // namespace
 
 void build_qwen35(Decoder& model) {
-  model.stack({.feed_forward = "post_attention_norm"}, [&](Value x, Layer layer) {
-    // Converters differ in the keys that mark a layer's kind, but not in its tensors.
-    if (model.file.has(layer / "ssm_a") || model.file.has(layer / "ssm_out.weight")) {
-      return delta_net(model, x, layer);
-    }
-    return model.attention(x, layer, {.head_norms = true, .gated = true});
-  });
+  model.stack({.feed_forward_norm = "post_attention_norm",
+               .experts = std::bind_front(add_experts, std::ref(model))},
+              [&](Value x, Layer layer) {
+                // Converters differ in the keys that mark a layer's kind, but not in its tensors.
+                if (model.file.has(layer / "ssm_a") || model.file.has(layer / "ssm_out.weight")) {
+                  return delta_net(model, x, layer);
+                }
+                return model.attention(x, layer, {.head_norms = true, .gated = true});
+              });
 }
 
 }  // namespace gannet

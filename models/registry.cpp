@@ -11,12 +11,30 @@ struct Architecture {
 };
 
 constexpr Architecture architectures[] = {
-    {"llama", build_llama},   {"qwen2", build_qwen2}, {"qwen3", build_qwen3},
-    {"qwen35", build_qwen35}, {"lfm2", build_lfm2},
+    {"llama", build_llama},         {"qwen2", build_qwen2},   {"qwen3", build_qwen3},
+    {"qwen3moe", build_qwen3},      {"qwen35", build_qwen35}, {"qwen35moe", build_qwen35},
+    {"lfm2", build_lfm2},           {"lfm2moe", build_lfm2},  {"gemma4", build_gemma4},
+    {"deepseek2", build_deepseek2},
 };
+
+// Files that come beside a model, or in a form of their own.
+void refuse_by_kind(std::string_view type, std::string_view architecture) {
+  if (type == "adapter") fail("this is a LoRA adapter, not a model");
+  if (type == "imatrix") fail("this is an importance matrix for quantizing, not a model");
+  if (type == "mmproj" || type == "projector" || architecture == "clip") {
+    fail("this is a vision or audio projector, not a model");
+  }
+  if (architecture == "eagle3" || architecture == "dflash" || architecture == "gemma4-assistant") {
+    fail("this is a head that drafts tokens for another model, not a model");
+  }
+  if (architecture == "glm4moelite") {
+    fail("this is Ollama's own form of GLM-4.7-Flash: use a file from llama.cpp's converter");
+  }
+}
 
 const Architecture& architecture_of(const gguf::File& file) {
   const std::optional<std::string_view> name = file.metadata().string("general.architecture");
+  refuse_by_kind(file.metadata().string("general.type").value_or(""), name.value_or(""));
   if (!name) fail("key general.architecture is missing");
   std::string known;
   for (const Architecture& architecture : architectures) {

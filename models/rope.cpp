@@ -28,13 +28,15 @@ std::vector<double> yarn_ramp(Loader& file, int turned, double base) {
 
 }  // namespace
 
-Rotation load_rotation(Loader& file, Rotation::Pairs pairs, int head_size) {
-  const int turned = file.count("rope.dimension_count", head_size);
+Rotation load_rotation(Loader& file, const RopeStyle& style, int head_size) {
+  const std::string suffix = style.sliding ? "_swa" : "";
+  const int turned = file.count("rope.dimension_count" + suffix, head_size);
   if (turned % 2 != 0 || turned > head_size) {
     fail("{} values cannot be rotated in pairs in a head of {}", turned, head_size);
   }
-  const double base = file.real("rope.freq_base", 10000);
-  const std::string_view scaling = file.text("rope.scaling.type", "linear");
+  const double base = file.real("rope.freq_base" + suffix, 10000);
+  const std::string_view scaling =
+      style.sliding ? "none" : file.text("rope.scaling.type", "linear");
   if (scaling != "none" && scaling != "linear" && scaling != "yarn") {
     fail("gannet runs linear and yarn rope scaling, but not {}", scaling);
   }
@@ -45,10 +47,12 @@ Rotation load_rotation(Loader& file, Rotation::Pairs pairs, int head_size) {
   std::vector<double> slowed(turned / 2, 1);
   if (scaling == "yarn") {
     slowed = yarn_ramp(file, turned, base);
-    magnitude *= 1 + 0.1 * std::log(factor);
+    if (style.magnified) magnitude *= 1 + 0.1 * std::log(factor);
   }
   std::vector<float> divisors(turned / 2, 1);
-  if (file.has("rope_freqs.weight")) divisors = file.values("rope_freqs.weight", {turned / 2});
+  if (!style.sliding && file.has("rope_freqs.weight")) {
+    divisors = file.values("rope_freqs.weight", {turned / 2});
+  }
 
   std::vector<float> frequencies(turned / 2);
   for (int i = 0; i < turned / 2; ++i) {
@@ -57,7 +61,7 @@ Rotation load_rotation(Loader& file, Rotation::Pairs pairs, int head_size) {
     if (!std::isfinite(frequencies[i]))
       fail("the rope settings give a frequency that is not finite");
   }
-  return {pairs, file.upload(frequencies), float(magnitude)};
+  return {style.pairs, file.upload(frequencies), float(magnitude)};
 }
 
 }  // namespace gannet

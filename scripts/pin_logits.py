@@ -2,6 +2,8 @@
 
 Usage: pin_logits.py build/tests/test_models PATH/TO/llama-debug
 
+llama.cpp must be built without GGML_GELU_FP16: that table of GELU moves Gemma's logits by 1e-3.
+
 The first line is the prompt's tokens. Each other line is a model's name and its logits.
 """
 

@@ -25,10 +25,11 @@ size_t turn_start(std::span<const Message> messages, int turn) {
   return index;
 }
 
-ReplyParser::Start reply_start(const MarkedText& prompt, const ReplySettings& settings) {
+ReplyParser::Start reply_start(const MarkedText& prompt, std::string_view tag,
+                               const ReplySettings& settings) {
   const std::string_view bytes = prompt.bytes();
   const std::string_view text = bytes.substr(0, bytes.find_last_not_of(" \n") + 1);
-  if (text.ends_with(reasoning_start) && !prompt.any_quoted(text.size() - 1, 1)) {
+  if (text.ends_with(tag) && !prompt.any_quoted(text.size() - 1, 1)) {
     return ReplyParser::Start::Reasoning;
   }
   return settings.grammar.empty() ? ReplyParser::Start::Undecided : ReplyParser::Start::Verbatim;
@@ -110,7 +111,8 @@ Reply Conversation::reply_to(std::vector<Message> messages, ReplySettings settin
     first.tokens = encode(window(messages, earlier_turns));  // Too long even alone: it is refused.
   }
   Generation generation(model_, settings, events,
-                        reply_start(render(window(messages, earlier_turns)), settings));
+                        reply_start(render(window(messages, earlier_turns)),
+                                    reasoning_tags(model_.tokenizer).start, settings));
   StopReason stop = generation.run(first);
   while (stop == StopReason::ContextFull && drop_turns(generation.length())) {
     stop = generation.run(prompt());

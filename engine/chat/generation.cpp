@@ -21,6 +21,12 @@ Sampler make_sampler(const LanguageModel& model, const ReplySettings& settings) 
 
 }  // namespace
 
+ReasoningTags reasoning_tags(const Tokenizer& tokenizer) {
+  constexpr ReasoningTags gemmas{"<|channel>thought", "<channel|>"};
+  return tokenizer.encode(gemmas.end, {.parse_special = true}).size() == 1 ? gemmas
+                                                                           : ReasoningTags{};
+}
+
 int shared_length(std::span<const Token> a, std::span<const Token> b) {
   return int(std::ranges::mismatch(a, b).in1 - a.begin());
 }
@@ -30,16 +36,20 @@ Generation::Generation(const LanguageModel& model, const ReplySettings& settings
     : model_(model),
       settings_(settings),
       events_(events),
+      tags_(reasoning_tags(model.tokenizer)),
       sampler_(make_sampler(model, settings)),
-      parser_(start, settings.stops, [this](Channel channel, std::string_view text) {
-        (channel == Channel::Answer ? reply_.text : reply_.reasoning) += text;
-        if (events_.on_text) events_.on_text(channel, text);
-      }) {
+      parser_(
+          start, settings.stops,
+          [this](Channel channel, std::string_view text) {
+            (channel == Channel::Answer ? reply_.text : reply_.reasoning) += text;
+            if (events_.on_text) events_.on_text(channel, text);
+          },
+          tags_) {
   if (!settings.grammar.empty()) constraint_.emplace(model.tokenizer, settings.grammar);
   if (start == ReplyParser::Start::Verbatim) return;
-  for (const std::string_view tag : {reasoning_start, reasoning_end}) {
-    const std::vector<Token> tokens = model.tokenizer.encode(tag, {.parse_special = true});
-    if (tokens.size() == 1) tag_tokens_.push_back(tokens[0]);
+  for (const std::string_view tag : {tags_.start, tags_.end}) {
+    std::ranges::copy(model.tokenizer.encode(tag, {.parse_special = true}),
+                      std::back_inserter(tag_tokens_));
   }
 }
 
@@ -139,7 +149,7 @@ Token Generation::choose_token() {
 
 void Generation::close_reasoning() {
   const std::vector<Token> tokens =
-      model_.tokenizer.encode(fmt::format("\n{}\n\n", reasoning_end), {.parse_special = true});
+      model_.tokenizer.encode(fmt::format("\n{}\n\n", tags_.end), {.parse_special = true});
   forced_.assign(tokens.begin(), tokens.end());
 }
 

@@ -26,6 +26,7 @@ struct Prompt {
   std::vector<int> marks;
 };
 
+ReasoningTags reasoning_tags(const Tokenizer& tokenizer);
 int shared_length(std::span<const Token> a, std::span<const Token> b);
 
 // One reply in the making. Its arguments must outlive it.
@@ -51,6 +52,7 @@ class Generation {
   LanguageModel model_;
   const ReplySettings& settings_;
   const ReplyEvents& events_;
+  ReasoningTags tags_;
   Sampler sampler_;
   std::optional<Constraint> constraint_;
   ReplyParser parser_;

@@ -28,11 +28,12 @@ size_t unfinished_character(std::string_view text) {
 
 }  // namespace
 
-ReplyParser::ReplyParser(Start start, std::vector<std::string> stops, Sink sink)
+ReplyParser::ReplyParser(Start start, std::vector<std::string> stops, Sink sink, ReasoningTags tags)
     : state_(start),
       at_start_(start != Start::Verbatim),
       stops_(std::move(stops)),
-      sink_(std::move(sink)) {
+      sink_(std::move(sink)),
+      tags_(tags) {
   std::erase(stops_, "");
 }
 
@@ -49,10 +50,10 @@ void ReplyParser::finish() {
 bool ReplyParser::drain(bool at_end) {
   if (state_ == Start::Undecided) {
     skip_leading_space();
-    if (held_.starts_with(reasoning_start)) {
-      held_.erase(0, reasoning_start.size());
+    if (held_.starts_with(tags_.start)) {
+      held_.erase(0, tags_.start.size());
       state_ = Start::Reasoning;
-    } else if (reasoning_start.starts_with(held_) && !at_end) {
+    } else if (tags_.start.starts_with(held_) && !at_end) {
       return true;
     } else {
       state_ = Start::Verbatim;
@@ -64,16 +65,16 @@ bool ReplyParser::drain(bool at_end) {
 
 bool ReplyParser::drain_reasoning(bool at_end) {
   skip_leading_space();
-  const size_t tag = held_.find(reasoning_end);
+  const size_t tag = held_.find(tags_.end);
   size_t end = tag;
   if (tag == std::string::npos) {
     end = held_.size();
-    if (!at_end) end -= std::max(overlap(held_, reasoning_end), unfinished_character(held_));
+    if (!at_end) end -= std::max(overlap(held_, tags_.end), unfinished_character(held_));
   }
   // Space waits for a later word, so that none ends the reasoning.
   emit(Channel::Reasoning, std::string_view(held_).substr(0, end).find_last_not_of(spaces) + 1);
   if (tag == std::string::npos) return false;
-  held_.erase(0, held_.find(reasoning_end) + reasoning_end.size());
+  held_.erase(0, held_.find(tags_.end) + tags_.end.size());
   state_ = Start::Verbatim;
   at_start_ = true;
   return true;

@@ -7,7 +7,10 @@
 
 namespace gannet {
 
-inline constexpr std::string_view reasoning_start = "<think>", reasoning_end = "</think>";
+struct ReasoningTags {
+  std::string_view start = "<think>";
+  std::string_view end = "</think>";
+};
 
 enum class Channel { Reasoning, Answer };
 
@@ -22,7 +25,7 @@ class ReplyParser {
   };
   using Sink = std::function<void(Channel, std::string_view)>;
 
-  ReplyParser(Start start, std::vector<std::string> stops, Sink sink);
+  ReplyParser(Start start, std::vector<std::string> stops, Sink sink, ReasoningTags tags = {});
 
   // Returns false at a stop string in the answer, which is dropped with all that follows it.
   bool feed(std::string_view bytes);
@@ -40,6 +43,7 @@ class ReplyParser {
   bool at_start_;  // Of the reasoning or the answer.
   std::vector<std::string> stops_;
   Sink sink_;
+  ReasoningTags tags_;
   std::string held_;
 };
 

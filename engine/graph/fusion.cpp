@@ -55,7 +55,8 @@ class Rewriter {
   template <typename Op>
   Found<Op> writer(const View& view) {
     const Uses& uses = uses_[view.buffer];
-    return uses.readers.size() == 1 && same(uses.written, view) ? as<Op>(uses.writer) : Found<Op>();
+    return view && uses.readers.size() == 1 && same(uses.written, view) ? as<Op>(uses.writer)
+                                                                        : Found<Op>();
   }
   // The only command that reads this view.
   template <typename Op>
@@ -152,11 +153,12 @@ void take_gate_after(Rewriter& graph, View& output, Activation activation, View&
 void fuse_attention(Rewriter& graph, Attention c) {
   const auto query = graph.writer<Rope>(c.query);
   const auto key = graph.writer<Rope>(c.key);
-  if (query && key && same(query->rotation, key->rotation) && query->head_size == c.head_size &&
-      key->head_size == c.head_size) {
+  const bool keys_agree = !c.key || (query && key && same(query->rotation, key->rotation) &&
+                                     key->head_size == c.head_size);
+  if (query && query->head_size == c.head_size && keys_agree) {
     c.rotation = query->rotation;
     c.query = graph.take(query).input;
-    c.key = graph.take(key).input;
+    if (key) c.key = graph.take(key).input;
   }
   take_norm_before(graph, c.query, c.head_size, c.query_norm);
   take_norm_before(graph, c.key, c.head_size, c.key_norm);
@@ -221,6 +223,15 @@ void fuse_gated_linear(Rewriter& graph, Gate c) {
                             graph.take(up).products[0].weight, c.activation, c.output});
 }
 
+void fuse_gated_experts(Rewriter& graph, Gate c) {
+  const auto gate = graph.writer<ExpertLinear>(c.gate);
+  const auto up = graph.writer<ExpertLinear>(c.input);
+  if (!gate || !up || gate->gate != nullptr || up->gate != nullptr) return;
+  if (!same(gate->input, up->input) || !same(gate->experts, up->experts)) return;
+  graph.replace(ExpertLinear{up->input, up->experts, graph.take(up).weight, c.output,
+                             graph.take(gate).weight, c.activation});
+}
+
 void fuse_siblings(Rewriter& graph, Linear c) {
   for (const auto sibling : graph.later_readers<Linear>(c.input)) {
     // A residual might not be ready at the first product's place.
@@ -235,6 +246,26 @@ template <typename Product>
 void fuse_input_norm(Rewriter& graph, Product c) {
   take_norm_before(graph, c.input, c.input.width, c.norm);
   graph.replace(c);
+}
+
+template <typename Op>
+void fuse_sum_after(Rewriter& graph, Add c) {
+  if (!graph.writer<Op>(c.right)) std::swap(c.left, c.right);
+  const auto found = graph.writer<Op>(c.right);
+  if (!found || found->residual) return;
+  Op fused = graph.take(found);
+  fused.residual = c.left;
+  fused.output = c.output;
+  graph.replace(fused);
+}
+
+void fuse_scale_after_norm(Rewriter& graph, Scale c) {
+  const auto norm = graph.writer<RmsNorm>(c.input);
+  if (!norm || c.saturates) return;
+  RmsNorm fused = graph.take(norm);
+  fused.factor *= c.factor;
+  fused.output = c.output;
+  graph.replace(fused);
 }
 
 }  // namespace
@@ -252,9 +283,13 @@ void fuse_products(std::vector<Command>& commands, const Device& device) {
   graph.apply(fuse_bias);
   graph.apply(fuse_residual);
   graph.apply(fuse_gated_linear);
+  graph.apply(fuse_gated_experts);
   graph.apply(fuse_siblings);
   graph.apply(fuse_input_norm<Linear>);
   graph.apply(fuse_input_norm<GatedLinear>);
+  graph.apply(fuse_sum_after<Mix>);
+  graph.apply(fuse_sum_after<RmsNorm>);
+  graph.apply(fuse_scale_after_norm);
   commands = graph.commands();
 }
 

@@ -11,7 +11,8 @@ namespace gannet {
 // Attention, convolutions and the delta rule each take in all their norms and gates, or none.
 void fuse_mixers(std::vector<Command>& commands, const Device& device);
 
-// Products take in biases, residuals, gates and norms, and those of one input join.
+// Products take in biases, residuals, gates and norms, and those of one input join. The norms and
+// mixtures that are left take in residuals.
 void fuse_products(std::vector<Command>& commands, const Device& device);
 
 }  // namespace gannet

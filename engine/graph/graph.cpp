@@ -1,5 +1,6 @@
 #include "engine/graph/graph.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "kernels/arithmetic.h"
@@ -53,6 +54,46 @@ Value Graph::rms_norm(Value input, const Norm& norm) {
   return emit(RmsNorm{input, norm}, input.width);
 }
 
+Value Graph::scale(Value input, float factor) { return emit(Scale{input, factor}, input.width); }
+
+Value Graph::saturate(Value input, float limit) {
+  return emit(Scale{input, limit, true}, input.width);
+}
+
+Value Graph::concat(Value left, Value right, int count) {
+  for (const Value& side : {left, right}) parts("a concatenation", side.width, count);
+  return emit(Concat{left, right, count}, left.width + right.width);
+}
+
+Graph::Choice Graph::route(Value logits, int slots, const Routing& routing) {
+  if (logits.width > Routing::max_experts) {
+    fail("there are {} experts, and gannet runs up to {}", logits.width, Routing::max_experts);
+  }
+  if (routing.bias) expect_width("the experts' bias", routing.bias.size(), logits.width);
+  const int group_size = parts("experts and their groups", logits.width, routing.groups);
+  if (routing.groups_used > routing.groups || (routing.groups > 1 && group_size < 2) ||
+      slots > group_size * routing.groups_used) {
+    fail("{} experts cannot be picked from {} of {} groups of {}", slots, routing.groups_used,
+         routing.groups, group_size);
+  }
+  const Choice choice{new_value(slots), new_value(slots)};
+  commands_.emplace_back(Route{logits, routing, choice.experts, choice.weights});
+  return choice;
+}
+
+Value Graph::expert_linear(Value input, const Weight& stack, Value experts) {
+  const int slots = experts ? experts.width : stack.count;
+  parts("a matrix's columns", stack.columns, 32);
+  parts("an expert's rows", stack.rows, 8);
+  if (input.width != stack.columns)
+    expect_width("experts' input", input.width, slots * stack.columns);
+  return emit(ExpertLinear{input, experts, &stack}, slots * stack.rows);
+}
+
+Value Graph::mix(Value input, Value weights) {
+  return emit(Mix{input, weights}, parts("experts' outputs", input.width, weights.width));
+}
+
 Value Graph::rope(Value input, int head_size, const Rotation& rotation) {
   parts("a rotation's input", input.width, head_size);
   const int turned = 2 * rotation.frequencies.size();
@@ -71,18 +112,42 @@ Value Graph::gate(Value gate, Activation activation, Value input) {
 }
 
 Value Graph::attention(Value query, Value key, Value value, const AttentionShape& shape) {
-  if (shape.head_size % 8 != 0 || shape.head_size > 256) {
-    fail("attention heads have {} values, and gannet runs multiples of 8 up to 256",
-         shape.head_size);
+  const int size = shape.head_size, latent = shape.latent_size;
+  if (size % 8 != 0 || size > Attention::max_head_size) {
+    fail("attention heads have {} values, and gannet runs multiples of 8 up to {}", size,
+         Attention::max_head_size);
   }
-  parts("query heads and KV heads", parts("a query", query.width, shape.head_size),
-        parts("a key", key.width, shape.head_size));
-  expect_width("attention's value", value.width, key.width);
-  const KvCache cache{.keys = &caches_.emplace_back(caches_.size(), key.width),
-                      .values = &caches_.emplace_back(caches_.size(), key.width)};
-  const float scale = 1 / std::sqrt(float(shape.head_size));
-  return emit(Attention{query, key, value, cache, shape.head_size, scale, shape.window},
-              query.width);
+  if (latent % 32 != 0 || latent > std::min(size, Attention::max_latent_size)) {
+    fail("the latent cache has {} values, and gannet runs multiples of 32 up to {}", latent,
+         Attention::max_latent_size);
+  }
+  parts("query heads and KV heads", parts("a query", query.width, size),
+        parts("a key", key.width, size));
+  expect_width("attention's value", value.width, latent > 0 ? 0 : key.width);
+  const auto new_cache = [&](bool holds_keys) {
+    return &caches_.emplace_back(caches_.size(), key.width, holds_keys,
+                                 shape.forgets ? shape.window : 0);
+  };
+  const Attention command{.query = query,
+                          .key = key,
+                          .value = value,
+                          .cache = {new_cache(true), latent > 0 ? nullptr : new_cache(false)},
+                          .head_size = size,
+                          .scale = shape.scale.value_or(1 / std::sqrt(float(size))),
+                          .window = shape.window,
+                          .latent_size = latent};
+  return emit(command, command.heads() * command.value_size());
+}
+
+Value Graph::shared_attention(Value query, Value earlier) {
+  auto command = std::get<Attention>(*std::ranges::find(
+      commands_, earlier.buffer, [](const Command& each) { return outputs(each).front().buffer; }));
+  command.shared_heads = command.kv_heads();
+  parts("query heads and KV heads", parts("a query", query.width, command.head_size),
+        command.shared_heads);
+  command.query = query;
+  command.key = command.value = {};
+  return emit(command, command.heads() * command.value_size());
 }
 
 Value Graph::causal_conv(Value input, Vector taps, Activation activation) {

@@ -18,6 +18,14 @@ class Placeholder : public Buffer {
   const int width;     // Floats: of a token, or of a whole recurrent state.
 };
 
+struct CachePlaceholder : Placeholder {
+  CachePlaceholder(size_t place, int floats, bool keys, int positions)
+      : Placeholder(place, floats), holds_keys(keys), kept(positions) {}
+
+  const bool holds_keys;
+  const int kept;  // The latest positions, which are all that is read; 0 for every one.
+};
+
 inline const Placeholder& placeholder(const Buffer* buffer) {
   return static_cast<const Placeholder&>(*buffer);
 }
@@ -31,6 +39,12 @@ class Graph {
   struct AttentionShape {
     int head_size = 0;
     int window = 0;
+    bool forgets = false;        // The cache keeps little more than the window.
+    std::optional<float> scale;  // By default, one over the root of the head size.
+    int latent_size = 0;         // If set there is no value: see Attention.
+  };
+  struct Choice {
+    Value experts, weights;
   };
   struct DeltaRule {
     Vector decay;
@@ -46,18 +60,26 @@ class Graph {
   Value embed(const Weight& table);
   Value linear(Value input, const Weight& weight, Vector bias = {});
   Value rms_norm(Value input, const Norm& norm);
+  Value scale(Value input, float factor);
+  Value saturate(Value input, float limit);
+  Value concat(Value left, Value right, int parts);
+  Choice route(Value logits, int slots, const Routing& routing);
+  // Without `experts`, each matrix of the stack has a slot.
+  Value expert_linear(Value input, const Weight& stack, Value experts = {});
+  Value mix(Value input, Value weights);
   Value rope(Value input, int head_size, const Rotation& rotation);
   Value add(Value left, Value right);
   Value gate(Value gate, Activation activation, Value input);
   Value attention(Value query, Value key, Value value, const AttentionShape& shape);
+  // Attends to the cache of the attention whose output is `earlier`.
+  Value shared_attention(Value query, Value earlier);
   Value causal_conv(Value input, Vector taps, Activation activation);
   Value gated_delta(Value qkv, Value alpha, Value beta, const DeltaRule& rule);
   static Value slice(Value whole, int first, int width);
 
   std::span<const Command> commands() const { return commands_; }
   Value logits() const;  // The last command's output.
-  // Each attention layer has two caches: its keys, then its values.
-  const std::deque<Placeholder>& caches() const { return caches_; }
+  const std::deque<CachePlaceholder>& caches() const { return caches_; }
   const std::deque<Placeholder>& states() const { return states_; }
 
  private:
@@ -67,7 +89,7 @@ class Graph {
 
   std::vector<Command> commands_;
   std::deque<Placeholder> activations_;
-  std::deque<Placeholder> caches_;
+  std::deque<CachePlaceholder> caches_;
   std::deque<Placeholder> states_;
 };
 

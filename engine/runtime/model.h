@@ -21,7 +21,7 @@ struct ModelInfo {
   size_t weight_bytes = 0;      // Likewise, as the file stores them.
   size_t bytes_per_token = 0;   // The weights that generating a token reads.
   int64_t flops_per_token = 0;  // In products with those.
-  bool recurrent = false;       // It has state that can go back only to a snapshot.
+  bool recurrent = false;       // It has state that needs a snapshot to go back far.
   bool quantized = false;       // Some matrix is.
   uint64_t fingerprint = 0;     // Of its settings and a sample of each tensor.
 };

@@ -14,8 +14,9 @@ namespace {
 constexpr size_t max_snapshots = 8;
 constexpr size_t recent_snapshots = 3;  // Never evicted for a new one, as the first is not.
 
-// A saved sequence, in the host's byte order: the header, the snapshots' lengths, the tokens, a
-// hash of all that, the buffers in the device's own layouts, and a hash of everything.
+// A saved sequence, in the host's byte order: the header, the snapshots' lengths, the tokens, the
+// rings' floor if there are any, a hash of all that, the buffers in the device's own layouts, and a
+// hash of everything.
 struct SavedHeader {
   std::array<char, 12> magic{"gannet-seq\n"};
   uint32_t version = 1;  // Also counts changes to any device's layout of a cache or a state.
@@ -79,6 +80,7 @@ Sequence::Sequence(const Model& model, const SessionOptions& options)
       options_(options),
       context_(options.context > 0 ? options.context : model.info().trained_context),
       caches_(model.graph().caches().size()),
+      rings_(model, caches_, options.batch),
       states_(allocate_states()) {
   check_cache_format(model.graph(), options.key_cache);
   check_cache_format(model.graph(), options.value_cache);
@@ -93,13 +95,14 @@ Sequence::Buffers Sequence::allocate_states() const {
 }
 
 size_t Sequence::cache_bytes(size_t cache, int positions) const {
-  const Format format = cache % 2 == 0 ? options_.key_cache : options_.value_cache;
-  return info(format).row_bytes(model_.graph().caches()[cache].width) *
-         round_up<size_t>(positions, KvCache::granule);
+  const CachePlaceholder& layout = model_.graph().caches()[cache];
+  const Format format = layout.holds_keys ? options_.key_cache : options_.value_cache;
+  if (layout.kept > 0) positions = std::min(positions, rings_.size());
+  return info(format).row_bytes(layout.width) * round_up<size_t>(positions, KvCache::granule);
 }
 
 SessionMemory Sequence::memory() const {
-  SessionMemory memory;
+  SessionMemory memory{.recurrent = rings_.copy_bytes()};
   for (const auto& cache : caches_) memory.cache += cache ? cache->bytes() : 0;
   for (const auto& state : states_) memory.recurrent += state->bytes() * (1 + snapshots_.size());
   return memory;
@@ -112,9 +115,14 @@ std::vector<Command> Sequence::commands() const {
     const Operands all = operands(command);
     for (Buffer** state : all.states) *state = states_[placeholder(*state).index].get();
     if (all.cache == nullptr) continue;
-    *all.cache = {caches_[placeholder(all.cache->keys).index].get(),
-                  caches_[placeholder(all.cache->values).index].get(), options_.key_cache,
-                  options_.value_cache, capacity_};
+    const auto bound_cache = [&](const Buffer* cache) {
+      return cache != nullptr ? caches_[placeholder(cache).index].get() : nullptr;
+    };
+    const bool is_ring = model_.graph().caches()[placeholder(all.cache->keys).index].kept > 0;
+    const bool wraps = is_ring && capacity_ > rings_.size();
+    *all.cache = {
+        bound_cache(all.cache->keys), bound_cache(all.cache->values),    options_.key_cache,
+        options_.value_cache,         wraps ? rings_.size() : capacity_, wraps};
   }
   return bound;
 }
@@ -134,6 +142,8 @@ void Sequence::grow(int needed) {
   capacity_ = capacity;
 }
 
+void Sequence::begin_step(int count) { rings_.advance(length(), length() + count); }
+
 void Sequence::append(std::span<const Token> tokens) {
   tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
 }
@@ -151,6 +161,7 @@ Sequence::Buffers Sequence::evict_snapshot() {
 }
 
 void Sequence::snapshot() {
+  rings_.mark(length());
   const int marked = snapshots_.empty() ? 0 : snapshots_.back().length;
   if (states_.empty() || marked == length()) return;
   Buffers copies = snapshots_.size() < max_snapshots ? allocate_states() : evict_snapshot();
@@ -160,7 +171,8 @@ void Sequence::snapshot() {
 
 void Sequence::rewind(int length) {
   if (length >= this->length()) return;
-  tokens_.resize(std::max(length, 0));
+  length = rings_.rewind(std::max(length, 0));
+  tokens_.resize(length);
   std::erase_if(snapshots_, [&](const Snapshot& snapshot) { return snapshot.length > length; });
   recover();
 }
@@ -180,6 +192,7 @@ void Sequence::recover() {
 void Sequence::clear() {
   tokens_.clear();
   snapshots_.clear();
+  rings_.reset();
   recover();
   for (const auto& cache : caches_) {
     if (cache) device_.clear(*cache);
@@ -187,9 +200,10 @@ void Sequence::clear() {
 }
 
 uint64_t Sequence::identity() const {
-  const std::string settings =
+  std::string settings =
       fmt::format("{}/{}/{}/{}/{}", device_.info().backend, device_.info().features,
                   info(options_.key_cache).name, info(options_.value_cache).name, options_.fuse);
+  if (rings_.size() > 0) settings += fmt::format("/{}", rings_.size());
   return hash_more(model_.info().fingerprint, std::as_bytes(std::span(settings)));
 }
 
@@ -219,6 +233,8 @@ void Sequence::save(std::ostream& to) const {
   writer.write(std::span(&header, 1));
   writer.write(std::span<int>(lengths));
   writer.write(tokens());
+  const int floor = rings_.floor();
+  if (rings_.size() > 0) writer.write(std::span(&floor, 1));
   writer.write_hash();
   for_each_saved_buffer([&](const Buffer& buffer, std::span<std::byte> bytes) {
     device_.read(buffer, 0, bytes);
@@ -240,11 +256,14 @@ bool Sequence::load(std::istream& from) try {
   std::vector<Token> tokens(header.tokens);
   reader.read(std::span<int>(lengths));
   reader.read(std::span(tokens));
+  int floor = 0;
+  if (rings_.size() > 0) reader.read(std::span(&floor, 1));
   reader.check_hash();
 
   rewind(0);
   if (int(tokens.size()) > capacity_) grow(int(tokens.size()));
   append(tokens);
+  rings_.reset(floor);
   for (size_t i = 0; i < std::min<size_t>(header.snapshots, max_snapshots); ++i) {
     snapshots_.push_back({std::clamp(lengths[i], 0, length()), allocate_states()});
   }

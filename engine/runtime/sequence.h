@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/runtime/model.h"
+#include "engine/runtime/rings.h"
 #include "engine/runtime/session.h"
 
 namespace gannet {
@@ -26,6 +27,7 @@ class Sequence {
   int capacity() const { return capacity_; }
   void grow(int needed);
 
+  void begin_step(int count);
   void append(std::span<const Token> tokens);  // Which a step has just run.
   void snapshot();
   void rewind(int length);
@@ -56,6 +58,7 @@ class Sequence {
   int capacity_ = 0;
   std::vector<Token> tokens_;
   Buffers caches_;
+  Rings rings_;
   Buffers states_;
   std::vector<Snapshot> snapshots_;  // By length, and none is longer than `tokens_`.
 };

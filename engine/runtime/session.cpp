@@ -119,6 +119,7 @@ class Session::Implementation {
   bool step(std::span<const Token> tokens, int outputs, const std::atomic<bool>* cancel) {
     if (cancel != nullptr && *cancel) return false;
     const CachedPlan& cached = plan_for(int(tokens.size()), outputs);
+    sequence.begin_step(int(tokens.size()));
     // One token is soon done, and stopping halfway would lose the recurrent state.
     const Step step{tokens, sequence.length(), tokens.size() > 1 ? cancel : nullptr};
     if (profile != nullptr) {

@@ -62,7 +62,8 @@ class Session {
   // first, the last four, and a spread of the others.
   void snapshot();
   // Keeps at most the first `length` tokens. Recurrent state can return only to a snapshot or to
-  // the start, so tokens() may come out shorter.
+  // the start, so tokens() may come out shorter. A cache that keeps only its window can go back
+  // 512 tokens or to the latest mark, and otherwise starts again.
   void rewind(int length);
 
   // While `profile` is not null, every step is timed kernel by kernel and added to it.

@@ -79,10 +79,7 @@ class ByteBpe final : public Encoding {
   ByteBpe(const gguf::Metadata& metadata, const Vocabulary& vocabulary)
       : vocabulary_(vocabulary),
         pre_(find_pre_tokenizer(metadata)),
-        merges_(indexable_strings(metadata, "tokenizer.ggml.merges")) {
-    if (metadata.find("tokenizer.ggml.merges") == nullptr) {
-      fail("{}: tokenizer.ggml.merges is missing", metadata.file_name());
-    }
+        merges_(read_merges(metadata)) {
     for (const std::string_view pattern : pre_.patterns) {
       if (!pattern.empty()) splitters_.emplace_back(expand(pattern));
     }
@@ -102,12 +99,7 @@ class ByteBpe final : public Encoding {
     std::vector<std::string_view> words = {text};
     for (const WordSplitter& splitter : splitters_) words = splitter.split(words);
 
-    // A merge is looked up as the file spells it, "left right", so that loading parses none.
-    std::string key;
-    PairMerger merger([&](std::string_view pair, size_t left_size) -> std::optional<double> {
-      key.assign(pair, 0, left_size).append(1, ' ').append(pair, left_size);
-      return merges_.find(key);
-    });
+    PairMerger merger(PairMerger::by_rank(merges_));
     std::string spelled;
     for (const std::string_view word : words) {
       spelled.clear();
@@ -151,7 +143,7 @@ class ByteBpe final : public Encoding {
 
   const Vocabulary& vocabulary_;
   const PreTokenizer& pre_;
-  StringIndex merges_;  // A merge's position is its rank.
+  StringIndex merges_;
   std::vector<WordSplitter> splitters_;
   std::array<std::string, 256> spellings_;  // By byte.
   std::array<int, 256 + 68> bytes_{};       // By code point; -1 if it spells none.

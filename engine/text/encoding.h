@@ -18,6 +18,7 @@ class Encoding {
   struct Defaults {
     bool adds_bos = false;
     std::optional<Token> bos, eos;
+    bool needs_bos = false;  // Whatever the file says.
   };
 
   virtual ~Encoding() = default;
@@ -31,5 +32,7 @@ std::unique_ptr<Encoding> make_byte_bpe(const gguf::Metadata& metadata,
                                         const Vocabulary& vocabulary);
 std::unique_ptr<Encoding> make_sentencepiece(const gguf::Metadata& metadata,
                                              const Vocabulary& vocabulary);
+std::unique_ptr<Encoding> make_gemma_bpe(const gguf::Metadata& metadata,
+                                         const Vocabulary& vocabulary);
 
 }  // namespace gannet

@@ -6,6 +6,14 @@
 
 namespace gannet {
 
+PairMerger::Cost PairMerger::by_rank(const StringIndex& merges) {
+  return [&merges, key = std::string()](std::string_view pair,
+                                        size_t left_size) mutable -> std::optional<double> {
+    key.assign(pair, 0, left_size).append(1, ' ').append(pair, left_size);
+    return merges.find(key);
+  };
+}
+
 const std::vector<std::string_view>& PairMerger::merge(std::string_view text) {
   const auto end = uint32_t(text.size());
   symbols_.assign(end + 1, {});

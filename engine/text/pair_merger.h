@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "engine/text/string_index.h"
+
 namespace gannet {
 
 // The loop at the heart of both BPE and SentencePiece. It starts from a text's characters and keeps
@@ -16,6 +18,10 @@ class PairMerger {
  public:
   // The cost of joining `pair`, whose first `left_size` bytes are one symbol; none if it is barred.
   using Cost = std::function<std::optional<double>(std::string_view pair, size_t left_size)>;
+
+  // By rank in a list of "left right", which is looked up as it is spelled so that loading parses
+  // none.
+  static Cost by_rank(const StringIndex& merges);
 
   explicit PairMerger(Cost cost) : cost_(std::move(cost)) {}
 

@@ -16,6 +16,7 @@ std::unique_ptr<Encoding> make_encoding(const gguf::Metadata& metadata,
                                         const Vocabulary& vocabulary) {
   const std::string_view model = metadata.string("tokenizer.ggml.model").value_or("");
   if (model == "gpt2") return make_byte_bpe(metadata, vocabulary);
+  if (is_gemma4(metadata)) return make_gemma_bpe(metadata, vocabulary);
   if (model == "llama") return make_sentencepiece(metadata, vocabulary);
   fail("{}: the tokenizer {:?} is not supported", metadata.file_name(), model);
 }
@@ -30,7 +31,8 @@ Tokenizer::Tokenizer(const gguf::Metadata& metadata)
   const Encoding::Defaults defaults = encoding_->defaults();
   if (!bos_) bos_ = defaults.bos;
   if (!eos_) eos_ = defaults.eos;
-  adds_bos_ = bos_ && metadata.flag("tokenizer.ggml.add_bos_token").value_or(defaults.adds_bos);
+  adds_bos_ = bos_ && (defaults.needs_bos ||
+                       metadata.flag("tokenizer.ggml.add_bos_token").value_or(defaults.adds_bos));
   adds_eos_ = eos_ && metadata.flag("tokenizer.ggml.add_eos_token").value_or(false);
 
   end_tokens_ = vocabulary_->spelled_ends();

@@ -9,10 +9,17 @@ namespace {
 
 // Models stop at these whether or not their files say so.
 constexpr std::string_view kEndSpellings[] = {
-    "</s>",       "<end_of_turn>", "<eos>",      "<|end|>",     "<|end_of_text|>", "<|endoftext|>",
-    "<|eom_id|>", "<|eot_id|>",    "<|im_end|>", "<|fim_pad|>", "<|file_sep|>",    "<|repo_name|>"};
+    "</s>",          "<end_of_turn>", "<eos>",      "<|end|>",         "<|end_of_text|>",
+    "<|endoftext|>", "<|eom_id|>",    "<|eot_id|>", "<|im_end|>",      "<|fim_pad|>",
+    "<|file_sep|>",  "<|repo_name|>", "<turn|>",    "<|tool_response>"};
 
 }  // namespace
+
+bool is_gemma4(const gguf::Metadata& metadata) {
+  const auto model = metadata.string("tokenizer.ggml.model");
+  return model == "gemma4" ||
+         (model == "llama" && metadata.string("general.architecture") == "gemma4");
+}
 
 std::span<const std::string_view> indexable_strings(const gguf::Metadata& metadata,
                                                     std::string_view key) {
@@ -22,6 +29,12 @@ std::span<const std::string_view> indexable_strings(const gguf::Metadata& metada
          StringIndex::kMaxSize);
   }
   return strings;
+}
+
+StringIndex read_merges(const gguf::Metadata& metadata) {
+  constexpr std::string_view key = "tokenizer.ggml.merges";
+  if (metadata.find(key) == nullptr) fail("{}: {} is missing", metadata.file_name(), key);
+  return StringIndex(indexable_strings(metadata, key));
 }
 
 Vocabulary::Vocabulary(const gguf::Metadata& metadata)
@@ -55,6 +68,7 @@ void Vocabulary::read_types() {
 
 void Vocabulary::find_spelled_ends() {
   for (const std::string_view text : kEndSpellings) {
+    if (text == "</s>" && is_gemma4(metadata_)) continue;  // There it is an HTML tag.
     if (const auto token = index_.find(text)) {
       types_[*token] = TokenType::Control;
       spelled_ends_.push_back(*token);

@@ -63,8 +63,12 @@ class Vocabulary {
   std::bitset<256> special_first_bytes_;
 };
 
+// Ollama's files name another kind of tokenizer.
+bool is_gemma4(const gguf::Metadata& metadata);
+
 // The list at `key`, checked to fit a StringIndex.
 std::span<const std::string_view> indexable_strings(const gguf::Metadata& metadata,
                                                     std::string_view key);
+StringIndex read_merges(const gguf::Metadata& metadata);  // A merge's position is its rank.
 
 }  // namespace gannet

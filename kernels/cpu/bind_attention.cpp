@@ -13,6 +13,7 @@ constexpr int task_queries = 48;
 constexpr int max_spans = 8;
 
 CachePlane resolve_plane(const Buffer* buffer, Format format, int head_size) {
+  if (buffer == nullptr) return {};
   return {bytes_of(*buffer), format, CachePlane::chunk * info(format).row_bytes(head_size)};
 }
 
@@ -30,7 +31,7 @@ void attend_one(Machine& machine, const AttentionJob& job, const Step& step) {
   machine.pool.for_each(job.kv_heads * spans, step.cancel, [&](int index, int thread) {
     const int kv_head = index / spans;
     const int span = index % spans;
-    if (span == spans - 1) machine.kernels.append(job, kv_head, 0, 1);
+    if (span == spans - 1 && job.key) machine.kernels.append(job, kv_head, 0, 1);
     const size_t first_query = size_t(span * job.kv_heads + kv_head) * job.group;
     const AttentionTask task{
         .kv_head = kv_head,
@@ -89,6 +90,8 @@ void bind(CpuPlan& plan, const Attention& command) {
       .key_norm = resolve(command.key_norm),
       .rotation = command.rotation ? plan.angles(*command.rotation, tokens) : Angles{},
       .head_size = command.head_size,
+      .value_size = command.value_size(),
+      .granules = cache.capacity / KvCache::granule,
       .kv_heads = command.kv_heads(),
       .group = command.heads() / command.kv_heads(),
       .window = command.window,
@@ -108,9 +111,11 @@ void bind(CpuPlan& plan, const Attention& command) {
                   [=, &machine](const Step& step) { attend_one(machine, job_at(step), step); });
     return;
   }
-  plan.add_pass("append", [=, &machine](const Step& step) {
-    append_many(machine, job_at(step), tokens, step);
-  });
+  if (command.key) {
+    plan.add_pass("append", [=, &machine](const Step& step) {
+      append_many(machine, job_at(step), tokens, step);
+    });
+  }
   plan.add_pass("attend", [=, &machine](const Step& step) {
     attend_many(machine, job_at(step), tokens, task_tokens, step);
   });

@@ -29,7 +29,9 @@ class Products {
         norm_(resolve(norm)) {}
 
   // `gate` may be null.
-  void add(const Weight* weight, const Weight* gate, const Epilogue& epilogue) {
+  void add(const Weight* weight, const Weight* gate, Epilogue epilogue) {
+    epilogue.scale = weight->scale();
+    if (gate != nullptr) epilogue.gate_scale = gate->scale();
     products_.push_back({factor(weight), factor(gate), epilogue, row_tasks_});
     row_tasks_ += divide_up(weight->rows, task_rows_);
   }
@@ -111,13 +113,8 @@ class Products {
     while (product->first_task > row_task) --product;
     const int row = (row_task - product->first_task) * task_rows_;
     const auto run = [&](const Factor& factor, float* sums, const Epilogue& epilogue) {
-      const std::byte* strips = factor.weight->strips(row, task_rows_, own.bytes() + strips_at_);
-      const StagedInput input = staged(area, factor.input, first_token, task_tokens_);
-      if (tokens_ == 1) {
-        factor.weight->kernels.gemv(strips, columns_, input.data, sums, epilogue);
-      } else {
-        factor.weight->kernels.gemm(strips, columns_, input, sums, epilogue);
-      }
+      factor.weight->multiply(0, row, staged(area, factor.input, first_token, task_tokens_), sums,
+                              epilogue, own.bytes() + strips_at_);
     };
     Epilogue epilogue = product->epilogue;
     epilogue.output = epilogue.output.from(first_token, row);

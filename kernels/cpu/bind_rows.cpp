@@ -36,6 +36,38 @@ void bind(CpuPlan& plan, const RmsNorm& command) {
   const int width = command.input.width;
   add_row_pass(plan, "rms_norm", command.output, [=](const Kernels& kernels, int token, float* to) {
     for (int i = 0; i < width; i += norm.size) kernels.normalize(input[token] + i, norm, to + i);
+    if (command.residual) kernels.add(to, resolve(command.residual)[token], width, to);
+    if (command.factor != 1) kernels.scale(to, command.factor, width, to);
+  });
+}
+
+void bind(CpuPlan& plan, const Scale& command) {
+  add_row_pass(plan, "scale", command.output, [=](const Kernels& kernels, int token, float* to) {
+    const auto apply = command.saturates ? kernels.saturate : kernels.scale;
+    apply(resolve(command.input)[token], command.factor, command.input.width, to);
+  });
+}
+
+void bind(CpuPlan& plan, const Concat& command) {
+  add_row_pass(plan, "concat", command.output, [=](const Kernels&, int token, float* to) {
+    for (int part = 0; part < command.parts; ++part) {
+      for (const View& side : {command.left, command.right}) {
+        const int size = side.width / command.parts;
+        to = std::copy_n(resolve(side).from(token, part * size).data, size, to);
+      }
+    }
+  });
+}
+
+void bind(CpuPlan& plan, const Mix& command) {
+  const int width = command.output.width;
+  add_row_pass(plan, "mix", command.output, [=](const Kernels& kernels, int token, float* to) {
+    std::fill_n(to, width, 0.0f);
+    for (int slot = 0; slot < command.weights.width; ++slot) {
+      kernels.add_scaled(resolve(command.input).from(token, slot * width).data,
+                         resolve(command.weights)[token][slot], width, to);
+    }
+    if (command.residual) kernels.add(to, resolve(command.residual)[token], width, to);
   });
 }
 

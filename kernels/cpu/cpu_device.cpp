@@ -64,6 +64,9 @@ class CpuDevice : public Device {
              runs_cache(attention->cache.key_format, size) &&
              runs_cache(attention->cache.value_format, size);
     }
+    if (const auto* experts = std::get_if<ExpertLinear>(&command)) {
+      return experts->gate == nullptr || experts->gate->format == experts->weight->format;
+    }
     const auto* delta = std::get_if<GatedDelta>(&command);
     return delta == nullptr || delta->head_size % 32 == 0;
   }

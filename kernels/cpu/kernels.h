@@ -61,6 +61,8 @@ struct Epilogue {
   Rows residual;
   Rows gate;  // The sums are multiplied by activation(gate).
   Activation activation = Activation::Identity;
+  float scale = 1;  // Of the sums, before all else.
+  float gate_scale = 1;
 };
 
 // A packed matrix is a series of strips, each of `strip_rows` rows.
@@ -89,10 +91,12 @@ struct CachePlane {
 
 struct AttentionJob {
   Rows query, key, value, gate, output;
-  CachePlane keys, values;
+  CachePlane keys, values;  // A latent cache has no values.
   NormWeights query_norm, key_norm;
   Angles rotation;
   int head_size = 0;
+  int value_size = 0;
+  int granules = 0;  // That the cache has room for, before it wraps.
   int kv_heads = 0;
   int group = 0;  // Query heads for each KV head.
   int window = 0;
@@ -102,12 +106,12 @@ struct AttentionJob {
 
 // The queries of one KV head, for some tokens, against some positions.
 struct AttentionTask {
-  static constexpr int max_head_size = 256;
+  static constexpr int max_head_size = Attention::max_head_size;
   // A query's result so far: the weighted values, the highest score and the sum of the weights.
   static constexpr int partial_floats = max_head_size + 16;
   // Scratch floats: so many for each query, and so many besides.
   static constexpr int query_floats = 2 * max_head_size + CachePlane::chunk + 32;
-  static constexpr int fixed_floats = (CachePlane::chunk + 1) * max_head_size;
+  static constexpr int fixed_floats = (2 * CachePlane::chunk + 1) * max_head_size;
 
   int kv_head = 0;
   int first_token = 0;
@@ -156,6 +160,9 @@ struct Kernels {
   void (*normalize)(const float* input, const NormWeights& norm, float* output);
   void (*rotate)(const Angles& rotation, int token, float* head);
   void (*add)(const float* left, const float* right, int count, float* output);
+  void (*add_scaled)(const float* input, float factor, int count, float* sums);
+  void (*scale)(const float* input, float factor, int count, float* output);
+  void (*saturate)(const float* input, float limit, int count, float* output);
   void (*gate)(const float* gate, Activation activation, const float* input, int count,
                float* output);
 

@@ -44,7 +44,12 @@ class CpuPlan : public Plan {
 void bind(CpuPlan& plan, const GetRows& command);
 void bind(CpuPlan& plan, const Linear& command);
 void bind(CpuPlan& plan, const GatedLinear& command);
+void bind(CpuPlan& plan, const Route& command);
+void bind(CpuPlan& plan, const ExpertLinear& command);
+void bind(CpuPlan& plan, const Mix& command);
 void bind(CpuPlan& plan, const RmsNorm& command);
+void bind(CpuPlan& plan, const Scale& command);
+void bind(CpuPlan& plan, const Concat& command);
 void bind(CpuPlan& plan, const Rope& command);
 void bind(CpuPlan& plan, const Add& command);
 void bind(CpuPlan& plan, const AddBias& command);

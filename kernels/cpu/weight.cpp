@@ -11,6 +11,7 @@ CpuWeight::CpuWeight(const HostMatrix& matrix, const Kernels& kernels)
       kernels(kernels.format(matrix.format)),
       strip_rows_(kernels.strip_rows),
       tile_rows_(kernels.tile_rows),
+      file_stride_(matrix.stride),
       row_bytes_(info(format).row_bytes(columns)),
       packed_row_bytes_(columns * this->kernels.bytes_per_256 / 256),
       file_(matrix.owner, matrix.data.data()) {}
@@ -18,33 +19,45 @@ CpuWeight::CpuWeight(const HostMatrix& matrix, const Kernels& kernels)
 void CpuWeight::pack(ThreadPool& pool, Arena& arena) {
   const int tiles = divide_up(rows, tile_rows_);
   const size_t tile_bytes = tile_rows_ * packed_row_bytes_;
-  const std::shared_ptr<std::byte> packed = arena.allocate(tiles * tile_bytes);
-  pool.for_each(tiles, nullptr, [&](int tile, int /*thread*/) {
-    pack_rows(tile * tile_rows_, tile_rows_, packed.get() + tile * tile_bytes);
+  const std::shared_ptr<std::byte> packed = arena.allocate(tile_bytes * tiles * count);
+  pool.for_each(tiles * count, nullptr, [&](int tile, int /*thread*/) {
+    pack_rows(tile / tiles, tile % tiles * tile_rows_, tile_rows_,
+              packed.get() + tile * tile_bytes);
   });
   packed_ = packed;
   file_.reset();
 }
 
-void CpuWeight::pack_rows(int first_row, int count, std::byte* to) const {
+void CpuWeight::pack_rows(int matrix, int first_row, int count, std::byte* to) const {
   for (int done = 0; done < count; done += strip_rows_) {
     const int row = std::min(first_row + done, rows - 1);
-    kernels.pack(file_.get() + row * row_bytes_, rows - row, columns,
+    kernels.pack(file_.get() + matrix * file_stride_ + row * row_bytes_, rows - row, columns,
                  to + done * packed_row_bytes_);
   }
 }
 
-const std::byte* CpuWeight::strips(int first_row, int count, std::byte* scratch) const {
-  if (packed_) return packed_.get() + first_row * packed_row_bytes_;
-  pack_rows(first_row, count, scratch);
+const std::byte* CpuWeight::strips(int matrix, int first_row, int count, std::byte* scratch) const {
+  const size_t rows_before = size_t(matrix) * round_up(rows, tile_rows_) + first_row;
+  if (packed_) return packed_.get() + rows_before * packed_row_bytes_;
+  pack_rows(matrix, first_row, count, scratch);
   return scratch;
+}
+
+void CpuWeight::multiply(int matrix, int first_row, const StagedInput& input, float* sums,
+                         const Epilogue& epilogue, std::byte* scratch) const {
+  if (input.slab_stride == size_t(kernels.gemv_staging.slab_bytes)) {
+    kernels.gemv(strips(matrix, first_row, strip_rows_, scratch), columns, input.data, sums,
+                 epilogue);
+  } else {
+    kernels.gemm(strips(matrix, first_row, tile_rows_, scratch), columns, input, sums, epilogue);
+  }
 }
 
 void CpuWeight::decode_row(int row, std::byte* scratch, float* output) const {
   const int place = packed_ ? row % strip_rows_ : 0;
   if (!packed_) kernels.pack(file_.get() + row * row_bytes_, 1, columns, scratch);
-  kernels.decode_row(packed_ ? strips(row - place, strip_rows_, nullptr) : scratch, place, columns,
-                     output);
+  kernels.decode_row(packed_ ? strips(0, row - place, strip_rows_, nullptr) : scratch, place,
+                     columns, output);
 }
 
 }  // namespace gannet::cpu

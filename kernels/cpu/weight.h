@@ -4,27 +4,31 @@
 
 namespace gannet::cpu {
 
-// A matrix that the kernels read as strips. It is either packed once, and padded to whole tiles, or
-// left in the file and packed a few strips at a time on every use.
+// A matrix, or a stack, that the kernels read as strips. It is either packed once, and padded to
+// whole tiles, or left in the file and packed a few strips at a time on every use.
 class CpuWeight : public Weight {
  public:
   CpuWeight(const HostMatrix& matrix, const Kernels& kernels);
 
   void pack(ThreadPool& pool, Arena& arena);
 
-  // The scratch that strips() needs for a tile, or less.
+  // The scratch that the next two need for a tile, or less.
   size_t scratch_bytes() const { return packed_ ? 0 : tile_rows_ * packed_row_bytes_; }
-  // Rows from `first_row`. It and `count` are multiples of a strip's rows.
-  const std::byte* strips(int first_row, int count, std::byte* scratch) const;
+  // A strip from `first_row` by an input staged for gemv, or a tile by one staged for gemm.
+  void multiply(int matrix, int first_row, const StagedInput& input, float* sums,
+                const Epilogue& epilogue, std::byte* scratch) const;
   void decode_row(int row, std::byte* scratch, float* output) const;
 
   const FormatKernels& kernels;
 
  private:
-  void pack_rows(int first_row, int count, std::byte* to) const;
+  // Rows from `first_row`. It and `count` are multiples of a strip's rows.
+  const std::byte* strips(int matrix, int first_row, int count, std::byte* scratch) const;
+  void pack_rows(int matrix, int first_row, int count, std::byte* to) const;
 
   int strip_rows_;
   int tile_rows_;
+  size_t file_stride_;
   size_t row_bytes_;
   size_t packed_row_bytes_;
   std::shared_ptr<const std::byte> file_;

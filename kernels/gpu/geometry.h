@@ -16,6 +16,8 @@ struct ProductShape {
   std::vector<int> rows;  // Of each product.
   bool gated = false;     // The one product has two weights.
   int tokens = 0;
+  int slots = 0;     // Of each token, in an expert product,
+  int matrices = 1;  // which has so many.
 
   // The workgroups that cover the products, with `tile_rows` weight rows each.
   int row_tiles(int tile_rows) const;
@@ -64,6 +66,7 @@ struct FlashGeometry {
   int lanes = 0;  // Without matrix units.
   int tile_rows = 0;
   int part_rows = 0;
+  int part_pieces = 0;  // Of the values, that one workgroup makes.
   int tile_positions = 0;
   int shared_vectors = 0;
 };

@@ -12,15 +12,32 @@
 namespace gannet::gpu {
 namespace {
 
-void pack_tiles(const HostMatrix& matrix, const WeightLayout& layout, int first, int count,
+// Tiles are counted through the whole stack.
+void pack_tiles(const HostMatrix& stack, const WeightLayout& layout, int first, int count,
                 std::byte* to) {
   constexpr size_t bytes_a_thread = 1 << 20;
+  const int each = divide_up(stack.rows, layout_tile_rows);
   const auto runs = int(divide_up(count * layout.tile_bytes, bytes_a_thread));
   run_in_parallel(runs, 8, [&](int run) {
     for (int i = run * count / runs; i < (run + 1) * count / runs; ++i) {
-      pack_tile(matrix, layout, first + i, to + i * layout.tile_bytes);
+      pack_tile(stack, layout, (first + i) / each, (first + i) % each, to + i * layout.tile_bytes);
     }
   });
+}
+
+// With no regions yet.
+std::vector<PackedWeight::Band> cut_into_bands(const Weight& weight, size_t most_tiles) {
+  const size_t tiles = divide_up(weight.rows, layout_tile_rows);
+  const auto rows = int(std::min(most_tiles, tiles) * layout_tile_rows);
+  const auto matrices = int(std::clamp<size_t>(most_tiles / tiles, 1, weight.count));
+  std::vector<PackedWeight::Band> bands;
+  for (int matrix = 0; matrix < weight.count; matrix += matrices) {
+    for (int row = 0; row < weight.rows; row += rows) {
+      bands.push_back({row, std::min(rows, weight.rows - row), matrix,
+                       std::min(matrices, weight.count - matrix)});
+    }
+  }
+  return bands;
 }
 
 }  // namespace
@@ -34,22 +51,25 @@ std::unique_ptr<Buffer> GpuDevice::allocate(size_t bytes, Reader reader) {
 std::unique_ptr<Weight> GpuDevice::upload(const HostMatrix& matrix, Use /*use*/) {
   auto weight = std::make_unique<PackedWeight>(matrix);
   const WeightLayout& layout = weight->layout;
-  const int tiles = divide_up(matrix.rows, layout_tile_rows);
-  const auto band_tiles =
-      int(std::min<size_t>(hardware_.largest_buffer / layout.tile_bytes, tiles));
-  const auto sent_tiles = int(most_sent_bytes / layout.tile_bytes);
+  const size_t band_tiles = (hardware_.largest_buffer - layout.header_bytes) / layout.tile_bytes;
+  const auto sent_tiles = int((most_sent_bytes - layout.header_bytes) / layout.tile_bytes);
   if (band_tiles == 0 || sent_tiles == 0) {
     fail("rows of {} weights are too long for a GPU", matrix.columns);
   }
-  for (int start = 0; start < tiles; start += band_tiles) {
-    const int count = std::min(band_tiles, tiles - start);
-    const int first_row = start * layout_tile_rows;
-    weight->bands.push_back({first_row, std::min(count * layout_tile_rows, matrix.rows - first_row),
-                             reserve(count * layout.tile_bytes, Reader::Device)});
+  weight->bands = cut_into_bands(*weight, band_tiles);
+  for (PackedWeight::Band& band : weight->bands) {
+    const int start = band.first_matrix * divide_up(matrix.rows, layout_tile_rows) +
+                      band.first_row / layout_tile_rows;
+    const int count = band.matrices * divide_up(band.rows, layout_tile_rows);
+    band.region = reserve(layout.header_bytes + count * layout.tile_bytes, Reader::Device);
     for (int done = 0; done < count; done += sent_tiles) {
       const int next = std::min(sent_tiles, count - done);
-      send(*weight->bands.back().region, done * layout.tile_bytes, next * layout.tile_bytes,
-           [&](std::byte* to) { pack_tiles(matrix, layout, start + done, next, to); });
+      const size_t lead = done == 0 ? layout.header_bytes : 0;
+      send(*band.region, layout.header_bytes + done * layout.tile_bytes - lead,
+           lead + next * layout.tile_bytes, [&](std::byte* to) {
+             if (lead != 0) pack_header(matrix, layout, to);
+             pack_tiles(matrix, layout, start + done, next, to + lead);
+           });
     }
   }
   return weight;
@@ -73,6 +93,9 @@ void GpuDevice::copy(const Buffer& from, Buffer& to) {
 bool GpuDevice::supports(const Command& command) const {
   if (const auto* gated = std::get_if<GatedLinear>(&command)) {
     return gated->gate->format == gated->up->format;
+  }
+  if (const auto* experts = std::get_if<ExpertLinear>(&command)) {
+    return experts->gate == nullptr || experts->gate->format == experts->weight->format;
   }
   if (const auto* delta = std::get_if<GatedDelta>(&command)) return delta->norm || !delta->gate;
   return true;

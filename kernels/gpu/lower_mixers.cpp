@@ -7,6 +7,8 @@
 namespace gannet::gpu {
 namespace {
 
+int new_kinds(const Attention& a) { return int(bool(a.key)) + int(bool(a.value)); }
+
 Constants head_constants(const Attention& a) {
   const bool is_half_split = a.rotation && a.rotation->pairs == Rotation::Pairs::HalfSplit;
   return {{HEAD_SIZE, a.head_size},
@@ -15,6 +17,9 @@ Constants head_constants(const Attention& a) {
           {KEY_FORMAT, int(a.cache.key_format)},
           {VALUE_FORMAT, int(a.cache.value_format)},
           {WINDOW, a.window},
+          {LATENT_SIZE, a.latent_size},
+          {NEW_KINDS, new_kinds(a)},
+          {RING_GRANULES, a.cache.wraps ? a.cache.capacity / KvCache::granule : 0},
           {HAS_NORM, bool(a.query_norm)},
           {HAS_KEY_NORM, bool(a.key_norm)},
           {HAS_GATE, bool(a.gate)},
@@ -50,7 +55,7 @@ AttentionArguments head_arguments(const Attention& a, Address step, float query_
 
 void Lowering::add_heads(uint mode, int heads, Constants constants,
                          const AttentionArguments& arguments) {
-  const int subgroups = hardware_.subgroup > 1 ? 4 : 8;
+  const int subgroups = hardware_.subgroup > 1 || constants[HEAD_SIZE] > 256 ? 4 : 8;
   constants[MODE] = mode;
   constants[THREADS] = std::min(hardware_.max_threads, subgroups * hardware_.subgroup);
   const int each = int(constants[THREADS]) / hardware_.subgroup;
@@ -80,9 +85,11 @@ void Lowering::add(const Attention& command) {
 void Lowering::add_attend(const Attention& command, Constants constants,
                           AttentionArguments arguments) {
   const int tokens = command.query.rows;
-  const bool appends = tokens == 1 && command.cache.key_format == Format::F16 &&
+  const bool appends = tokens == 1 && command.key && command.cache.key_format == Format::F16 &&
                        command.cache.value_format == Format::F16;
-  if (!appends) add_heads(MODE_APPEND, 2 * command.kv_heads(), constants, arguments);
+  if (!appends && command.key) {
+    add_heads(MODE_APPEND, new_kinds(command) * command.kv_heads(), constants, arguments);
+  }
 
   const AttendGeometry g = attend_geometry(hardware_, command);
   const int head_sets = command.heads() / g.tile_heads;
@@ -107,16 +114,19 @@ void Lowering::add_flash(const Attention& command, Constants constants,
   const int queries = command.query.rows * command.heads();
   // The last tile reads past the last query.
   arguments.scratch = scratch(size_t(queries + g.tile_rows) * round_up(command.head_size, 16) * 2);
-  add_heads(MODE_FLASH, command.heads() + 2 * command.kv_heads(), constants, arguments);
+  add_heads(MODE_FLASH, command.heads() + new_kinds(command) * command.kv_heads(), constants,
+            arguments);
 
   constants.insert({{THREADS, g.threads},
                     {LANES, g.lanes},
                     {TILE_ROWS, g.tile_rows},
                     {PART_ROWS, g.part_rows},
                     {TILE_POSITIONS, g.tile_positions},
+                    {PART_PIECES, g.part_pieces},
                     {SHARED_VECTORS, g.shared_vectors}});
   launch(matrix_variant("flash"), constants, arguments,
-         {command.kv_heads(), divide_up(queries / command.kv_heads(), g.tile_rows), 1});
+         {command.kv_heads(), divide_up(queries / command.kv_heads(), g.tile_rows),
+          divide_up(command.value_size() / 8, g.part_pieces)});
 }
 
 void Lowering::add(const CausalConv& command) {
@@ -188,7 +198,7 @@ void Lowering::add(const GatedDelta& d) {
           {HAS_NORM, is_whole && d.norm},
           {HAS_GATE, is_whole && d.gate}},
          arguments, {d.head_size / g.tile_rows, d.value_heads, 1});
-  if (!is_whole && d.norm) add_norm(arguments.result, d.output.stride, *d.norm, d.gate, d.output);
+  if (!is_whole && d.norm) add_norm({d.output, *d.norm, d.output}, arguments.result, d.gate);
 }
 
 }  // namespace gannet::gpu

@@ -10,7 +10,8 @@ struct Lowering::ProductGroup {
   ProductGroup(const Weight* weight, int tokens)
       : shape{.format = weight->format, .columns = weight->columns, .tokens = tokens},
         constants(packed(weight).constants()) {
-    for (const Constant unused : {ROWS_1, ROWS_2, ROWS_3, RESIDUAL_STRIDE, BIASES, GATED}) {
+    for (const Constant unused : {ROWS_1, ROWS_2, ROWS_3, RESIDUAL_STRIDE, BIASES, GATED, SCALED,
+                                  SLOTS, SLOT_INPUTS, ROUTE_STRIDE, FIRST_MATRIX}) {
       constants[unused] = 0;
     }
     arguments.tokens = tokens;
@@ -23,12 +24,22 @@ struct Lowering::ProductGroup {
     constants[Constant(ROWS_0 + p)] = band.rows;
     constants[Constant(OUTPUT_STRIDE_0 + p)] = product.output.stride;
     constants[BIASES] |= int(bool(product.bias)) << p;
+    constants[SCALED] |= int(!product.weight->scales.empty());
     arguments.weights[p] = band.region->address();
     arguments.results[p] = address_of(product.output) + skipped;
     if (product.bias) arguments.biases[p] = address_of(product.bias.buffer) + skipped;
     if (!product.residual) return;
     constants[RESIDUAL_STRIDE] = product.residual.stride;
     arguments.residual = address_of(product.residual) + skipped;
+  }
+
+  // Makes the first product a gate.
+  void add_up(const Weight* up, size_t band, Activation activation) {
+    shape.gated = true;
+    constants[GATED] = 1;
+    constants[ACTIVATION] = int(activation);
+    constants[SCALED] |= int(!up->scales.empty());
+    arguments.weights[1] = packed(up).bands.at(band).region->address();
   }
 
   // Only a group's first product may have a residual.
@@ -78,20 +89,39 @@ void Lowering::add(const Linear& command) {
 void Lowering::add(const GatedLinear& command) {
   std::vector<ProductGroup> groups;
   for (const PackedWeight::Band& band : packed(command.gate).bands) {
-    const Address up = packed(command.up).bands.at(groups.size()).region->address();
     ProductGroup& group = groups.emplace_back(command.gate, command.input.rows);
     group.add({.weight = command.gate, .output = command.output}, band);
-    group.shape.gated = true;
-    group.constants[GATED] = 1;
-    group.constants[ACTIVATION] = int(command.activation);
-    group.arguments.weights[1] = up;
+    group.add_up(command.up, groups.size() - 1, command.activation);
   }
   add_products(command.input, command.norm, std::move(groups));
 }
 
+void Lowering::add(const ExpertLinear& c) {
+  const Weight* first = c.gate != nullptr ? c.gate : c.weight;
+  std::vector<ProductGroup> groups;
+  for (const PackedWeight::Band& band : packed(first).bands) {
+    ProductGroup& group = groups.emplace_back(first, c.input.rows);
+    group.add({.weight = first, .output = c.output}, band);
+    if (c.gate != nullptr) group.add_up(c.weight, groups.size() - 1, c.activation);
+    group.shape.slots = c.slots();
+    group.shape.matrices = first->count;
+    const Constants own = {{SLOTS, c.slots()},
+                           {SLOT_INPUTS, !c.shares_input()},
+                           {SLOT_STRIDE, first->rows},
+                           {INPUT_STRIDE, c.input.stride},
+                           {ROUTE_STRIDE, c.experts.stride},
+                           {FIRST_MATRIX, band.first_matrix},
+                           {BAND_MATRICES, band.matrices}};
+    for (const auto& [name, value] : own) group.constants[name] = value;
+  }
+  add_products(c.input, {}, std::move(groups), c.experts);
+}
+
 void Lowering::add_products(const View& input, const std::optional<Norm>& norm,
-                            std::vector<ProductGroup> groups) {
-  // Scratch has the input in each form that is needed (none is larger than f32), then splits' sums.
+                            std::vector<ProductGroup> groups, const View& experts) {
+  // Scratch has the input in each form that is needed (none is larger than f32), then splits' sums
+  // or experts' lists.
+  const ProductShape& shape = groups.front().shape;
   std::map<uint, size_t> staged_at;
   size_t bytes = 0;
   for (ProductGroup& group : groups) {
@@ -102,17 +132,25 @@ void Lowering::add_products(const View& input, const std::optional<Norm>& norm,
   }
   size_t sums_at = bytes;
   for (const ProductGroup& group : groups) bytes += group.split_bytes();
+  const bool sorts = experts && std::ranges::any_of(groups, [](auto& each) { return !each.gemv; });
+  if (sorts) bytes += sizeof(uint) * shape.matrices * (input.rows + 1);
   const Address base = scratch(bytes);
 
   const float epsilon = norm ? norm->epsilon : 0;
   const int threads =
-      std::min({hardware_.max_threads, 512, round_up(input.width / 16, hardware_.width)});
+      std::min({hardware_.max_threads, 512, round_up(shape.columns / 16, hardware_.width)});
   for (const auto& [mode, offset] : staged_at) {
     launch("stage",
-           {{THREADS, threads}, {MODE, mode}, {COLUMNS, input.width}, {HAS_NORM, bool(norm)}},
+           {{THREADS, threads}, {MODE, mode}, {COLUMNS, shape.columns}, {HAS_NORM, bool(norm)}},
            StageArguments{address_of(input), address_of(norm), base + offset, uint(input.stride),
                           epsilon},
-           {input.rows, 1, 1});
+           {input.rows, input.width / shape.columns, 1});
+  }
+  if (sorts) {
+    launch("sort", {{SLOTS, shape.slots}, {ROUTE_STRIDE, experts.stride}},
+           SortArguments{address_of(experts), base + sums_at, uint(input.rows)},
+           {shape.matrices, 1, 1})
+        .waits = false;
   }
 
   const size_t first = program_.launches.size();
@@ -120,6 +158,7 @@ void Lowering::add_products(const View& input, const std::optional<Norm>& norm,
     group.arguments.source = group.mode ? base + staged_at[*group.mode] : address_of(input);
     group.arguments.extra = group.gemv ? address_of(norm) : base + sums_at;
     group.arguments.epsilon = epsilon;
+    if (experts) group.arguments.weights[2] = group.gemv ? address_of(experts) : base + sums_at;
     group.constants[HAS_NORM] = int(norm && !group.mode);
     sums_at += group.split_bytes();
     if (group.gemv) {
@@ -150,8 +189,14 @@ void Lowering::add_gemv(const ProductGroup& group, const GemvGeometry& g) {
                     {CHUNK_UNITS, g.chunk_units},
                     {STAGES_INPUT, g.staged_vectors != 0},
                     {SHARED_VECTORS, std::max(g.staged_vectors, 1)}});
-  launch(hardware_.integer_dot ? "gemv.integer_dot" : "gemv", constants, group.arguments,
-         {group.shape.row_tiles(g.tile_rows), 1, 1});
+  const ProductShape& shape = group.shape;
+  ProductArguments arguments = group.arguments;
+  Grid grid{shape.row_tiles(g.tile_rows), 1, 1};
+  if (shape.slots > 0) {
+    arguments.tokens = 1;
+    grid = {grid[0], shape.slots, shape.tokens};
+  }
+  launch(hardware_.integer_dot ? "gemv.integer_dot" : "gemv", constants, arguments, grid);
 }
 
 void Lowering::add_gemm(const ProductGroup& group) {
@@ -165,10 +210,16 @@ void Lowering::add_gemm(const ProductGroup& group) {
                     {PART_TOKENS, g.part_tokens},
                     {SPLITS, g.splits},
                     {SHARED_VECTORS, g.shared_vectors}});
-  launch(
-      group.mode == MODE_BYTES ? "gemm.integer_dot" : matrix_variant("gemm"), constants,
-      group.arguments,
-      {divide_up(group.shape.tokens, g.tile_tokens), group.shape.row_tiles(g.tile_rows), g.splits});
+  const ProductShape& shape = group.shape;
+  Grid grid{divide_up(shape.tokens, g.tile_tokens), shape.row_tiles(g.tile_rows), g.splits};
+  if (shape.slots > 0) grid[2] = int(constants[BAND_MATRICES]);
+  if (constants[ROUTE_STRIDE] != 0) {
+    // Enough for an expert with twice its share of the tokens.
+    const int wanted = divide_up(2 * shape.tokens * shape.slots, shape.matrices * g.tile_tokens);
+    grid[0] = std::min(grid[0], tuned(hardware_, "token_tiles", wanted));
+  }
+  launch(group.mode == MODE_BYTES ? "gemm.integer_dot" : matrix_variant("gemm"), constants,
+         group.arguments, grid);
 }
 
 }  // namespace gannet::gpu

@@ -2,6 +2,7 @@
 
 #include "kernels/arithmetic.h"
 #include "kernels/error.h"
+#include "kernels/gpu/copy.h"
 #include "kernels/operands.h"
 
 namespace gannet::gpu {
@@ -87,18 +88,68 @@ void Lowering::add(const GetRows& command) {
   }
 }
 
-void Lowering::add(const RmsNorm& command) {
-  const View& input = command.input;
-  add_norm(address_of(input), input.stride, command.norm, {}, command.output);
+void Lowering::add(const RmsNorm& command) { add_norm(command, address_of(command.input), {}); }
+
+void Lowering::add_norm(const RmsNorm& c, Address input, const View& gate) {
+  const int size = c.norm.weight.size(), runs = c.output.width / size;
+  // A subgroup would take a long run in too many steps, each of which waits for memory.
+  const bool is_long = size > 512;
+  const int threads =
+      is_long ? std::min(hardware_.max_threads, 32 * hardware_.subgroup) : simple_threads();
+  const int lanes = is_long ? threads : hardware_.subgroup;
+  launch("norm",
+         {{THREADS, threads},
+          {LANES, lanes},
+          {COLUMNS, size},
+          {HAS_GATE, bool(gate)},
+          {RESIDUAL_STRIDE, c.residual.stride}},
+         NormArguments{input, address_of(c.norm), address_of(gate), address_of(c.residual),
+                       address_of(c.output), uint(c.input.stride), uint(gate.stride),
+                       uint(c.output.stride), uint(runs), c.norm.epsilon, c.factor},
+         {divide_up(runs, threads / lanes), c.output.rows, 1});
 }
 
-void Lowering::add_norm(Address input, int stride, const Norm& norm, const View& gate,
-                        const View& output) {
-  const int runs = output.width / norm.weight.size();
-  launch("norm", {{COLUMNS, norm.weight.size()}, {HAS_GATE, bool(gate)}},
-         NormArguments{input, address_of(norm), address_of(gate), address_of(output), uint(stride),
-                       uint(gate.stride), uint(output.stride), uint(runs), norm.epsilon},
-         {divide_up(runs, simple_threads() / hardware_.subgroup), output.rows, 1});
+void Lowering::add(const Scale& c) {
+  add_elementwise(c.saturates ? MODE_SATURATE : MODE_SCALE, Activation::Identity, c.input, c.input,
+                  c.output, c.factor);
+}
+
+void Lowering::add(const Concat& command) {
+  const auto parts_of = [&](const View& view) {
+    const uint size = view.width / command.parts;
+    return StridedArray{address_of(view),
+                        TYPE_F32,
+                        {size, uint(command.parts), uint(view.rows), 1},
+                        {1, size, uint(view.stride), 0}};
+  };
+  program_.launches.push_back(
+      concat_launch(parts_of(command.left), parts_of(command.right), 0, parts_of(command.output)));
+  program_.launches.back().command = command_;
+}
+
+void Lowering::add(const Route& c) {
+  const Routing& routing = c.routing;
+  launch("route",
+         {{MODE, int(routing.score)},
+          {COLUMNS, c.logits.width},
+          {SLOTS, c.experts.width},
+          {BIASES, bool(routing.bias)},
+          {EXPERT_GROUPS, routing.groups}},
+         RouteArguments{address_of(c.logits), address_of(routing.bias.buffer),
+                        address_of(c.experts), address_of(c.weights), uint(c.logits.stride),
+                        uint(c.experts.stride), uint(c.weights.stride), uint(routing.groups_used),
+                        routing.factor, routing.normalize ? Route::least_sum : 0},
+         {c.logits.rows, 1, 1});
+}
+
+void Lowering::add(const Mix& c) {
+  launch(
+      "mix",
+      {{COLUMNS, c.output.width}, {SLOTS, c.weights.width}, {RESIDUAL_STRIDE, c.residual.stride}},
+      MixArguments{address_of(c.input), address_of(c.weights), address_of(c.residual),
+                   address_of(c.output), uint(c.input.stride), uint(c.weights.stride),
+                   uint(c.output.stride)},
+      {divide_up(c.output.width, simple_threads()), c.output.rows, 1});
 }
 
 void Lowering::add(const Add& command) {
@@ -115,11 +166,11 @@ void Lowering::add(const Gate& command) {
 }
 
 void Lowering::add_elementwise(uint mode, Activation activation, const View& left,
-                               const View& right, const View& output) {
+                               const View& right, const View& output, float factor) {
   launch("elementwise", {{MODE, mode}, {ACTIVATION, int(activation)}},
          ElementwiseArguments{address_of(left), address_of(right), address_of(output),
                               uint(left.stride), uint(right.stride), uint(output.stride),
-                              uint(output.width)},
+                              uint(output.width), factor},
          {divide_up(output.width, simple_threads()), output.rows, 1});
 }
 

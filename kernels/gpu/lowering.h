@@ -19,12 +19,16 @@ class Lowering {
   // lowering.cpp
   void add(const GetRows& command);
   void add(const RmsNorm& command);
+  void add(const Scale& command);
+  void add(const Concat& command);
+  void add(const Route& command);
+  void add(const Mix& command);
   void add(const Add& command);
   void add(const AddBias& command);
   void add(const Gate& command);
-  void add_norm(Address input, int stride, const Norm& norm, const View& gate, const View& output);
+  void add_norm(const RmsNorm& command, Address input, const View& gate);
   void add_elementwise(uint mode, Activation activation, const View& left, const View& right,
-                       const View& output);
+                       const View& output, float factor = 1);
   void weigh(const Command& command);
   Launch& launch(std::string kernel, Constants constants, const Arguments& arguments, Grid grid);
   Address scratch(size_t bytes);   // Good until the next call.
@@ -35,8 +39,9 @@ class Lowering {
   // lower_products.cpp
   void add(const Linear& command);
   void add(const GatedLinear& command);
+  void add(const ExpertLinear& command);
   void add_products(const View& input, const std::optional<Norm>& norm,
-                    std::vector<ProductGroup> groups);
+                    std::vector<ProductGroup> groups, const View& experts = {});
   void add_gemv(const ProductGroup& group, const GemvGeometry& g);
   void add_gemm(const ProductGroup& group);
 

@@ -57,6 +57,12 @@ FlashGeometry flash_geometry(const Hardware& hardware, const Attention& attentio
   const MatrixShape& matrix = hardware.matrix;
   const int pitch = round_up(attention.head_size / 8, 2) + 1;
   FlashGeometry g;
+  // The sums of a longer head would not fit the registers.
+  const int value_pieces = attention.value_size() / 8;
+  const int most_pieces = hardware.is_software && value_pieces > 32 ? 8 : 32;  // It compiles slowly.
+  const int parts = divide_up(value_pieces, tuned(hardware, "part_pieces", most_pieces));
+  g.part_pieces = round_up(divide_up(value_pieces, parts), 2);
+  const int value_pitch = attention.latent_size > 0 ? 0 : g.part_pieces + 1;
   if (hardware.has_matrices()) {
     // lavapipe takes a subgroup's barrier for its workgroup's, and subgroups here pass different
     // ones.
@@ -75,7 +81,7 @@ FlashGeometry flash_geometry(const Hardware& hardware, const Attention& attentio
   for (g.tile_positions =
            tuned(hardware, "tile_positions", hardware.is_software ? std::max(8, matrix.k) : 32);
        ; g.tile_positions /= 2) {
-    g.shared_vectors = 2 * g.tile_positions * pitch;
+    g.shared_vectors = g.tile_positions * (pitch + value_pitch);
     if (hardware.has_matrices()) {
       g.shared_vectors += g.tile_rows * (std::max(g.tile_positions / 8, matrix.n / 4) | 1);
     }

@@ -60,7 +60,13 @@ constexpr GemmTile thread_tiles[] = {
 
 double nanoseconds(const GemmGeometry& g, double rate, const Hardware& hardware,
                    const ProductShape& shape) {
-  const int tiles = shape.row_tiles(g.tile_rows) * divide_up(shape.tokens, g.tile_tokens);
+  int token_tiles = divide_up(shape.tokens, g.tile_tokens);
+  if (shape.slots > 0) {
+    // Experts' shares are uneven, so on average half of each one's last tile is empty.
+    const int entries = shape.tokens * shape.slots, used = std::min(shape.matrices, entries);
+    token_tiles = std::clamp(entries / g.tile_tokens + used / 2, used, used * token_tiles);
+  }
+  const int tiles = shape.row_tiles(g.tile_rows) * token_tiles;
   const double sums = double(g.tile_rows) * g.tile_tokens;
   const int turns = divide_up(tiles * g.splits, hardware.cores);
   const double busy = turns == 1 ? 0.75 : 1;  // A second workgroup hides the first one's waits.
@@ -76,8 +82,15 @@ int ProductShape::row_tiles(int tile_rows) const {
   return tiles;
 }
 
-std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const ProductShape& shape) {
-  if (shape.tokens > tuned(hardware, "gemv_tokens", hardware.has_matrices() ? 4 : 8)) return {};
+std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const ProductShape& whole) {
+  // Each entry of an expert product reads its matrix for itself, so few may name the same one.
+  const int entries = std::max(whole.slots * whole.tokens, 1);
+  const int most_tokens = whole.slots > 0           ? whole.matrices / whole.slots
+                          : hardware.has_matrices() ? 4
+                                                    : 8;
+  if (whole.tokens > tuned(hardware, "gemv_tokens", most_tokens)) return {};
+  ProductShape shape = whole;
+  if (whole.slots > 0) shape.tokens = 1;
   const WeightLayout layout(shape.format, shape.columns);
   GemvGeometry g;
   g.tile_tokens = int(std::bit_ceil(unsigned(shape.tokens)));
@@ -102,10 +115,11 @@ std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const Produc
 
   const int steps = shape.row_tiles(step);
   const int most = room / step_bytes;
-  const int turns = divide_up(steps, hardware.cores * std::min(most, 64));
+  const int cores = std::max(hardware.cores / entries, 1);
+  const int turns = divide_up(steps, cores * std::min(most, 64));
   const int subgroup_rows = tuned(hardware, "subgroup_rows", hardware.subgroup_rows);
   const int groups = subgroup_rows == 0
-                         ? hardware.cores * tuned(hardware, "turns", turns)
+                         ? cores * tuned(hardware, "turns", turns)
                          : divide_up(steps * step, subgroup_rows * g.threads / hardware.width);
   g.tile_rows = step * std::min(most, divide_up(steps, std::min(groups, most_groups_an_axis / 2)));
   return g;
@@ -134,6 +148,7 @@ GemmGeometry gemm_geometry(const Hardware& hardware, const ProductShape& shape) 
                        .splits = tuned(hardware, "splits", splits)},
                       hardware);
         if (!fits(g, hardware, shape.columns) || g.splits * g.tile_depth > shape.columns) continue;
+        if (shape.slots > 0 && g.splits > 1) continue;
         const double time = nanoseconds(g, tile.rate, hardware, shape);
         if (time >= least) continue;
         least = time;

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 
 #include "kernels/arithmetic.h"
 #include "kernels/error.h"
+#include "kernels/formats/codebooks.h"
 
 namespace gannet::gpu {
 namespace {
@@ -20,29 +22,6 @@ uint32_t word_at(const std::byte* bytes, int index = 0) {
   return word;
 }
 
-// Where one row's entries go in a tile.
-struct RowWriter {
-  const WeightLayout& layout;
-  std::byte* tile;
-  int row;
-
-  template <size_t Bytes>
-  std::byte* entry(size_t plane, int index) const {
-    return tile + plane + (size_t(index) * layout_tile_rows + row) * Bytes;
-  }
-  void low(int unit, const void* from) const { std::memcpy(entry<16>(0, unit), from, 16); }
-  template <size_t Bytes>
-  void high(int unit, const void* from) const {
-    std::memcpy(entry<Bytes>(layout.high_at, unit), from, Bytes);
-  }
-  void scales(int block, const void* from) const {
-    std::memcpy(entry<16>(layout.scales_at, block), from, 16);
-  }
-  void unit_half(size_t plane, int unit, const std::byte* from) const {
-    std::memcpy(entry<16>(plane, unit / block_units) + 2 * (unit % block_units), from, 2);
-  }
-};
-
 // A low-plane entry from the low (shift 0) or high (shift 4) nibbles of 32 bytes.
 Words gather_nibbles(const std::byte* bytes, int shift) {
   Words words{};
@@ -53,7 +32,7 @@ Words gather_nibbles(const std::byte* bytes, int shift) {
   return words;
 }
 
-// A high-plane word from the `Width` bits at `shift` of each of 32 / Width bytes.
+// A word from the `Width` bits at `shift` of each of 32 / Width bytes.
 template <int Width>
 uint32_t gather_bits(const std::byte* bytes, int shift) {
   constexpr uint32_t mask = 0x01010101U * ((1U << Width) - 1);
@@ -62,128 +41,235 @@ uint32_t gather_bits(const std::byte* bytes, int shift) {
   return word;
 }
 
-// Each packer takes the bytes of `index`: a block of a K-quant, else a unit.
+// Each reader makes a plane's entry for unit j, from a field of one of the file's blocks.
 
-void pack_f32(const std::byte* from, int index, const RowWriter& to) {
-  to.low(index, from);
-  to.high<16>(index, from + 16);
+template <size_t Bytes>
+Words slice(const std::byte* from, int j) {
+  Words words{};
+  std::memcpy(words.data(), from + Bytes * j, Bytes);
+  return words;
 }
 
-void pack_16_bit_floats(const std::byte* from, int index, const RowWriter& to) {
-  std::array<uint16_t, 8> values{};
-  std::memcpy(values.data(), from, sizeof values);
+Words halves(const std::byte* from, int /*j*/) {
+  auto values = std::bit_cast<std::array<uint16_t, 8>>(slice<16>(from, 0));
   std::swap(values[1], values[2]);
   std::swap(values[5], values[6]);
-  to.low(index, values.data());
+  return std::bit_cast<Words>(values);
 }
 
-template <bool HasOffset, bool HasFifthBit>
-void pack_nibble_unit(const std::byte* from, int index, const RowWriter& to) {
-  to.unit_half(to.layout.scales_at, index, from);
-  from += 2;
-  if (HasOffset) {
-    to.unit_half(to.layout.extra_at, index, from);
-    from += 2;
+Words k_nibbles(const std::byte* from, int j) {
+  return gather_nibbles(from + 32 * (j / 2), 4 * (j % 2));
+}
+
+Words q6_nibbles(const std::byte* from, int j) {
+  return gather_nibbles(from + 64 * (j / 4) + 32 * (j % 2), 4 * (j / 2 % 2));
+}
+
+Words k_pairs(const std::byte* from, int j) {
+  from += 32 * (j / 4);
+  return {gather_bits<2>(from, 2 * (j % 4)), gather_bits<2>(from + 16, 2 * (j % 4))};
+}
+
+Words k_bits(const std::byte* from, int j) { return {gather_bits<1>(from, j)}; }
+
+Words ordered_bits(const std::byte* from, int j) {
+  const uint32_t in_order = word_at(from, j);
+  uint32_t word = 0;
+  // The product copies bit b of a nibble to the foot of byte b.
+  for (int k = 0; k < 8; ++k) word |= ((in_order >> 4 * k & 15) * 0x204081 & 0x01010101) << k;
+  return {word};
+}
+
+Words ordered_pairs(const std::byte* from, int j) {
+  std::array<std::byte, 32> codes{};
+  for (int i = 0; i < 32; ++i) codes[i] = from[8 * j + i / 4] >> 2 * (i % 4);
+  return k_pairs(codes.data(), 0);
+}
+
+// See kernels/reference/blocks.cpp.
+Words ternary_digits(const std::byte* from, int j) {
+  constexpr uint8_t powers[] = {1, 3, 9, 27, 81};
+  std::array<std::byte, 32> codes{};
+  for (int i = 0; i < 32; ++i) {
+    const int column = 32 * j + i;
+    const int at = column < 160 ? i : column < 240 ? 32 + i % 16 : 48 + i % 4;
+    const int digit = column < 160 ? j : column < 240 ? (column - 160) / 16 : (column - 240) / 4;
+    codes[i] = std::byte(uint8_t(uint8_t(from[at]) * powers[digit]) * 3 >> 8);
   }
-  if (HasFifthBit) {
-    const uint32_t in_order = word_at(from);
-    uint32_t word = 0;
-    // The product copies bit b of a nibble to the foot of byte b.
-    for (int k = 0; k < 8; ++k) word |= ((in_order >> 4 * k & 15) * 0x204081 & 0x01010101) << k;
-    to.high<4>(index, &word);
-    from += 4;
+  return k_pairs(codes.data(), 0);
+}
+
+// The file has the low nibbles of `Run` bytes, then their high ones.
+template <int Run>
+Words neighbours(const std::byte* from, int j) {
+  std::array<uint8_t, 16> pairs{};
+  for (int i = 0; i < 16; i += 2) {
+    const auto first = uint8_t(from[16 * j + i]), second = uint8_t(from[16 * j + i + 1]);
+    const int at = i / Run * Run + i % Run / 2;
+    pairs[at] = uint8_t((first & 15) | second << 4);
+    pairs[at + Run / 2] = uint8_t(first >> 4 | (second & 0xf0));
   }
-  to.low(index, from);
+  return std::bit_cast<Words>(pairs);
 }
 
-void pack_q8_0(const std::byte* from, int index, const RowWriter& to) {
-  to.unit_half(to.layout.scales_at, index, from);
-  to.low(index, from + 2);
-  to.high<16>(index, from + 18);
-}
-
-template <bool HasFifthBit>
-void pack_nibble_block(const std::byte* from, int index, const RowWriter& to) {
-  to.scales(index, from);
-  const std::byte* quants = from + (HasFifthBit ? 48 : 16);
-  for (int j = 0; j < block_units; ++j) {
-    const int unit = index * block_units + j;
-    to.low(unit, gather_nibbles(quants + 32 * (j / 2), 4 * (j % 2)).data());
-    if (!HasFifthBit) continue;
-    const uint32_t word = gather_bits<1>(from + 16, j);
-    to.high<4>(unit, &word);
+// One lookup then gives both of a byte's levels.
+constexpr Codebook<256, 2> level_pairs(const int8_t (&levels)[16]) {
+  Codebook<256, 2> book{};
+  for (int byte = 0; byte < 256; ++byte) {
+    book.entries[byte][0] = levels[byte % 16];
+    book.entries[byte][1] = levels[byte / 16];
   }
+  return book;
 }
 
-void pack_q6_k(const std::byte* from, int index, const RowWriter& to) {
-  to.scales(index, from + 192);
-  std::memcpy(to.entry<2>(to.layout.extra_at, index), from + 208, 2);
-  for (int j = 0; j < block_units; ++j) {
-    const int unit = index * block_units + j;
-    to.low(unit, gather_nibbles(from + 64 * (j / 4) + 32 * (j % 2), 4 * (j / 2 % 2)).data());
-    const std::byte* tops = from + 128 + 32 * (j / 4);
-    const std::array words{gather_bits<2>(tops, 2 * (j % 4)),
-                           gather_bits<2>(tops + 16, 2 * (j % 4))};
-    to.high<8>(unit, words.data());
-  }
-}
+constexpr auto iq4_pairs = level_pairs(iq4_levels);
+constexpr auto fp4_pairs = level_pairs(fp4_levels);
 
-template <auto Pack>
-void pack_row(const std::byte* from, int count, int bytes_each, const RowWriter& to) {
-  for (int i = 0; i < count; ++i) Pack(from + size_t(i) * bytes_each, i, to);
-}
+struct UnitField {
+  int bytes = 0;  // Of an entry.
+  int at = 0;     // In the file's block.
+  Words (*read)(const std::byte* from, int j) = nullptr;
+};
+
+// Up to two ranges of the file's block.
+struct BlockField {
+  int at = 0;
+  int bytes = 0;
+  int second_at = 0;
+  int second_bytes = 0;
+};
+
+struct AnyCodebook {
+  constexpr AnyCodebook() = default;
+  template <size_t Entries, size_t Width>
+  constexpr AnyCodebook(const Codebook<Entries, Width>& book) : data(&book), bytes(sizeof book) {}
+
+  const void* data = nullptr;
+  size_t bytes = 0;
+};
 
 struct Packing {
   Format format;
-  int high_bytes;   // A unit.
-  int extra_bytes;  // A block.
-  void (*pack)(const std::byte* from, int count, int bytes_each, const RowWriter& to);
+  UnitField low, high;
+  BlockField scales, extra;
+  AnyCodebook codebook;
 };
+
+using enum Format;
 
 constexpr Packing packings[] = {
-    {Format::F32, 16, 0, pack_row<pack_f32>},
-    {Format::F16, 0, 0, pack_row<pack_16_bit_floats>},
-    {Format::BF16, 0, 0, pack_row<pack_16_bit_floats>},
-    {Format::Q4_0, 0, 0, pack_row<pack_nibble_unit<false, false>>},
-    {Format::Q4_1, 0, 16, pack_row<pack_nibble_unit<true, false>>},
-    {Format::Q5_0, 4, 0, pack_row<pack_nibble_unit<false, true>>},
-    {Format::Q5_1, 4, 16, pack_row<pack_nibble_unit<true, true>>},
-    {Format::Q8_0, 16, 0, pack_row<pack_q8_0>},
-    {Format::Q4_K, 0, 0, pack_row<pack_nibble_block<false>>},
-    {Format::Q5_K, 4, 0, pack_row<pack_nibble_block<true>>},
-    {Format::Q6_K, 8, 2, pack_row<pack_q6_k>},
+    {F32, {16, 0, slice<16>}, {16, 16, slice<16>}},
+    {F16, {16, 0, halves}},
+    {BF16, {16, 0, halves}},
+    {Q1_0, {4, 2, ordered_bits}, {}, {0, 2}},
+    {Q2_0, {8, 2, ordered_pairs}, {}, {0, 2}},
+    {Q4_0, {16, 2, slice<16>}, {}, {0, 2}},
+    {Q4_1, {16, 4, slice<16>}, {}, {0, 2}, {2, 2}},
+    {Q5_0, {16, 6, slice<16>}, {4, 2, ordered_bits}, {0, 2}},
+    {Q5_1, {16, 8, slice<16>}, {4, 4, ordered_bits}, {0, 2}, {2, 2}},
+    {Q8_0, {16, 2, slice<16>}, {16, 18, slice<16>}, {0, 2}},
+    {Q2_K, {8, 16, k_pairs}, {}, {0, 16}, {80, 4}},
+    {Q3_K, {8, 32, k_pairs}, {4, 0, k_bits}, {96, 14}},
+    {Q4_K, {16, 16, k_nibbles}, {}, {0, 16}},
+    {Q5_K, {16, 48, k_nibbles}, {4, 16, k_bits}, {0, 16}},
+    {Q6_K, {16, 0, q6_nibbles}, {8, 128, k_pairs}, {192, 16}, {208, 2}},
+    {IQ1_S, {4, 2, slice<4>}, {}, {34, 16}, {0, 2}, iq1_s_codebook},
+    {IQ1_M, {4, 0, slice<4>}, {}, {32, 16}, {48, 8}, iq1_s_codebook},
+    {IQ2_XXS, {8, 2, slice<8>}, {}, {0, 2}, {}, iq2_xxs_codebook},
+    {IQ2_XS, {8, 2, slice<8>}, {}, {66, 8}, {0, 2}, iq2_xs_codebook},
+    {IQ2_S, {4, 2, slice<4>}, {4, 34, slice<4>}, {66, 16}, {0, 2}, iq2_s_codebook},
+    {IQ3_XXS, {8, 2, slice<8>}, {4, 66, slice<4>}, {0, 2}, {}, iq3_xxs_codebook},
+    {IQ3_S, {8, 2, slice<8>}, {4, 74, slice<4>}, {66, 8}, {106, 4, 0, 2}, iq3_s_codebook},
+    {IQ4_NL, {16, 2, neighbours<16>}, {}, {0, 2}, {}, iq4_pairs},
+    {IQ4_XS, {16, 8, neighbours<16>}, {}, {0, 8}, {}, iq4_pairs},
+    {TQ1_0, {8, 0, ternary_digits}, {}, {52, 2}},
+    {TQ2_0, {8, 0, k_pairs}, {}, {64, 2}},
+    {MXFP4, {16, 1, neighbours<16>}, {}, {0, 1}, {}, fp4_pairs},
+    {NVFP4, {16, 4, neighbours<8>}, {}, {0, 4}, {}, fp4_pairs},
 };
 
-const Packing& packing_of(Format format) {
+size_t packing_index(Format format) {
   const auto* found = std::ranges::find(packings, format, &Packing::format);
   if (found == std::end(packings)) fail("GPUs cannot run {} weights", info(format).name);
-  return *found;
+  return found - packings;
 }
+
+// Writes one row's entries in a tile. Its packing is a constant, so that the readers are inlined.
+template <size_t Index>
+void pack_row(const std::byte* from, const FormatInfo& format, const WeightLayout& layout, int row,
+              std::byte* tile) {
+  static constexpr Packing packing = packings[Index];
+  const auto entry = [&](size_t plane, int index, int bytes) {
+    return tile + plane + (size_t(index) * layout_tile_rows + row) * bytes;
+  };
+  const int units_each = std::max(format.block_size / layout.unit_columns, 1);
+  const size_t bytes_each = format.row_bytes(size_t(units_each) * layout.unit_columns);
+  const int shift = std::countr_zero(unsigned(units_each));
+  for (int unit = 0; unit < layout.units; unit += units_each, from += bytes_each) {
+    for (int j = 0; j < units_each; ++j) {
+      constexpr UnitField low = packing.low, high = packing.high;
+      std::memcpy(entry(0, unit + j, low.bytes), low.read(from + low.at, j).data(), low.bytes);
+      if constexpr (high.bytes != 0) {
+        std::memcpy(entry(layout.high_at, unit + j, high.bytes),
+                    high.read(from + high.at, j).data(), high.bytes);
+      }
+    }
+    const auto copy = [&](size_t plane, int bytes, BlockField field)
+        __attribute__((always_inline)) {
+      std::byte* to =
+          entry(plane, unit / block_units, bytes) + (unit % block_units >> shift) * field.bytes;
+      std::memcpy(to, from + field.at, field.bytes);
+      std::memcpy(to + field.bytes, from + field.second_at, field.second_bytes);
+    };
+    copy(layout.scales_at, layout.scale_bytes, packing.scales);
+    copy(layout.extra_at, layout.extra_bytes, packing.extra);
+  }
+}
+
+constexpr auto row_packers = []<size_t... Index>(std::index_sequence<Index...>) {
+  return std::array{pack_row<Index>...};
+}
+(std::make_index_sequence<std::size(packings)>());
 
 }  // namespace
 
-WeightLayout::WeightLayout(Format format, int columns)
-    : unit_columns(info(format).quantized() ? 32 : 8),
-      units(columns / unit_columns),
-      high_bytes(packing_of(format).high_bytes) {
-  const size_t blocks = info(format).quantized() ? divide_up(units, block_units) : 0;
-  high_at = size_t(units) * layout_tile_rows * 16;
+WeightLayout::WeightLayout(Format format, int columns, int matrices)
+    : unit_columns(info(format).quantized() ? 32 : 8), units(columns / unit_columns) {
+  const Packing& packing = packings[packing_index(format)];
+  const auto entry_bytes = [&](const BlockField& field) {
+    const unsigned bytes = (field.bytes + field.second_bytes) * 256 / info(format).block_size;
+    return bytes == 0 ? 0 : int(std::bit_ceil(bytes));
+  };
+  low_bytes = packing.low.bytes;
+  high_bytes = packing.high.bytes;
+  scale_bytes = entry_bytes(packing.scales);
+  extra_bytes = entry_bytes(packing.extra);
+  const size_t blocks = divide_up(units, block_units);
+  high_at = size_t(units) * layout_tile_rows * low_bytes;
   scales_at = high_at + size_t(units) * layout_tile_rows * high_bytes;
-  extra_at = scales_at + blocks * layout_tile_rows * 16;
-  tile_bytes =
-      round_up(extra_at + blocks * layout_tile_rows * packing_of(format).extra_bytes, cache_line);
+  extra_at = scales_at + blocks * layout_tile_rows * scale_bytes;
+  tile_bytes = round_up(extra_at + blocks * layout_tile_rows * extra_bytes, cache_line);
+  codebook = {static_cast<const std::byte*>(packing.codebook.data), packing.codebook.bytes};
+  header_bytes = round_up(codebook.size() + sizeof(float) * matrices, cache_line);
 }
 
-void pack_tile(const HostMatrix& matrix, const WeightLayout& layout, int tile, std::byte* to) {
+void pack_header(const HostMatrix& matrix, const WeightLayout& layout, std::byte* to) {
+  to = std::ranges::copy(layout.codebook, to).out;
+  for (int i = 0; i < matrix.count; ++i) {
+    const float scale = matrix.scales.empty() ? 1 : matrix.scales[i];
+    std::memcpy(to + i * sizeof scale, &scale, sizeof scale);
+  }
+}
+
+void pack_tile(const HostMatrix& matrix, const WeightLayout& layout, int index, int tile,
+               std::byte* to) {
   const FormatInfo& format = info(matrix.format);
-  const Packing& packing = packing_of(matrix.format);
-  const int columns_each = std::max(format.block_size, layout.unit_columns);
+  const auto pack = row_packers[packing_index(matrix.format)];
   for (int row = 0; row < layout_tile_rows; ++row) {
     // Rows past the end repeat the last, so that kernels may read them.
     const size_t source = std::min(tile * layout_tile_rows + row, matrix.rows - 1);
-    packing.pack(matrix.data.data() + source * format.row_bytes(matrix.columns),
-                 matrix.columns / columns_each, int(format.row_bytes(columns_each)),
-                 {layout, to, row});
+    pack(matrix.data.data() + index * matrix.stride + source * format.row_bytes(matrix.columns),
+         format, layout, row, to);
   }
 }
 

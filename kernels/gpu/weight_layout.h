@@ -4,15 +4,19 @@
 // block. Eight rows make a tile, which has up to four planes. In each plane the eight rows' entries
 // for one unit or block are adjacent, so that eight neighbouring threads read one aligned run:
 //
-//   low     16 bytes a unit. Nibble formats: byte i has weight i low and weight i + 16 high.
-//   high    The rest of a unit. 4 bytes: bit k of byte b is the fifth bit of weight 4k + b.
-//           8 bytes: bits 2k, 2k + 1 of byte b of word h top weight 16h + 4k + b.
-//           16 bytes: the second half of a Q8_0 or F32 unit.
-//   scales  16 bytes a block: a K-quant's own, or the eight units' f16 scales.
-//   extra   Q6_K's f16 block scale, or the eight units' f16 offsets.
+//   low     A unit's codes or indices. 16 bytes of nibbles: byte i has weight i low and weight
+//           i + 16 high, or if the nibbles are looked up, weights 2i and 2i + 1.
+//           8 bytes of pairs: bits 2k, 2k + 1 of byte b of word h are weight 16h + 4k + b's.
+//           4 bytes of bits: bit k of byte b is weight 4k + b's.
+//   high    The rest of a unit: top bits in the same forms, signs, or the second half of a Q8_0 or
+//           F32 unit.
+//   scales  A block's fields as the file has them; those of short blocks side by side.
+//   extra   More of them.
 //
 // 16-bit floats go in the order 0, 2, 1, 3 within each four: that in which masks part bytes into
-// pairs. No weight is rounded, and only the last tile and block are padded.
+// pairs. No weight is rounded. TQ1_0 alone grows by more than 2%: its digits take two bits each.
+//
+// Before the tiles come the format's codebook, if it has one, and each matrix's scale.
 #pragma once
 
 #include <cstddef>
@@ -26,19 +30,27 @@ constexpr int layout_tile_rows = 8;
 constexpr int block_units = 8;
 
 struct WeightLayout {
-  WeightLayout(Format format, int columns);
+  WeightLayout(Format format, int columns, int matrices = 1);
 
   int unit_columns;
-  int units;       // In a row.
-  int high_bytes;  // Of a unit.
+  int units;  // In a row.
+  // The bytes of an entry in each plane.
+  int low_bytes;
+  int high_bytes;
+  int scale_bytes;
+  int extra_bytes;
   // Bytes from the start of a tile, where the low plane is.
   size_t high_at;
   size_t scales_at;
   size_t extra_at;
   size_t tile_bytes;
+  std::span<const std::byte> codebook;
+  size_t header_bytes;
 };
 
-// Writes tile number `tile` of `matrix` to the layout's tile_bytes at `to`.
-void pack_tile(const HostMatrix& matrix, const WeightLayout& layout, int tile, std::byte* to);
+void pack_header(const HostMatrix& matrix, const WeightLayout& layout, std::byte* to);
+// Writes tile number `tile` of matrix `index` to the layout's tile_bytes at `to`.
+void pack_tile(const HostMatrix& matrix, const WeightLayout& layout, int index, int tile,
+               std::byte* to);
 
 }  // namespace gannet::gpu

@@ -48,6 +48,8 @@ typedef __global char* Address;
 #define to_float (float)
 #define SHARED_COMPONENT(vector, index) ((__local float*)&(vector))[index]
 
+#define count_bits popcount
+
 int signed_bits(uint word, uint at, uint count) {
   return as_int(word << (32u - at - count)) >> (32u - count);
 }

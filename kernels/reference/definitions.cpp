@@ -4,6 +4,7 @@
 #include <cassert>
 #include <cmath>
 #include <functional>
+#include <numbers>
 #include <numeric>
 
 #include "kernels/parallel.h"
@@ -79,26 +80,32 @@ double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::
 
 double activate(Activation activation, double x) {
   if (activation == Activation::Identity) return x;
+  if (activation == Activation::Gelu) {
+    return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+  }
   return activation == Activation::Silu ? x * sigmoid(x) : sigmoid(x);
 }
 
-void decode_row(const Weight* weight, int row, Row values) {
+void decode_row(const Weight* weight, int row, Row values, int index = 0) {
   assert(row >= 0 && row < weight->rows);
   const size_t row_bytes = info(weight->format).row_bytes(weight->columns);
   const HostMatrix& matrix = static_cast<const HostWeight*>(weight)->matrix;
-  dequantize(matrix.format, matrix.data.subspan(row * row_bytes, row_bytes), values);
+  dequantize(matrix.format, matrix.data.subspan(index * matrix.stride + row * row_bytes, row_bytes),
+             values);
 }
 
-Rows multiply(const Weight* weight, const Rows& input) {
+Rows multiply(const Weight* weight, const Rows& input, int index = 0) {
   constexpr int rows_a_task = 8;
   Rows output(input.count, weight->rows);
   const double operations = (input.count + 4.0) * weight->rows * weight->columns;
   in_parallel(divide_up(weight->rows, rows_a_task), operations, [&](int task) {
     const int first = task * rows_a_task;
     Rows decoded(std::min(rows_a_task, weight->rows - first), weight->columns);
-    for (int r = 0; r < decoded.count; ++r) decode_row(weight, first + r, decoded[r]);
+    for (int r = 0; r < decoded.count; ++r) decode_row(weight, first + r, decoded[r], index);
     for (int t = 0; t < input.count; ++t) {
-      for (int r = 0; r < decoded.count; ++r) output[t][first + r] = long_dot(decoded[r], input[t]);
+      for (int r = 0; r < decoded.count; ++r) {
+        output[t][first + r] = weight->scale(index) * long_dot(decoded[r], input[t]);
+      }
     }
   });
   return output;
@@ -187,12 +194,18 @@ Rows convolve(Rows x, const Convolution& convolution, Activation activation) {
   return x;
 }
 
-// A cache is a row for each position. Returns all its entries up to the last one appended.
-Rows append(Buffer& cache, Format format, const Rows& entries, int position) {
-  const std::span<std::byte> bytes = HostBuffer::contents(cache);
-  quantize(format, entries.values, bytes.subspan(position * info(format).row_bytes(entries.width)));
-  Rows all(position + entries.count, entries.width);
-  dequantize(format, bytes, all.values);
+// A cache is a row for each position that it has room for.
+void append(Buffer& cache, Format format, const Rows& entries, int position, int capacity) {
+  const size_t row_bytes = info(format).row_bytes(entries.width);
+  for (int t = 0; t < entries.count; ++t) {
+    quantize(format, entries[t],
+             HostBuffer::contents(cache).subspan((position + t) % capacity * row_bytes));
+  }
+}
+
+Rows cached(const Buffer& cache, Format format, int count, int width) {
+  Rows all(count, width);
+  dequantize(format, HostBuffer::contents(cache), all.values);
   return all;
 }
 
@@ -203,9 +216,13 @@ void softmax(std::vector<double>& scores) {
   for (double& score : scores) score /= total;
 }
 
-Rows attend(const Attention& c, Rows queries, Rows keys, Rows values, int position) {
-  Rows output(queries.count, queries.width);
+Rows attend(const Attention& c, Rows queries, int position) {
+  Rows output(queries.count, c.output.width);
   const int size = c.head_size;
+  const int kept = std::min(position + queries.count, c.cache.capacity);
+  Rows keys = cached(*c.cache.keys, c.cache.key_format, kept, c.kv_heads() * size);
+  Rows values =
+      c.latent_size > 0 ? keys : cached(*c.cache.values, c.cache.value_format, kept, keys.width);
   in_parallel(c.heads(), 8.0 * double(queries.values.size()) * keys.count, [&](int head) {
     const int kv_head = head / (c.heads() / c.kv_heads());
     for (int t = 0; t < queries.count; ++t) {
@@ -214,15 +231,15 @@ Rows attend(const Attention& c, Rows queries, Rows keys, Rows values, int positi
       std::vector<double> shares(end - first);
       for (int p = first; p < end; ++p) {
         shares[p - first] =
-            c.scale * dot(head_of(queries[t], head, size), head_of(keys[p], kv_head, size));
+            c.scale * dot(head_of(queries[t], head, size), head_of(keys[p % kept], kv_head, size));
       }
       softmax(shares);
-      std::vector<double> mixed(size);
+      std::vector<double> mixed(c.value_size());
       for (int p = first; p < end; ++p) {
-        const Row value = head_of(values[p], kv_head, size);
-        for (int i = 0; i < size; ++i) mixed[i] += shares[p - first] * value[i];
+        const Row value = head_of(values[p % kept], kv_head, size).last(mixed.size());
+        for (size_t i = 0; i < mixed.size(); ++i) mixed[i] += shares[p - first] * value[i];
       }
-      std::ranges::copy(mixed, head_of(output[t], head, size).begin());
+      std::ranges::copy(mixed, head_of(output[t], head, c.value_size()).begin());
     }
   });
   return output;
@@ -254,6 +271,73 @@ Rows delta_rule(const GatedDelta& c, Rows qkv) {
   return output;
 }
 
+// Indices, from that of the greatest value down. What is not a number comes last.
+std::vector<int> ranking(const std::vector<double>& values) {
+  std::vector<int> order(values.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](int i) { return std::fmax(values[i], -INFINITY); });
+  return order;
+}
+
+void route(const Routing& routing, ConstRow logits, Row experts, Row weights) {
+  std::vector<double> scores(logits.begin(), logits.end());
+  if (routing.score == Routing::Score::Softmax) {
+    softmax(scores);
+  } else {
+    std::ranges::transform(scores, scores.begin(), sigmoid);
+  }
+  std::vector<double> merits = scores;
+  for (size_t e = 0; routing.bias && e < merits.size(); ++e)
+    merits[e] += values_of(routing.bias)[e];
+  if (routing.groups > 1) {
+    const auto size = ptrdiff_t(merits.size()) / routing.groups;
+    std::vector<double> totals;
+    for (auto first = merits.begin(); first != merits.end(); first += size) {
+      const std::vector<int> best = ranking({first, first + size});
+      totals.push_back(first[best[0]] + first[best[1]]);
+    }
+    const std::vector<int> groups = ranking(totals);
+    for (const int group : std::span(groups).subspan(routing.groups_used)) {
+      std::fill_n(merits.begin() + group * size, size, -INFINITY);
+    }
+  }
+  const std::vector<int> order = ranking(merits);
+  double sum = 0;
+  for (size_t slot = 0; slot < experts.size(); ++slot) sum += scores[order[slot]];
+  const double divisor = routing.normalize ? std::max<double>(sum, Route::least_sum) : 1;
+  for (size_t slot = 0; slot < experts.size(); ++slot) {
+    experts[slot] = float(order[slot]);
+    weights[slot] = float(scores[order[slot]] / divisor * routing.factor);
+  }
+}
+
+void multiply_experts(const ExpertLinear& c, int rounding_run) {
+  for (int index = 0; index < c.weight->count; ++index) {
+    Rows input(0, c.weight->columns);
+    std::vector<Row> outputs;
+    for (int t = 0; t < c.input.rows; ++t) {
+      for (int slot = 0; slot < c.slots(); ++slot) {
+        if ((c.experts ? int(row_of(c.experts, t)[slot]) : slot) != index) continue;
+        const Row own = head_of(row_of(c.input, t), c.shares_input() ? 0 : slot, input.width);
+        input.values.insert(input.values.end(), own.begin(), own.end());
+        outputs.push_back(head_of(row_of(c.output, t), slot, c.weight->rows));
+        ++input.count;
+      }
+    }
+    if (outputs.empty()) continue;
+    input = round_to_8_bits(std::move(input), rounding_run);
+    Rows products = multiply(c.weight, input, index);
+    if (c.gate != nullptr) products = gated(products, multiply(c.gate, input, index), c.activation);
+    for (int i = 0; i < input.count; ++i) std::ranges::copy(products[i], outputs[i].begin());
+  }
+}
+
+Rows scaled(Rows x, float factor, bool saturates = false) {
+  for (float& value : x.values) value = factor * (saturates ? std::tanh(value / factor) : value);
+  return x;
+}
+
 struct Definitions {
   const Step& step;
   int rounding_run;
@@ -272,7 +356,37 @@ struct Definitions {
     const Rows input = round_to_8_bits(normalize(load(c.input), c.norm), rounding_run);
     store(gated(multiply(c.up, input), multiply(c.gate, input), c.activation), c.output);
   }
-  void operator()(const RmsNorm& c) const { store(normalize(load(c.input), c.norm), c.output); }
+  void operator()(const Route& c) const {
+    for (int t = 0; t < c.logits.rows; ++t) {
+      route(c.routing, row_of(c.logits, t), row_of(c.experts, t), row_of(c.weights, t));
+    }
+  }
+  void operator()(const ExpertLinear& c) const { multiply_experts(c, rounding_run); }
+  void operator()(const Mix& c) const {
+    Rows sums(c.output.rows, c.output.width);
+    for (int t = 0; t < sums.count; ++t) {
+      for (int i = 0; i < c.input.width; ++i) {
+        sums[t][i % sums.width] += row_of(c.weights, t)[i / sums.width] * row_of(c.input, t)[i];
+      }
+    }
+    store(plus(std::move(sums), c.residual), c.output);
+  }
+  void operator()(const RmsNorm& c) const {
+    store(scaled(plus(normalize(load(c.input), c.norm), c.residual), c.factor), c.output);
+  }
+  void operator()(const Scale& c) const {
+    store(scaled(load(c.input), c.factor, c.saturates), c.output);
+  }
+  void operator()(const Concat& c) const {
+    for (int t = 0; t < c.output.rows; ++t) {
+      auto to = row_of(c.output, t).begin();
+      for (int part = 0; part < c.parts; ++part) {
+        for (const View& side : {c.left, c.right}) {
+          to = std::ranges::copy(head_of(row_of(side, t), part, side.width / c.parts), to).out;
+        }
+      }
+    }
+  }
   void operator()(const Rope& c) const {
     store(rotate(load(c.input), c.head_size, c.rotation, step.position), c.output);
   }
@@ -282,15 +396,17 @@ struct Definitions {
     store(gated(load(c.input), c.gate, c.activation), c.output);
   }
   void operator()(const Attention& c) const {
-    assert(step.position + c.query.rows <= c.cache.capacity);
+    assert(c.cache.wraps || step.position + c.query.rows <= c.cache.capacity);
     const auto prepare = [&](const View& view, const std::optional<Norm>& norm) {
       return rotate(normalize(load(view), norm), c.head_size, c.rotation, step.position);
     };
-    Rows keys =
-        append(*c.cache.keys, c.cache.key_format, prepare(c.key, c.key_norm), step.position);
-    Rows values = append(*c.cache.values, c.cache.value_format, load(c.value), step.position);
-    Rows mixed = attend(c, prepare(c.query, c.query_norm), std::move(keys), std::move(values),
-                        step.position);
+    const KvCache& cache = c.cache;
+    if (c.key)
+      append(*cache.keys, cache.key_format, prepare(c.key, c.key_norm), step.position,
+             cache.capacity);
+    if (c.value)
+      append(*cache.values, cache.value_format, load(c.value), step.position, cache.capacity);
+    Rows mixed = attend(c, prepare(c.query, c.query_norm), step.position);
     store(gated(std::move(mixed), c.gate, Activation::Sigmoid), c.output);
   }
   void operator()(const CausalConv& c) const {

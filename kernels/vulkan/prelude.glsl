@@ -74,6 +74,7 @@ layout(local_size_x_id = 0) in;
 #define fabs abs
 #define fmin min
 #define fmax max
+#define count_bits(word) uint(bitCount(word))
 #define rint roundEven
 #define rsqrt inversesqrt
 #define native_cos cos

@@ -22,7 +22,9 @@ std::vector<float> run(const ModelFile& file, const DeviceOptions& options) {
 }
 
 TEST(CpuDevice, NeitherThreadsNorRepackingChangeABit) {
-  for (const TinyOptions& options : {TinyOptions{"qwen35", Format::Q4_K}, {"lfm2", Format::Q8_0}}) {
+  for (const TinyOptions& options : {TinyOptions{"qwen35", Format::Q4_K},
+                                     {"lfm2", Format::Q8_0},
+                                     {"deepseek2", Format::IQ4_XS}}) {
     SCOPED_TRACE(options.architecture);
     const ModelFile file(options);
     const std::vector<float> expected = run(file, {.threads = 1});
@@ -50,21 +52,16 @@ std::vector<float> multiply(Device& device, const HostMatrix& matrix, int tokens
   return sums;
 }
 
-// A row of 256 weights whose bytes are all `fill`, except that its f16 scales are 1 and 0, and the
+// A row of 256 weights whose bytes are all `fill`, except that its scales are 1 and 0, and the
 // factors of Q6_K and of the first half of Q4_K and Q5_K are not 0.
 std::vector<std::byte> extreme_row(const FormatInfo& format, uint8_t fill) {
   std::vector<std::byte> row(format.row_bytes(256), std::byte{fill});
   for (size_t start = 0; start < row.size(); start += format.block_bytes) {
     std::byte* block = &row[start];
-    const bool has_min = format.block_bytes % 4 == 0;
-    if (format.format == Format::Q6_K) {
-      std::fill_n(block + 192, 16, std::byte{0x80});
-      block += 208;
-    } else if (format.block_size == 256) {
+    if (format.format == Format::Q6_K) std::fill_n(block + 192, 16, std::byte{0x80});
+    if (format.format == Format::Q4_K || format.format == Format::Q5_K)
       std::fill_n(block + 4, 4, std::byte{63});
-    }
-    std::fill_n(block, has_min ? 4 : 2, std::byte{0});
-    block[1] = std::byte{0x3c};
+    set_scales(format.format, 1, 0, block);
   }
   return row;
 }

@@ -41,7 +41,7 @@ void expect_fit(const Hardware& gpu, int threads, int shared_bytes, const std::s
 
 TEST(Geometry, ProductsFitEveryGpu) {
   for (const Hardware& gpu : gpus()) {
-    for (const Format format : {Format::F16, Format::Q4_0, Format::Q6_K}) {
+    for (const Format format : {Format::F16, Format::Q4_0, Format::Q3_K, Format::Q6_K}) {
       for (const auto& [rows, columns] : {std::pair{248'320, 4096}, {5120, 17'408}, {32, 1024}}) {
         for (const int tokens : {1, 3, 8, 512}) {
           const ProductShape shape{format, columns, {rows}, columns == 1024, tokens};
@@ -64,13 +64,14 @@ TEST(Geometry, ProductsFitEveryGpu) {
 
 TEST(Geometry, AttentionFitsEveryGpu) {
   for (const Hardware& gpu : gpus()) {
-    for (const int head : {64, 72, 128, 256}) {
+    for (const int head : {64, 72, 128, 256, 512, 576}) {
       for (const int group : {1, 3, 8}) {
         for (const int capacity : {256, 32'768}) {
           const Attention attention{.query = {.rows = 1, .width = 4 * group * head},
                                     .key = {.rows = 1, .width = 4 * head},
                                     .cache = {.capacity = capacity},
-                                    .head_size = head};
+                                    .head_size = head,
+                                    .latent_size = head == 576 ? 512 : 0};
           const std::string what = fmt::format("{} heads of {}", group, head);
           const AttendGeometry g = attend_geometry(gpu, attention);
           const int sums = g.threads / gpu.subgroup * g.tile_heads * (head + 2);

@@ -4,10 +4,12 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "kernels/arithmetic.h"
 #include "tests/kernels/copy_test.h"
+#include "tests/kernels/expert_test.h"
 #include "tests/kernels/rig.h"
 #include "tests/support/devices.h"
 
@@ -20,7 +22,10 @@ using Pairs = Rotation::Pairs;
 constexpr double f32_limit = 1e-4;  // For commands that have no reason to round to 16 bits.
 constexpr float beyond_f16 = 3e5f;
 
-int odd_columns(Format format) { return info(format).block_size == 256 ? 768 : 352; }
+int odd_columns(Format format) {
+  const int block = info(format).block_size;
+  return block == 256 ? 768 : block <= 32 ? 352 : 256 + block;
+}
 
 void get_rows(Rig& rig, Format format) {
   rig.limit = f32_limit;
@@ -40,6 +45,11 @@ void run_linear(Rig& rig, const Weight* weight, const std::vector<int>& steps,
   });
 }
 
+// Eight bits hold these inputs exactly, so a weight that is one step out shows.
+float exact_in_8_bits(Rig& rig, int column) {
+  return float(column % 16 == 5 ? 127 : rig.random.below(255) - 127) / 64;
+}
+
 void linear(Rig& rig, Format format) {
   const int block = std::max(32, info(format).block_size);
   run_linear(rig, rig.weight(format, 32, block), {1, 16});
@@ -53,10 +63,30 @@ void linear(Rig& rig, Format format) {
     const float amplitudes[] = {beyond_f16, 1e-3f, 0, 1};
     return rig.random.between(-1, 1) * amplitudes[token % 4];
   });
-  // Eight bits hold these inputs exactly, so a weight that is one step out shows.
   rig.limit = 3e-3;
-  run_linear(rig, tied, {1, 3, 33}, [&](int, int column) {
-    return float(column % 16 == 5 ? 127 : rig.random.below(255) - 127) / 64;
+  run_linear(rig, tied, {1, 3, 33}, [&](int, int column) { return exact_in_8_bits(rig, column); });
+}
+
+// All that a format has of its own is its decoder, which this runs in each kernel.
+void decoder(Rig& rig, Format format) {
+  const int columns = odd_columns(format);
+  const Weight* table = rig.weight(format, 77, columns, Device::Use::Both);
+  rig.limit = f32_limit;
+  rig.run({33}, [&] { return Commands{GetRows{table, rig.output(columns)}}; });
+  rig.limit = 3e-3;
+  run_linear(rig, table, {1, 33}, [&](int, int column) { return exact_in_8_bits(rig, column); });
+}
+
+void scaled_products(Rig& rig) {
+  const Weight* scaled[] = {rig.stack(Format::NVFP4, 72, 320, 1, true),
+                            rig.stack(Format::NVFP4, 72, 320, 1, true)};
+  const Weight* plain = rig.weight(Format::NVFP4, 72, 320);
+  const Vector bias = rig.vector(72, -1, 1);
+  rig.fused = true;
+  rig.run({1, 33}, [&] {
+    return Commands{
+        Linear{rig.input(320), {{plain, rig.output(72)}, {scaled[0], rig.output(72), bias}}},
+        GatedLinear{rig.input(320), scaled[0], scaled[1], Activation::Gelu, rig.output(72)}};
   });
 }
 
@@ -139,16 +169,20 @@ void chain(Rig& rig, Format format) {
   }
 }
 
-void rms_norm(Rig& rig) {
+void rms_norm(Rig& rig, bool fused) {
   struct Case {
     int width, run;
     float amplitude;
   };
   rig.limit = f32_limit;
+  rig.fused = fused;
   for (const Case c : {Case{4128, 4128, beyond_f16}, {352, 352, 0.005f}, {216, 72, 1}}) {
     const Norm norm = rig.norm(c.run);
     rig.run({1, 33}, [&] {
-      return Commands{RmsNorm{rig.input(c.width, c.amplitude), norm, rig.output(c.width)}};
+      RmsNorm command{rig.input(c.width, c.amplitude), norm, rig.output(c.width)};
+      if (rig.fused) command.residual = rig.input(c.width);
+      if (rig.fused) command.factor = 0.7f;
+      return Commands{command};
     });
     rig.strided = true;
   }
@@ -160,8 +194,13 @@ void elementwise(Rig& rig) {
     const Vector bias = rig.vector(width, -1, 1);
     rig.run({1, 33}, [&] {
       Commands all{Add{rig.input(width, beyond_f16), rig.input(width, 1e5f), rig.output(width)},
-                   AddBias{rig.input(width), bias, rig.output(width)}};
-      for (const auto activation : {Activation::Identity, Activation::Silu, Activation::Sigmoid}) {
+                   AddBias{rig.input(width), bias, rig.output(width)},
+                   Scale{rig.input(width), -1.5f, false, rig.output(width)},
+                   Scale{rig.input(width, 2000), 30, true, rig.output(width)},
+                   Scale{rig.input(width, 40), 30, true, rig.output(width)},
+                   Concat{rig.input(3 * 8), rig.input(3 * width), 3, rig.output(3 * (8 + width))}};
+      for (const auto activation :
+           {Activation::Identity, Activation::Silu, Activation::Sigmoid, Activation::Gelu}) {
         for (const float size : {4.0f, 200.0f}) {  // exp(200) overflows.
           all.emplace_back(
               Gate{rig.input(width, size), activation, rig.input(width), rig.output(width)});
@@ -205,6 +244,9 @@ struct AttentionCase {
   Pairs pairs = Pairs::HalfSplit;
   bool norms = false, gate = false;
   float amplitude = 2;  // Of queries and keys.
+  int latent = 0;
+  bool wraps = false;
+  bool shared = false;  // With a second command.
 };
 
 class AttentionRun {
@@ -213,7 +255,9 @@ class AttentionRun {
     command_ = {.cache = {.key_format = c.keys, .value_format = c.values},
                 .head_size = c.head_size,
                 .scale = 1 / std::sqrt(float(c.head_size)),
-                .window = c.window};
+                .window = c.window,
+                .latent_size = c.latent};
+    command_.cache.wraps = c.wraps;
     if (c.turned > 0) command_.rotation = rotation(rig, c.pairs, c.turned, 1.1f);
     if (c.norms) command_.query_norm = rig.norm(c.head_size);
     if (c.norms) command_.key_norm = rig.norm(c.head_size);
@@ -226,19 +270,27 @@ class AttentionRun {
     int end = rig_.position;
     for (const int tokens : steps) end += tokens;
     KvCache& cache = command_.cache;
+    if (cache.wraps) end = KvCache::granule;
     if (end > cache.capacity) {
       cache.capacity = round_up(end, KvCache::granule);
       grow(cache.keys, cache.key_format);
-      grow(cache.values, cache.value_format);
+      if (case_.latent == 0) grow(cache.values, cache.value_format);
     }
     rig_.run(steps, [&] {
       const int width = case_.heads * case_.head_size;
       command_.query = rig_.input(width, case_.amplitude);
       command_.key = rig_.input(kv_width(), case_.amplitude);
-      command_.value = rig_.input(kv_width());
+      if (case_.latent == 0) command_.value = rig_.input(kv_width());
       if (case_.gate) command_.gate = rig_.input(width, 3);
-      command_.output = rig_.output(width);
-      return Commands{command_};
+      command_.output = rig_.output(case_.heads * command_.value_size());
+      if (!case_.shared) return Commands{command_};
+      Attention second = command_;
+      second.query = rig_.input(width, case_.amplitude);
+      second.key = second.value = {};
+      second.key_norm.reset();
+      second.output = rig_.output(width);
+      second.shared_heads = case_.kv_heads;
+      return Commands{command_, second};
     });
   }
 
@@ -276,6 +328,32 @@ std::vector<AttentionCase> attention_cases() {
       {"fused_norm_rope", 8, 2, 128, F16, F16, {1, 33, 1, 130, 3}, 0, 128, Pairs::HalfSplit, true},
       {"fused_all", 4, 2, 256, F16, F16, {1, 33, 1, 3}, 0, 64, Pairs::HalfSplit, true, true},
       {"fused_q8_0", 4, 1, 64, Q8_0, Q8_0, {1, 33, 1, 3}, 20, 64, Pairs::HalfSplit, true, true},
+      {"512_ratio4", 4, 1, 512, F16, F16, {1, 33, 1}},
+      {.name = "latent",
+       .heads = 5,
+       .kv_heads = 1,
+       .head_size = 576,
+       .steps = {1, 33, 1},
+       .turned = 64,
+       .pairs = Pairs::Adjacent,
+       .latent = 512},
+      {.name = "latent_q8_0",
+       .heads = 4,
+       .kv_heads = 1,
+       .head_size = 96,
+       .keys = Q8_0,
+       .steps = {130, 130, 1, 3},
+       .latent = 64},
+      {.name = "ring_shared",
+       .heads = 4,
+       .kv_heads = 2,
+       .head_size = 64,
+       .steps = {130, 130, 1, 130, 1, 130, 1},
+       .window = 100,
+       .turned = 64,
+       .norms = true,
+       .wraps = true,
+       .shared = true},
   };
 }
 
@@ -367,6 +445,7 @@ void buffers(Device& device) {
 std::vector<DeviceTest> suite() {
   using enum Format;
   std::vector<DeviceTest> tests = copy_tests();
+  std::ranges::copy(expert_tests(), std::back_inserter(tests));
   tests.push_back({"buffers", buffers});
   const auto add = [&](const std::string& name, auto test, auto... arguments) {
     tests.push_back({name, [=](Device& device) {
@@ -375,12 +454,18 @@ std::vector<DeviceTest> suite() {
                      }});
   };
   for (const FormatInfo& row : all_formats()) {
+    constexpr Format common[] = {F32, F16, BF16, Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, Q4_K, Q5_K, Q6_K};
+    if (std::ranges::count(common, row.format) == 0) {
+      add(fmt::format("decoder_{}", row.name), decoder, row.format);
+      continue;
+    }
     add(fmt::format("get_rows_{}", row.name), get_rows, row.format);
     add(fmt::format("linear_{}", row.name), linear, row.format);
     add(fmt::format("linear_{}_fused", row.name), linear_fused, row.format);
     add(fmt::format("gated_linear_{}", row.name), gated_linear, row.format, row.format,
         Activation::Silu);
   }
+  add("scaled_products", scaled_products);
   add("linear_token_counts", linear_token_counts);
   add("linear_extreme_shapes", linear_extreme_shapes);
   add("linear_products_k", linear_products, std::vector{Q4_K, Q4_K, Q6_K});
@@ -392,7 +477,8 @@ std::vector<DeviceTest> suite() {
   for (const Format format : {F16, Q4_0, Q4_K}) {
     add(fmt::format("chain_{}", info(format).name), chain, format);
   }
-  add("rms_norm", rms_norm);
+  add("rms_norm", rms_norm, false);
+  add("rms_norm_fused", rms_norm, true);
   add("elementwise", elementwise);
   add("rope_adjacent", rope, Pairs::Adjacent);
   add("rope_half_split", rope, Pairs::HalfSplit);

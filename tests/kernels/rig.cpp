@@ -19,6 +19,13 @@ const Weight* Rig::weight(Format format, int rows, int columns, Device::Use use)
   return weights_.emplace_back(device_->upload(random.matrix(format, rows, columns), use)).get();
 }
 
+const Weight* Rig::stack(Format format, int rows, int columns, int count, bool scaled) {
+  HostMatrix matrices = random.matrix(format, rows + 3, columns, count);
+  matrices.rows = rows;  // As with a gate that shares its tensor.
+  if (scaled) matrices.scales = random.values(count, 0.5f, 2);
+  return weights_.emplace_back(device_->upload(matrices, Device::Use::Product)).get();
+}
+
 Vector Rig::vector(const std::vector<float>& values) {
   Buffer* buffer = zeros(values.size() * sizeof(float));
   device_->write(*buffer, 0, std::as_bytes(std::span(values)));

@@ -28,6 +28,7 @@ class Rig {
 
   const Weight* weight(Format format, int rows, int columns,
                        Device::Use use = Device::Use::Product);
+  const Weight* stack(Format format, int rows, int columns, int count, bool scaled);
   Vector vector(const std::vector<float>& values);
   Vector vector(int size, float low, float high) { return vector(random.values(size, low, high)); }
   Norm norm(int size) { return {vector(size, 0.5f, 1.5f), 1e-5f}; }

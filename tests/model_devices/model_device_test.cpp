@@ -54,10 +54,16 @@ void holds_a_conversation(Device& device, const std::string& architecture) {
 
 std::vector<DeviceTest> suite() {
   std::vector<DeviceTest> tests;
-  for (const std::string& name : architectures) {
+  for (const std::string& name : plain_architectures) {
     tests.push_back(passes_check(name + "_f16", {name, Format::F16}));
     tests.push_back(passes_check(name + "_q4_0", {name, Format::Q4_0}));
     tests.push_back(passes_check(name + "_q4_K", {name, Format::Q4_K}));
+  }
+  for (const std::string& name : other_architectures) {
+    tests.push_back(passes_check(name + "_f16", {name, Format::F16}));
+  }
+  for (const std::string name : {"gemma4_moe", "deepseek2"}) {
+    tests.push_back(passes_check(name + "_q3_K", {name, Format::Q3_K}));
   }
   for (const std::string name : {"qwen2", "qwen35", "lfm2"}) {
     tests.push_back(

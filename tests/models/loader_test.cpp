@@ -71,6 +71,30 @@ void add_biases(TinyModel& model) {
   set_tensor("blk.1.ffn_down.bias", {128, 1}, -1)(model);
 }
 
+void add_scales(TinyModel& model) {
+  set_tensor("blk.0.attn_k.scale", {1, 1}, 2, 3)(model);
+  set_tensor("blk.0.attn_k.input_scale", {1, 1}, 2, 3)(model);
+  for (const char* name : {"blk.1.ffn_gate_exps.scale", "blk.1.ffn_down_exps.scale"}) {
+    set_tensor(name, {8, 1}, 0.5f, 3)(model);
+  }
+}
+
+void as_deepseek_v2(TinyModel& model) {
+  for (const char* key : {"gating_func", "weights_norm", "weights_scale"}) {
+    model.keys.erase(fmt::format("deepseek2.expert_{}", key));
+  }
+  model.tensors.erase("blk.1.exp_probs_b.bias");
+}
+
+void as_deepseek_v3(TinyModel& model) {
+  model.keys.set("deepseek2.expert_group_count", 4u);
+  model.keys.set("deepseek2.expert_group_used_count", 2u);
+  model.keys.set("deepseek2.rope.scaling.type", "yarn");
+  model.keys.set("deepseek2.rope.scaling.factor", 4.0f);
+  model.keys.set("deepseek2.rope.scaling.original_context_length", 512u);
+  model.keys.set("deepseek2.rope.scaling.yarn_log_multiplier", 0.1f);
+}
+
 TEST(Reference, GivesLlamaCppsLogits) {
   std::vector<Variant> variants = {
       {"llama_rope_freqs", "llama", set_tensor("rope_freqs.weight", {16, 1}, 1, 8)},
@@ -78,6 +102,9 @@ TEST(Reference, GivesLlamaCppsLogits) {
       {"llama_biases", "llama", add_biases},
       {"qwen3_yarn", "qwen3", use_yarn},
       {"lfm2_window", "lfm2", set_key("lfm2.attention.sliding_window", 9u)},
+      {"qwen3moe_scales", "qwen3moe", add_scales},
+      {"deepseek2_v2", "deepseek2", as_deepseek_v2},
+      {"deepseek2_v3", "deepseek2", as_deepseek_v3},
   };
   for (const std::string& name : architectures) variants.push_back({name, name});
   if (const char* folder = std::getenv("GANNET_KEEP_MODELS")) {
@@ -131,6 +158,10 @@ TEST(Loader, ReadsEachSpellingOfAModelAlike) {
       {"draft layer", "qwen35", add_draft_layer},
       {"Ollama", "qwen35", as_ollamas_qwen35},
       {"Ollama", "lfm2", as_ollamas_lfm2},
+      {"Ollama", "gemma4_moe",
+       [](TinyModel& m) {
+         rename(m, "blk.0.ffn_down_exps.scale", "blk.0.ffn_gate_inp.per_expert_scale");
+       }},
       {"a factor of 0", "llama", set_key("llama.rope.scaling.factor", 0.0f)},
       {"an untied copy", "qwen3",
        [](TinyModel& m) { m.tensors["output.weight"] = m.tensors["token_embd.weight"]; }},
@@ -145,7 +176,7 @@ TEST(Loader, ReadsEachSpellingOfAModelAlike) {
 
 void add_unknown_format(TinyModel& model) {
   model.tensors["blk.0.ffn_down.weight"] = {
-      find_format("q3_K")->format, {256, 128}, std::vector<std::byte>(128 * 110)};
+      find_format("q8_K")->format, {256, 128}, std::vector<std::byte>(128 * 292)};
 }
 
 void narrow_to_48(TinyModel& model) {
@@ -168,7 +199,8 @@ TEST(Loader, NamesTheFileAndTheFault) {
   };
   const Variant variants[] = {
       llama(set_key("general.architecture", "mamba"),
-            "gannet does not run the mamba architecture, only llama, qwen2, qwen3, qwen35, lfm2"),
+            "gannet does not run the mamba architecture, only llama, qwen2, qwen3, qwen3moe, "
+            "qwen35, qwen35moe, lfm2, lfm2moe, gemma4, deepseek2"),
       llama([](TinyModel& m) { m.keys.erase("llama.block_count"); },
             "key llama.block_count is missing"),
       llama(set_key("llama.block_count", "two"),
@@ -180,7 +212,22 @@ TEST(Loader, NamesTheFileAndTheFault) {
             "key llama.attention.head_count_kv has 1 values for 2 layers"),
       llama(set_key("llama.attention.layer_norm_rms_epsilon", NAN),
             "key llama.attention.layer_norm_rms_epsilon cannot be nan"),
-      llama(set_key("llama.expert_count", 8u), "gannet does not run mixtures of experts"),
+      llama(set_key("general.type", "adapter"), "this is a LoRA adapter, not a model"),
+      llama(set_key("general.architecture", "clip"),
+            "this is a vision or audio projector, not a model"),
+      llama(set_key("general.architecture", "eagle3"),
+            "this is a head that drafts tokens for another model, not a model"),
+      llama(set_key("general.architecture", "glm4moelite"),
+            "this is Ollama's own form of GLM-4.7-Flash: use a file from llama.cpp's converter"),
+      {"", "mixtral", set_key("llama.expert_used_count", 9u),
+       "9 experts cannot be picked from 1 of 1 groups of 8"},
+      {"", "mixtral", set_tensor("blk.0.ffn_gate.0.weight", {128, 64}),
+       "each expert has tensors of its own, so the file is too old: convert the model again"},
+      {"", "gemma4_small", set_key("gemma4.attention.shared_kv_layers", 3u),
+       "layer 1 has no earlier one whose cache it could share"},
+      {"", "deepseek2",
+       [](TinyModel& m) { rename(m, "blk.0.attn_k_b.weight", "blk.0.attn_kv_b.weight"); },
+       "attn_kv_b is not split for a latent cache: convert the model again with llama.cpp"},
       llama(set_key("llama.attention.causal", false), "this is an encoder, which writes no text"),
       llama(set_key("llama.rope.scaling.type", "longrope"),
             "gannet runs linear and yarn rope scaling, but not longrope"),
@@ -192,14 +239,14 @@ TEST(Loader, NamesTheFileAndTheFault) {
             "the tokenizer has 300 tokens, but the model only 263"),
       llama(set_tensor("blk.0.attn_k.weight", {128, 32}),
             "tensor blk.0.attn_k.weight has the shape [128, 32], not [128, 64]"),
-      llama(set_tensor("blk.0.attn_k.scale", {1, 1}),
-            "tensor blk.0.attn_k.scale is no part of a llama model that gannet knows"),
+      llama(set_tensor("blk.0.attn_norm.bias", {128, 1}),
+            "tensor blk.0.attn_norm.bias is no part of a llama model that gannet knows"),
       llama(add_unknown_format,
-            "tensor blk.0.ffn_down.weight is q3_K, a format that gannet does not run"),
+            "tensor blk.0.ffn_down.weight is q8_K, a format that gannet does not run"),
       llama(narrow_to_48,
             "tensor token_embd.weight has rows of 48 values, and gannet needs a multiple of 32"),
       llama(set_heads(32, 2),
-            "attention heads have 4 values, and gannet runs multiples of 8 up to 256"),
+            "attention heads have 4 values, and gannet runs multiples of 8 up to 576"),
       llama(set_heads(4, 3), "query heads and KV heads: 4 is not a multiple of 3"),
   };
   const auto device = open_reference_device();

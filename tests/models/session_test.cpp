@@ -97,7 +97,7 @@ struct Tiny {
 };
 
 TEST(Planner, MakesFiveCommandsALayer) {
-  for (const std::string& architecture : architectures) {
+  for (const std::string& architecture : plain_architectures) {
     Tiny tiny(architecture);
     EXPECT_EQ(tiny.plan(1, 1).size(), 5 * tiny.model->info().layers + 2) << architecture;
     EXPECT_EQ(tiny.plan(9, 2).size(), 5 * tiny.model->info().layers + 2) << architecture;
@@ -174,7 +174,7 @@ TEST(Session, DecodesWithoutAllocating) {
 TEST(Session, RewindsACacheAnywhereAndRecurrentStateToASnapshot) {
   for (const std::string& architecture : architectures) {
     Tiny tiny(architecture);
-    const bool recurrent = tiny.model->info().recurrent;
+    const bool recurrent = !tiny.model->graph().states().empty();
     Session session(*tiny.model, {});
     for (const int length : {5, 10, 20}) {
       finish(session, tiny.first(length));
@@ -187,6 +187,37 @@ TEST(Session, RewindsACacheAnywhereAndRecurrentStateToASnapshot) {
       EXPECT_EQ(finish(session, tiny.first(18)), tiny.cold(18)) << architecture;
     }
   }
+}
+
+// The ring holds 768 positions, and the window is 9.
+TEST(Session, KeepsOnlyAWindowAndGoesBackAsFarAsItCan) {
+  Tiny tiny("gemma4");
+  tiny.tokens = some_tokens(1700);
+  const std::vector<float> expected = logits_of(*tiny.model, tiny.first(830), {.batch = 1024});
+  Session session(*tiny.model, {.batch = 300});
+  const auto rewound = [&](int length) {
+    session.rewind(length);
+    return session.tokens().size();
+  };
+  finish(session, tiny.first(800));
+  session.snapshot();
+  finish(session, tiny.first(1300));
+  EXPECT_EQ(session.memory().recurrent, 0);
+  EXPECT_EQ(rewound(820), 820);
+  EXPECT_EQ(finish(session, tiny.first(830)), expected);
+
+  finish(session, tiny.first(1700));
+  EXPECT_EQ(session.memory().cache, 2 * 2 * 64 * (768 + 1792));
+  EXPECT_EQ(session.memory().recurrent, 2 * 2 * 64 * 768);
+  EXPECT_EQ(rewound(825), 825);
+  std::stringstream saved;
+  session.save(saved);
+  EXPECT_EQ(finish(session, tiny.first(830)), expected);
+  EXPECT_EQ(rewound(100), 0);
+
+  ASSERT_TRUE(session.load(saved));
+  EXPECT_EQ(finish(session, tiny.first(830)), expected);
+  EXPECT_EQ(rewound(100), 0);
 }
 
 TEST(Session, KeepsTheFirstSnapshotAndTheLatest) {

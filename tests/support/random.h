@@ -18,10 +18,14 @@ class Random {
   std::vector<float> values(size_t count, float low, float high);
   // Any bits but a Q8_0 code of -128, which quantizers never write. The scales are such that a
   // product keeps roughly the size of its input.
-  HostMatrix matrix(Format format, int rows, int columns);
+  HostMatrix matrix(Format format, int rows, int columns, int count = 1);
 
  private:
   std::mt19937 bits_;
 };
+
+// Sets what scales a whole quantized block, as nearly as the format can, and the f16 after it that
+// offsets the block, if there is one.
+void set_scales(Format format, float scale, float offset, std::byte* block);
 
 }  // namespace gannet::test

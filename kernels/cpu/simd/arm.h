@@ -37,6 +37,10 @@ GANNET_INLINE Words load_quads(const std::byte* const* rows, size_t offset) {
   return load<Words>(rows[0] + offset);
 }
 
+GANNET_INLINE Words look_up_bytes(Table table, Words bytes) {
+  return Words(vqtbl1q_u8(table, uint8x16_t(bytes)));
+}
+
 using Seeds = Ints;
 GANNET_INLINE Ints seed_values(Seeds seeds) { return seeds; }
 GANNET_INLINE Seeds sum_bytes(Words bytes) { return vpaddlq_s16(vpaddlq_s8(int8x16_t(bytes))); }

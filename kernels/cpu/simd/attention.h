@@ -74,12 +74,10 @@ void multiply_small(const SmallProduct& product, int rows, int row = 0) {
 
 inline void write_result(const AttentionJob& job, int token, int head, const float* values,
                          float weight_sum) {
-  float* output = job.output[token] + head * job.head_size;
-  scale(values, 1 / weight_sum, job.head_size, output);
-  if (job.gate) {
-    gate(job.gate[token] + head * job.head_size, Activation::Sigmoid, output, job.head_size,
-         output);
-  }
+  const int size = job.value_size;
+  float* output = job.output[token] + head * size;
+  scale(values, 1 / weight_sum, size, output);
+  if (job.gate) gate(job.gate[token] + head * size, Activation::Sigmoid, output, size, output);
 }
 
 // Scores are in powers of two. A row is one query: the heads of a token's group, then the next's.
@@ -128,7 +126,8 @@ class Attender {
   void add_chunk(int start) {
     const int size = job_.head_size;
     const std::byte* keys = chunk_at(job_, job_.keys, task_.kv_head, start);
-    const std::byte* values = chunk_at(job_, job_.values, task_.kv_head, start);
+    const bool latent = job_.values.data == nullptr;
+    const std::byte* values = latent ? nullptr : chunk_at(job_, job_.values, task_.kv_head, start);
     const bool last = start + chunk >= task_.end_position;
     const std::byte* next =
         last ? nullptr : chunk_at(job_, job_.keys, task_.kv_head, start + chunk);
@@ -140,7 +139,20 @@ class Attender {
       }
     }
     const int filled = std::min(+chunk, task_.end_position - start);
-    multiply(job_.values.format, false, {scores_, values, filled, size, results_, carry_, next});
+    multiply(latent ? Format::F32 : job_.values.format, false,
+             {scores_, latent ? latent_values(keys) : values, filled, job_.value_size, results_,
+              carry_, latent ? nullptr : next});
+  }
+
+  const std::byte* latent_values(const std::byte* keys) const {
+    if (job_.keys.format != Format::F32) {
+      expand_chunk(keys, job_.keys.format, job_.head_size, true, expanded_);
+      keys = reinterpret_cast<const std::byte*>(expanded_);
+    }
+    float* values = expanded_ + chunk * max_head_size;
+    const int skipped = job_.head_size - job_.value_size;
+    transpose_chunk(keys + sizeof(float) * chunk * skipped, job_.value_size, values);
+    return reinterpret_cast<const std::byte*>(values);
   }
 
   void multiply(Format format, bool is_key, SmallProduct product) const {
@@ -188,9 +200,9 @@ class Attender {
       return write_result(job_, token_of(row), head_of(row), results_[row], weight_sum);
     }
     float* partial = task_.partial + row * AttentionTask::partial_floats;
-    std::memcpy(partial, results_[row], job_.head_size * sizeof(float));
-    partial[job_.head_size] = highest_[row];
-    partial[job_.head_size + 1] = weight_sum;
+    std::memcpy(partial, results_[row], job_.value_size * sizeof(float));
+    partial[job_.value_size] = highest_[row];
+    partial[job_.value_size + 1] = weight_sum;
   }
 
   const AttentionJob& job_;
@@ -207,7 +219,7 @@ inline void attend(const AttentionJob& job, const AttentionTask& task, float* sc
 }
 
 inline void merge(const AttentionJob& job, const float* partials, int spans) {
-  const int size = job.head_size;
+  const int size = job.value_size;
   const int heads = job.kv_heads * job.group;
   for (int head = 0; head < heads; ++head) {
     const auto partial = [&](int span) {

@@ -16,7 +16,7 @@ constexpr int max_head_size = AttentionTask::max_head_size;
 inline std::byte* chunk_at(const AttentionJob& job, const CachePlane& plane, int kv_head,
                            int position) {
   constexpr int granule = KvCache::granule;
-  const size_t run = size_t(position / granule) * job.kv_heads + kv_head;
+  const size_t run = size_t(position / granule % job.granules) * job.kv_heads + kv_head;
   return plane.data + (run * (granule / chunk) + position % granule / chunk) * plane.chunk_bytes;
 }
 
@@ -75,9 +75,13 @@ inline void write_head(const float* head, int size, bool is_key, int slot, Forma
   }
 }
 
-// A quantized chunk as floats.
+// A chunk of any format but f32 as floats.
 inline void expand_chunk(const std::byte* from, Format format, int size, bool is_key, float* to) {
   const int count = chunk * size;
+  if (format == Format::F16) {
+    for (int i = 0; i < count; i += lanes) store(to + i, widen(load<Halves>(from + 2 * i)));
+    return;
+  }
   const int bytes = format == Format::Q8_0 ? count : count / 2;
   const auto* quants = reinterpret_cast<const int8_t*>(from);
   const auto* scales = reinterpret_cast<const uint16_t*>(from + bytes);
@@ -87,6 +91,19 @@ inline void expand_chunk(const std::byte* from, Format format, int size, bool is
     const Halves scale = is_key ? load<Halves>(scales + i / (32 * chunk) * chunk + i % chunk)
                                 : Halves{} + scales[i / 32];
     store(to + i, to_floats(values) * widen(scale));
+  }
+}
+
+// From `size` rows of a chunk of keys, as floats, to a chunk of values.
+inline void transpose_chunk(const std::byte* keys, int size, float* values) {
+  for (int first = 0; first < size; first += lanes) {
+    const std::byte* rows[lanes];
+    for (int i = 0; i < lanes; ++i) rows[i] = keys + sizeof(float) * chunk * (first + i);
+    for (int place = 0; place < chunk; place += 4) {
+      Floats four[4];
+      transpose_quads(rows, sizeof(float) * place, reinterpret_cast<std::byte*>(four));
+      for (int i = 0; i < 4; ++i) store(values + (place + i) * size + first, four[i]);
+    }
   }
 }
 
@@ -107,11 +124,12 @@ inline void append(const AttentionJob& job, int kv_head, int first_token, int to
   for (int token = first_token; token < first_token + tokens; ++token) {
     const int position = job.position + token;
     for (const Rows rows : {job.key, job.value}) {
-      prefetch(rows[token + 2] + kv_head * size, size * sizeof(float));
+      if (rows) prefetch(rows[token + 2] + kv_head * size, size * sizeof(float));
     }
     prepare_head(job, job.key[token] + kv_head * size, job.key_norm, token, head);
     write_head(head, size, true, position % chunk, job.keys.format,
                chunk_at(job, job.keys, kv_head, position));
+    if (!job.value) continue;
     std::memcpy(head, job.value[token] + kv_head * size, size * sizeof(float));
     write_head(head, size, false, position % chunk, job.values.format,
                chunk_at(job, job.values, kv_head, position));

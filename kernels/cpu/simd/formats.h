@@ -2,11 +2,11 @@
 //
 // Packing only transposes. Word i of the file's block becomes vector i, so a vector holds four
 // consecutive bytes from each row, and a format here reads like the file's with wider members. An
-// f16 that shares a word with nothing comes last; `half_at` is its byte offset in the file's block.
+// f16 or a byte that shares a word with nothing comes last; `odd_at` is its offset in the file.
 //
 // quants(i) gives the integers of columns 4i to 4i + 3, one to a byte. A weight is exactly
-//   Small:  scale() * (q - zero) + offset()
-//   Large:  scale() * factor(group) * (q - zero) - min_scale() * min(column / 32)
+//   Small:  scale(group) * (q - zero) + offset()
+//   Large:  scale() * factor(group) * (q - zero) - min_scale() * min(column / offset_size)
 #pragma once
 
 #include "kernels/cpu/simd/vector.h"
@@ -15,16 +15,34 @@ namespace gannet::cpu::GANNET_ISA {
 
 enum class Family { Float, Small, Large };
 
-template <Family Kind, int Bits, int Zero = 0, int HalfAt = -1>
+template <Family Kind, int Bits, int Zero = 0, int OddAt = -1>
 struct Traits {
   static constexpr Family family = Kind;
   static constexpr int block_size = Kind == Family::Large ? 256 : Kind == Family::Small ? 32 : 8;
   static constexpr int bits = Bits;
   static constexpr int zero = Zero;
-  static constexpr int half_at = HalfAt;
+  static constexpr int odd_at = OddAt;
+  static constexpr int odd_bytes = OddAt < 0 ? 0 : 2;
   static constexpr int group_size = 32;  // Columns in one integer dot product.
   static constexpr bool has_offset = false;
+  static constexpr int offset_size = 32;  // Columns that share one.
+  static constexpr bool unrolled = true;  // Not worth its code where table lookups set the pace.
 };
+
+// Calls `body` with each number below Count.
+template <int Count, bool Unrolled, typename Body>
+GANNET_INLINE void repeat(Body body) {
+  if constexpr (Unrolled) {
+    GANNET_UNROLL
+    for (int i = 0; i < Count; ++i) body(i);
+  } else {
+    _Pragma("GCC unroll 1") for (int i = 0; i < Count; ++i) body(i);
+  }
+}
+
+// The zero of formats whose integers are any signed byte.
+constexpr int byte_zero = unsigned_weights ? 128 : 0;
+GANNET_INLINE Words from_signed(Words bytes) { return bytes ^ (0x01010101U * byte_zero); }
 
 // In each byte, `count` bits from bit `from`, moved to bit `to`.
 GANNET_INLINE Words byte_field(Words bytes, int from, int count, int to = 0) {
@@ -76,7 +94,7 @@ struct [[gnu::packed]] Q4_0 : Traits<Family::Small, 4, 8, 0> {
   Halves d;
 
   GANNET_INLINE Words quants(int i) const { return byte_field(nibbles[i % 4], i / 4 * 4, 4); }
-  GANNET_INLINE Floats scale() const { return widen(d); }
+  GANNET_INLINE Floats scale(int /*group*/) const { return widen(d); }
 };
 
 struct [[gnu::packed]] Q4_1 : Traits<Family::Small, 4> {
@@ -85,7 +103,7 @@ struct [[gnu::packed]] Q4_1 : Traits<Family::Small, 4> {
   Words nibbles[4];
 
   GANNET_INLINE Words quants(int i) const { return byte_field(nibbles[i % 4], i / 4 * 4, 4); }
-  GANNET_INLINE Floats scale() const { return widen_half(d_and_m, 0); }
+  GANNET_INLINE Floats scale(int /*group*/) const { return widen_half(d_and_m, 0); }
   GANNET_INLINE Floats offset() const { return widen_half(d_and_m, 1); }
 };
 
@@ -97,7 +115,7 @@ struct [[gnu::packed]] Q5_0 : Traits<Family::Small, 5, 16, 0> {
   GANNET_INLINE Words quants(int i) const {
     return byte_field(nibbles[i % 4], i / 4 * 4, 4) | fifth_bits(high, i);
   }
-  GANNET_INLINE Floats scale() const { return widen(d); }
+  GANNET_INLINE Floats scale(int /*group*/) const { return widen(d); }
 };
 
 // Centred on 16, so that short sums can hold a block.
@@ -110,16 +128,103 @@ struct [[gnu::packed]] Q5_1 : Traits<Family::Small, 5, 16> {
   GANNET_INLINE Words quants(int i) const {
     return byte_field(nibbles[i % 4], i / 4 * 4, 4) | fifth_bits(high, i);
   }
-  GANNET_INLINE Floats scale() const { return widen_half(d_and_m, 0); }
-  GANNET_INLINE Floats offset() const { return widen_half(d_and_m, 1) + float(zero) * scale(); }
+  GANNET_INLINE Floats scale(int /*group*/) const { return widen_half(d_and_m, 0); }
+  GANNET_INLINE Floats offset() const { return widen_half(d_and_m, 1) + float(zero) * scale(0); }
 };
 
-struct [[gnu::packed]] Q8_0 : Traits<Family::Small, 8, unsigned_weights ? 128 : 0, 0> {
+struct [[gnu::packed]] Q8_0 : Traits<Family::Small, 8, byte_zero, 0> {
   Words bytes[8];
   Halves d;
 
-  GANNET_INLINE Words quants(int i) const { return bytes[i] ^ (0x01010101U * zero); }
+  GANNET_INLINE Words quants(int i) const { return from_signed(bytes[i]); }
+  GANNET_INLINE Floats scale(int /*group*/) const { return widen(d); }
+};
+
+struct [[gnu::packed]] Q1_0 : Traits<Family::Small, 2, 1, 0> {
+  static constexpr int block_size = 128;
+  Words signs[4];
+  Halves d;
+
+  GANNET_INLINE Words quants(int i) const { return fifth_bits(signs[i / 8], i % 8) >> 3; }
+  GANNET_INLINE Floats scale(int /*group*/) const { return widen(d); }
+};
+
+struct [[gnu::packed]] Q2_0 : Traits<Family::Small, 2, 1, 0> {
+  static constexpr int block_size = 64;
+  Words codes[4];
+  Halves d;
+
+  GANNET_INLINE Words quants(int i) const {
+    const Words four = codes[i / 4] >> (i % 4 * 8) & 255;
+    const Words twos = four | four << 12;
+    return (twos | twos << 6) & 0x03030303;
+  }
+  GANNET_INLINE Floats scale(int /*group*/) const { return widen(d); }
+};
+
+// The formats with two bits for each weight, which share a layout of them.
+template <int Bits, int Zero, int OddAt, int First, int Count>
+struct [[gnu::packed]] TwoBits : Traits<Family::Large, Bits, Zero, OddAt> {
+  Words words[Count];
+
+  GANNET_INLINE Words quants(int i) const {
+    return byte_field(words[First + i / 32 * 8 + i % 8], i / 8 % 4 * 2, 2);
+  }
+};
+
+struct [[gnu::packed]] Q2_K : TwoBits<2, 0, -1, 4, 21> {
+  static constexpr int group_size = 16;
+  static constexpr bool has_offset = true;
+  static constexpr int offset_size = 16;
+
+  GANNET_INLINE Floats scale() const { return widen_half(words[20], 0); }
+  GANNET_INLINE Floats min_scale() const { return widen_half(words[20], 1); }
+  GANNET_INLINE Scaled factor(int group) const {
+    return as_factor(Ints(words[group / 4] >> (group % 4 * 8) & 15));
+  }
+  GANNET_INLINE Words min(int i) const { return words[i / 4] >> (i % 4 * 8 + 4) & 15; }
+  GANNET_INLINE Words min_pair(int pair) const {
+    return make_pairs(min(2 * pair), min(2 * pair + 1));
+  }
+};
+
+struct [[gnu::packed]] Q3_K : TwoBits<3, 4, 108, 8, 27> {
+  static constexpr int group_size = 16;
+  Halves d;
+
+  GANNET_INLINE Words quants(int i) const {
+    return TwoBits::quants(i) | byte_field(words[i % 8], i / 8, 1, 2);
+  }
   GANNET_INLINE Floats scale() const { return widen(d); }
+  GANNET_INLINE Scaled factor(int group) const {
+    const Words four =
+        join_fields(words[24 + group / 4 % 2], group / 8, words[26], group / 4 * 2, 2);
+    return as_factor(Ints(four >> (group % 4 * 8) & 255) - 32);
+  }
+};
+
+struct [[gnu::packed]] TQ2_0 : TwoBits<2, 1, 64, 0, 16> {
+  Halves d;
+
+  GANNET_INLINE Floats scale() const { return widen(d); }
+  GANNET_INLINE static Scaled factor(int /*group*/) { return as_factor(splat(1)); }
+};
+
+struct [[gnu::packed]] TQ1_0 : Traits<Family::Large, 2, 1, 52> {
+  static constexpr bool unrolled = false;
+  Words fractions[13];
+  Halves d;
+
+  // Multiplying a byte by a power of three brings one of its digits to the top.
+  GANNET_INLINE Words quants(int i) const {
+    using Pairs [[gnu::vector_size(4 * lanes)]] = uint16_t;
+    static constexpr uint16_t powers[] = {1, 3, 9, 27, 81};
+    const uint16_t power = powers[i < 40 ? i / 8 : i < 60 ? (i - 40) / 4 : i - 60];
+    const auto bytes = Pairs(fractions[i < 40 ? i % 8 : i < 60 ? 8 + i % 4 : 12]);
+    return Words((bytes * power & 255) * 3 >> 8 | ((bytes >> 8) * power & 255) * 3 >> 8 << 8);
+  }
+  GANNET_INLINE Floats scale() const { return widen(d); }
+  GANNET_INLINE static Scaled factor(int /*group*/) { return as_factor(splat(1)); }
 };
 
 // What Q4_K and Q5_K begin with: two f16 scales, then eight factors and eight mins of 6 bits.
@@ -200,18 +305,20 @@ struct Unpacked<Block, Family::Float> {
 
 template <typename Block>
 struct Unpacked<Block, Family::Small> {
-  Words bytes[8];
-  Floats scales[Block::has_offset ? 2 : 1];
+  static constexpr int groups = Block::block_size / Block::group_size;
+  Words bytes[Block::block_size / 4];
+  Floats scales[groups + (Block::has_offset ? 1 : 0)];
 
   GANNET_INLINE void fill(const Block& block) {
     GANNET_UNROLL
-    for (int i = 0; i < 8; ++i) bytes[i] = block.quants(i);
-    scales[0] = block.scale();
-    if constexpr (Block::has_offset) scales[1] = block.offset();
+    for (int i = 0; i < Block::block_size / 4; ++i) bytes[i] = block.quants(i);
+    GANNET_UNROLL
+    for (int i = 0; i < groups; ++i) scales[i] = block.scale(i);
+    if constexpr (Block::has_offset) scales[groups] = block.offset();
   }
   GANNET_INLINE Words quants(int i) const { return bytes[i]; }
-  GANNET_INLINE Floats scale() const { return scales[0]; }
-  GANNET_INLINE Floats offset() const { return scales[1]; }
+  GANNET_INLINE Floats scale(int group) const { return scales[group]; }
+  GANNET_INLINE Floats offset() const { return scales[groups]; }
 };
 
 template <typename Block>
@@ -219,18 +326,20 @@ struct Unpacked<Block, Family::Large> {
   static constexpr int groups = 256 / Block::group_size;
   Words bytes[64];
   Scaled factors[groups];
-  Words min_pairs[4];
+  Words min_pairs[128 / Block::offset_size];
   Floats scales[2];
 
   GANNET_INLINE void fill(const Block& block) {
-    GANNET_UNROLL
-    for (int i = 0; i < 64; ++i) bytes[i] = block.quants(i);
+    repeat<8, Block::unrolled>([&](int run) GANNET_INLINE_LAMBDA {
+      GANNET_UNROLL
+      for (int i = 0; i < 8; ++i) bytes[8 * run + i] = block.quants(8 * run + i);
+    });
     GANNET_UNROLL
     for (int i = 0; i < groups; ++i) factors[i] = block.factor(i);
     scales[0] = block.scale();
     if constexpr (Block::has_offset) {
       GANNET_UNROLL
-      for (int i = 0; i < 4; ++i) min_pairs[i] = block.min_pair(i);
+      for (int i = 0; i < 128 / Block::offset_size; ++i) min_pairs[i] = block.min_pair(i);
       scales[1] = block.min_scale();
     }
   }

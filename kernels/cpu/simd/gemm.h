@@ -9,7 +9,8 @@ namespace gannet::cpu::GANNET_ISA {
 template <typename Block>
 struct Operand : Unpacked<Block> {
   using Slab = SlabOf<Block>;
-  static constexpr Staging staging = staging_of<Block, Block::block_size>();
+  static constexpr Staging staging = staging_of < Block,
+                           Block::family == Family::Large ? 256 : 32 > ();
 
   GANNET_INLINE void fill(const Block& block) {
     Unpacked<Block>::fill(block);

@@ -3,6 +3,7 @@
 
 #include "kernels/cpu/simd/attention.h"
 #include "kernels/cpu/simd/gemm.h"
+#include "kernels/cpu/simd/lookup_formats.h"
 #include "kernels/cpu/simd/recurrent.h"
 #include "kernels/cpu/simd/short_operands.h"
 
@@ -22,10 +23,20 @@ constexpr FormatKernels kernels_of(Format format) {
 }
 
 constexpr FormatKernels formats[] = {
-    kernels_of<F32>(Format::F32),   kernels_of<F16>(Format::F16),   kernels_of<BF16>(Format::BF16),
-    kernels_of<Q4_0>(Format::Q4_0), kernels_of<Q4_1>(Format::Q4_1), kernels_of<Q5_0>(Format::Q5_0),
-    kernels_of<Q5_1>(Format::Q5_1), kernels_of<Q8_0>(Format::Q8_0), kernels_of<Q4_K>(Format::Q4_K),
-    kernels_of<Q5_K>(Format::Q5_K), kernels_of<Q6_K>(Format::Q6_K),
+    kernels_of<F32>(Format::F32),         kernels_of<F16>(Format::F16),
+    kernels_of<BF16>(Format::BF16),       kernels_of<Q1_0>(Format::Q1_0),
+    kernels_of<Q2_0>(Format::Q2_0),       kernels_of<Q4_0>(Format::Q4_0),
+    kernels_of<Q4_1>(Format::Q4_1),       kernels_of<Q5_0>(Format::Q5_0),
+    kernels_of<Q5_1>(Format::Q5_1),       kernels_of<Q8_0>(Format::Q8_0),
+    kernels_of<Q2_K>(Format::Q2_K),       kernels_of<Q3_K>(Format::Q3_K),
+    kernels_of<Q4_K>(Format::Q4_K),       kernels_of<Q5_K>(Format::Q5_K),
+    kernels_of<Q6_K>(Format::Q6_K),       kernels_of<IQ1_S>(Format::IQ1_S),
+    kernels_of<IQ1_M>(Format::IQ1_M),     kernels_of<IQ2_XXS>(Format::IQ2_XXS),
+    kernels_of<IQ2_XS>(Format::IQ2_XS),   kernels_of<IQ2_S>(Format::IQ2_S),
+    kernels_of<IQ3_XXS>(Format::IQ3_XXS), kernels_of<IQ3_S>(Format::IQ3_S),
+    kernels_of<IQ4_NL>(Format::IQ4_NL),   kernels_of<IQ4_XS>(Format::IQ4_XS),
+    kernels_of<TQ1_0>(Format::TQ1_0),     kernels_of<TQ2_0>(Format::TQ2_0),
+    kernels_of<MXFP4>(Format::MXFP4),     kernels_of<NVFP4>(Format::NVFP4),
 };
 
 const FormatKernels& find_kernels(Format format) {
@@ -81,6 +92,9 @@ constexpr Kernels kernels = {
     .normalize = normalize,
     .rotate = rotate,
     .add = add,
+    .add_scaled = add_scaled,
+    .scale = scale,
+    .saturate = saturate,
     .gate = gate,
     .append = append,
     .attend = attend,

@@ -8,27 +8,12 @@ namespace gannet::cpu::GANNET_ISA {
 constexpr int strip_panels = 2;
 constexpr int strip_rows = strip_panels * lanes;
 
-// Four words of each of `lanes` rows become four vectors.
-GANNET_INLINE void transpose_quads(const std::byte* const* rows, size_t offset, std::byte* to) {
-  Words quads[4];
-  GANNET_UNROLL
-  for (int i = 0; i < 4; ++i) quads[i] = load_quads(rows + i * lanes / 4, offset);
-  const Words evens[] = {shuffle<even_lane>(quads[0], quads[1]),
-                         shuffle<even_lane>(quads[2], quads[3])};
-  const Words odds[] = {shuffle<odd_lane>(quads[0], quads[1]),
-                        shuffle<odd_lane>(quads[2], quads[3])};
-  store(to, shuffle<even_lane>(evens[0], evens[1]));
-  store(to + sizeof(Words), shuffle<even_lane>(odds[0], odds[1]));
-  store(to + 2 * sizeof(Words), shuffle<odd_lane>(evens[0], evens[1]));
-  store(to + 3 * sizeof(Words), shuffle<odd_lane>(odds[0], odds[1]));
-}
-
-// The blocks of the file have `words` words, and a lone f16 at byte `half_at` unless that is -1.
+// The blocks of the file have `words` words, and `odd_bytes` more at byte `odd_at`.
 [[gnu::noinline]] inline void pack_strip(const std::byte* file_rows, int count, int blocks,
-                                         int words, int half_at, size_t packed_bytes,
+                                         int words, int odd_at, int odd_bytes, size_t packed_bytes,
                                          std::byte* strip) {
-  const size_t block_bytes = 4 * words + (half_at < 0 ? 0 : 2);
-  const size_t words_at = half_at == 0 ? 2 : 0;
+  const size_t block_bytes = 4 * words + odd_bytes;
+  const size_t words_at = odd_at == 0 ? odd_bytes : 0;
   for (int panel = 0; panel < strip_panels; ++panel) {
     const std::byte* rows[lanes];
     for (int i = 0; i < lanes; ++i) {
@@ -43,11 +28,15 @@ GANNET_INLINE void transpose_quads(const std::byte* const* rows, size_t offset, 
         prefetch(ahead + (block * block_bytes + words_at + 4 * word) * lanes, 4 * sizeof(Words));
         transpose_quads(rows, block * block_bytes + words_at + 4 * word, to + word * sizeof(Words));
       }
-      if (half_at < 0) continue;
-      GANNET_UNROLL
-      for (int i = 0; i < lanes; ++i) {
-        std::memcpy(to + words * sizeof(Words) + 2 * i, rows[i] + block * block_bytes + half_at, 2);
-      }
+      const auto copy_odd = [&](size_t bytes) GANNET_INLINE_LAMBDA {
+        GANNET_UNROLL
+        for (int i = 0; i < lanes; ++i) {
+          std::memcpy(to + words * sizeof(Words) + bytes * i,
+                      rows[i] + block * block_bytes + odd_at, bytes);
+        }
+      };
+      if (odd_bytes == 1) copy_odd(1);
+      if (odd_bytes == 2) copy_odd(2);
     }
   }
 }
@@ -55,8 +44,9 @@ GANNET_INLINE void transpose_quads(const std::byte* const* rows, size_t offset, 
 template <typename Block>
 void pack(const std::byte* rows, int count, int columns, std::byte* strip) {
   constexpr int bytes = sizeof(Block) / lanes;
-  constexpr int words = (Block::half_at < 0 ? bytes : bytes - 2) / 4;
-  pack_strip(rows, count, columns / Block::block_size, words, Block::half_at, sizeof(Block), strip);
+  constexpr int words = (bytes - Block::odd_bytes) / 4;
+  pack_strip(rows, count, columns / Block::block_size, words, Block::odd_at, Block::odd_bytes,
+             sizeof(Block), strip);
 }
 
 // Columns 4i to 4i + 3 of one lane.
@@ -65,14 +55,17 @@ GANNET_INLINE void decode_quad(const Block& block, int lane, int i, float* outpu
   if constexpr (Block::family == Family::Float) {
     for (int j = 0; j < 4; ++j) output[j] = block.value(4 * i + j)[lane];
   } else {
-    Floats scale = block.scale();
+    const int group = 4 * i / Block::group_size;
+    Floats scale{};
     Floats offset{};
     if constexpr (Block::family == Family::Large) {
-      scale *= to_floats(factor_values(block.factor(4 * i / Block::group_size)));
-      if constexpr (Block::has_offset)
-        offset -= block.min_scale() * to_floats(Ints(block.min(i / 8)));
-    } else if constexpr (Block::has_offset) {
-      offset = block.offset();
+      scale = block.scale() * to_floats(factor_values(block.factor(group)));
+      if constexpr (Block::has_offset) {
+        offset -= block.min_scale() * to_floats(Ints(block.min(4 * i / Block::offset_size)));
+      }
+    } else {
+      scale = block.scale(group);
+      if constexpr (Block::has_offset) offset = block.offset();
     }
     const uint32_t bytes = block.quants(i)[lane];
     for (int j = 0; j < 4; ++j) {

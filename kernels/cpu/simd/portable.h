@@ -55,6 +55,13 @@ GANNET_INLINE Words load_quads(const std::byte* const* rows, size_t offset) {
   return load<Words>(rows[0] + offset);
 }
 
+// The entry that each byte, which is under 16, picks.
+GANNET_INLINE Words look_up_bytes(Table table, Words bytes) {
+  Table picked{};
+  for (int i = 0; i < 16; ++i) picked[i] = table[Table(bytes)[i]];
+  return Words(picked);
+}
+
 using Shorts [[gnu::vector_size(4 * lanes)]] = int16_t;
 
 GANNET_INLINE Ints low_shorts(Shorts values) { return Ints(Words(values) << 16) >> 16; }

@@ -71,13 +71,19 @@ requires(Block::family == Family::Small) GANNET_INLINE
     void add_block(const Source (&weights)[P], const ByteSlab* input, int index,
                    Floats (&sums)[T][P]) {
   if constexpr (T == 1) prefetch_share<1>(weights, 0);
-  Dot<Block::bits> dots[T][P];
-  dot_group<Block>(weights, 0, input, index, dots);
-  if constexpr (paired<T>) untangle(dots);
-  GANNET_FOR_TILE(t, p) {
-    sums[t][p] += to_floats(dots[t][p].total()) * (weights[p].scale() * input[t].scales[index]);
-    if constexpr (Block::has_offset) sums[t][p] += weights[p].offset() * input[t].sums[index];
-  }
+  constexpr int groups = Block::block_size / Block::group_size;
+  repeat<groups, T == 1>([&](int group) GANNET_INLINE_LAMBDA {
+    const int slab_group = index * groups + group;
+    const int run = slab_group / (32 / Block::group_size);
+    Dot<Block::bits> dots[T][P];
+    dot_group<Block>(weights, group, input, slab_group, dots);
+    if constexpr (paired<T>) untangle(dots);
+    GANNET_FOR_TILE(t, p) {
+      sums[t][p] +=
+          to_floats(dots[t][p].total()) * (weights[p].scale(group) * input[t].scales[run]);
+      if constexpr (Block::has_offset) sums[t][p] += weights[p].offset() * input[t].sums[run];
+    }
+  });
 }
 
 template <typename Block, typename Source, int P, int T>
@@ -99,12 +105,12 @@ requires(Block::family == Family::Large && T == 1) GANNET_INLINE
   constexpr int run_groups = 32 / Block::group_size;
   Floats block[T][P] = {};
   Floats mins[T][P] = {};
-  GANNET_UNROLL
-  for (int run = 0; run < 8; ++run) {
+  repeat<8, Block::unrolled>([&](int run) GANNET_INLINE_LAMBDA {
     Scaled totals[T][P] = {};
     GANNET_UNROLL
-    for (int group = run * run_groups; group < (run + 1) * run_groups; ++group) {
-      prefetch_share<8 * run_groups>(weights, group);
+    for (int i = 0; i < run_groups; ++i) {
+      const int group = run * run_groups + i;
+      if constexpr (Block::unrolled) prefetch_share<8 * run_groups>(weights, group);
       add_group<Block>(weights, input, group, totals);
       // Otherwise the compiler keeps packed words for the groups to come, and spills them.
       asm volatile("" : : : "memory");
@@ -114,11 +120,17 @@ requires(Block::family == Family::Large && T == 1) GANNET_INLINE
       block[t][p] += to_floats(totals[t][p]) * input[t].scales[run];
       make_opaque(block[t][p]);
       if constexpr (Block::has_offset) {
-        mins[t][p] += to_floats(Ints(weights[p].min(run))) * input[t].sums[run];
+        if constexpr (Block::offset_size == 32) {
+          mins[t][p] += to_floats(Ints(weights[p].min(run))) * input[t].sums[run];
+        } else {
+          const Ints both =
+              add_pairs(Ints{}, weights[p].min_pair(run), input[t].quant_sums + 2 * run);
+          mins[t][p] += to_floats(both) * input[t].scales[run];
+        }
         make_opaque(mins[t][p]);
       }
     }
-  }
+  });
   GANNET_FOR_TILE(t, p) {
     sums[t][p] += block[t][p] * weights[p].scale();
     if constexpr (Block::has_offset) sums[t][p] -= mins[t][p] * weights[p].min_scale();
@@ -138,7 +150,7 @@ requires(Block::family == Family::Large && T > 1) GANNET_INLINE
   if constexpr (Block::has_offset) {
     Ints mins[T][P] = {};
     GANNET_UNROLL
-    for (int pair = 0; pair < 4; ++pair) {
+    for (int pair = 0; pair < 128 / Block::offset_size; ++pair) {
       GANNET_FOR_TILE(t, p) {
         mins[t][p] =
             add_pairs(mins[t][p], weights[p].min_pair(pair), input[t].quant_sums + 2 * pair);
@@ -161,9 +173,13 @@ template <int V>
         GANNET_UNROLL
         for (int v = 0; v < V; ++v) body(values[v], run_at(v));
       };
-      for_each([&](Floats& x, Run run) { x = load<Floats>(sums + token * V * lanes + run.first); });
+      for_each([&](Floats& x, Run run) {
+        x = load<Floats>(sums + token * V * lanes + run.first) * to.scale;
+      });
       if (const float* gate = to.gate.from(token, 0).data) {
-        for_each([&](Floats& x, Run run) { x *= activate(to.activation, run.of(gate)); });
+        for_each([&](Floats& x, Run run) {
+          x *= activate(to.activation, run.of(gate) * to.gate_scale);
+        });
       }
       if (to.bias != nullptr) for_each([&](Floats& x, Run run) { x += run.of(to.bias); });
       if (const float* residual = to.residual.from(token, 0).data) {

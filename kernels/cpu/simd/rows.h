@@ -64,6 +64,18 @@ inline void add(const float* left, const float* right, int count, float* output)
   for_each_run(count, [&](Run run) { run.set(output, run.of(left) + run.of(right)); });
 }
 
+inline void add_scaled(const float* input, float factor, int count, float* sums) {
+  for_each_run(count, [&](Run run) { run.set(sums, run.of(sums) + run.of(input) * factor); });
+}
+
+// limit * tanh(input / limit).
+inline void saturate(const float* input, float limit, int count, float* output) {
+  for_each_run(count, [&](Run run) {
+    const Floats share = activate(Activation::Sigmoid, run.of(input) * (2 / limit));
+    run.set(output, (2.0f * share - 1.0f) * limit);
+  });
+}
+
 inline void gate(const float* gate, Activation activation, const float* input, int count,
                  float* output) {
   for_each_run(

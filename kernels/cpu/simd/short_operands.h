@@ -1,4 +1,4 @@
-// gemm's operands for the two formats that x86 serves worst without VNNI. Both reach the same
+// gemm's operands for the formats that x86 serves worst without VNNI. Both reach the same
 // integers as the plain operand, in fewer instructions.
 #pragma once
 
@@ -111,8 +111,8 @@ struct Operand<Q6_K> {
 
 // Both sides are widened to 16 bits beforehand, which spares every step its juggling of signs. Of
 // each four columns, one step takes the even two and the next the odd two.
-template <>
-struct Operand<Q8_0> {
+template <typename Block>
+requires(Block::family == Family::Small && Block::bits == 8) struct Operand<Block> {
   struct Slab {
     static constexpr int columns = 256;
     int16_t quants[2][columns / 2];  // The even columns, then the odd.
@@ -138,11 +138,11 @@ struct Operand<Q8_0> {
   Words pairs[16];
   Floats scale;
 
-  GANNET_INLINE void fill(const Q8_0& block) {
+  GANNET_INLINE void fill(const Block& block) {
     GANNET_UNROLL
     for (int step = 0; step < 16; ++step)
       pairs[step] = widen_bytes(block.quants(step / 2), step % 2);
-    scale = block.scale();
+    scale = block.scale(0);
   }
 
   template <int P, int T>

@@ -20,9 +20,9 @@ struct ByteSlab {
   int8_t quants[columns];
   int32_t seeds[16];  // For each group, -zero times the sum of its quants: where its Dot starts.
   float scales[8];    // One for each 32 columns, or just one.
-  union {             // For each 32 columns, to multiply the weights' offsets.
-    float sums[8];    // With eight scales: of the values.
-    int16_t quant_sums[8];  // With one: of the quants.
+  union {             // To multiply the weights' offsets.
+    float sums[8];    // With eight scales and eight offsets: of each 32 values.
+    int16_t quant_sums[16];  // Otherwise: of the quants that share an offset.
   };
 };
 
@@ -56,7 +56,7 @@ GANNET_INLINE void round_slab(const float* from, ByteSlab& slab) {
   }
 }
 
-template <int BlockSize, int GroupSize>
+template <int BlockSize, int GroupSize, int OffsetSize>
 GANNET_INLINE void sum_slab(int zero, ByteSlab& slab) {
   constexpr int groups = ByteSlab::columns / GroupSize;
   Seeds sums[slab_vectors / 4];
@@ -68,11 +68,12 @@ GANNET_INLINE void sum_slab(int zero, ByteSlab& slab) {
   for (int i = 0; i * lanes < groups; ++i) {
     store(slab.seeds + i * lanes, -(sums[i] * uint8_t(zero)));
   }
-  fold<groups, 8>(sums, plus);
-  int32_t totals[std::max(8, lanes)];
-  for (int i = 0; i * lanes < 8; ++i) store(totals + i * lanes, seed_values(sums[i]));
-  for (int i = 0; i < 8; ++i) {
-    if constexpr (BlockSize == 32) {
+  constexpr int runs = ByteSlab::columns / OffsetSize;
+  fold<groups, runs>(sums, plus);
+  int32_t totals[std::max(runs, lanes)];
+  for (int i = 0; i * lanes < runs; ++i) store(totals + i * lanes, seed_values(sums[i]));
+  for (int i = 0; i < runs; ++i) {
+    if constexpr (BlockSize == 32 && OffsetSize == 32) {
       slab.sums[i] = float(totals[i]) * slab.scales[i];
     } else {
       slab.quant_sums[i] = int16_t(totals[i]);
@@ -80,11 +81,11 @@ GANNET_INLINE void sum_slab(int zero, ByteSlab& slab) {
   }
 }
 
-template <int BlockSize, int GroupSize, int Zero>
+template <int BlockSize, int GroupSize, int OffsetSize, int Zero>
 void encode_bytes(const float* values, std::byte* to) {
   auto& slab = *reinterpret_cast<ByteSlab*>(to);
   round_slab<BlockSize>(values, slab);
-  sum_slab<BlockSize, GroupSize>(Zero, slab);
+  sum_slab<BlockSize, GroupSize, OffsetSize>(Zero, slab);
 }
 
 inline void encode_floats(const float* values, std::byte* to) {
@@ -99,10 +100,11 @@ constexpr Staging staging_of() {
   if constexpr (Block::family == Family::Float) {
     return {encode_floats, FloatSlab::columns, sizeof(FloatSlab)};
   } else {
-    // Of the large formats only Q6_K reads the seeds, so the others can share its staging.
-    using Seeded = std::conditional_t<Block::family == Family::Large, Q6_K, Block>;
-    return {encode_bytes<BlockSize, Seeded::group_size, Seeded::zero>, ByteSlab::columns,
-            sizeof(ByteSlab)};
+    // A large format that reads no seeds can share Q6_K's staging.
+    using Seeded =
+        std::conditional_t<Block::family == Family::Large && Block::zero == 0, Q6_K, Block>;
+    return {encode_bytes<BlockSize, Seeded::group_size, Block::offset_size, Seeded::zero>,
+            ByteSlab::columns, sizeof(ByteSlab)};
   }
 }
 

@@ -13,6 +13,7 @@
 // Arrays of vectors stay in registers only if every loop over them is unrolled.
 #define GANNET_UNROLL _Pragma("GCC unroll 64")
 #define GANNET_INLINE [[gnu::always_inline]] inline
+#define GANNET_INLINE_LAMBDA __attribute__((always_inline))
 
 namespace gannet::cpu::GANNET_ISA {
 
@@ -22,6 +23,7 @@ using Floats [[gnu::vector_size(4 * lanes)]] = float;
 using Ints [[gnu::vector_size(4 * lanes)]] = int32_t;
 using Words [[gnu::vector_size(4 * lanes)]] = uint32_t;
 using Halves [[gnu::vector_size(2 * lanes)]] = uint16_t;  // An f16 for each lane.
+using Table [[gnu::vector_size(16)]] = uint8_t;
 
 template <typename T>
 GANNET_INLINE T load(const void* from) {

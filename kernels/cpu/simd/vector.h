@@ -81,6 +81,32 @@ constexpr int partner_lane(int i) {
   return i ^ distance;
 }
 
+// Four words of each of `lanes` rows become four vectors.
+GANNET_INLINE void transpose_quads(const std::byte* const* rows, size_t offset, std::byte* to) {
+  Words quads[4];
+  GANNET_UNROLL
+  for (int i = 0; i < 4; ++i) quads[i] = load_quads(rows + i * lanes / 4, offset);
+  const Words evens[] = {shuffle<even_lane>(quads[0], quads[1]),
+                         shuffle<even_lane>(quads[2], quads[3])};
+  const Words odds[] = {shuffle<odd_lane>(quads[0], quads[1]),
+                        shuffle<odd_lane>(quads[2], quads[3])};
+  store(to, shuffle<even_lane>(evens[0], evens[1]));
+  store(to + sizeof(Words), shuffle<even_lane>(odds[0], odds[1]));
+  store(to + 2 * sizeof(Words), shuffle<odd_lane>(evens[0], evens[1]));
+  store(to + 3 * sizeof(Words), shuffle<odd_lane>(odds[0], odds[1]));
+}
+
+#ifndef GANNET_ISA_X86
+// The word of an array that each lane's index picks.
+GANNET_INLINE Words gather(const void* words, Words indices) {
+  Words picked{};
+  for (int i = 0; i < lanes; ++i) {
+    picked[i] = load<uint32_t>(static_cast<const uint32_t*>(words) + indices[i]);
+  }
+  return picked;
+}
+#endif
+
 constexpr auto plus = [](auto a, auto b) { return a + b; };
 constexpr auto larger = [](auto a, auto b) { return a > b ? a : b; };
 
@@ -149,7 +175,9 @@ GANNET_INLINE Floats power_of_two(Floats x) {
 
 GANNET_INLINE Floats activate(Activation activation, Floats x) {
   if (activation == Activation::Identity) return x;
-  return (activation == Activation::Silu ? x : splat(1.0f)) / (1.0f + power_of_two(x * -log2_e));
+  const Floats slope = activation == Activation::Gelu ? x * (1.59576912f + 0.07135482f * x * x) : x;
+  return (activation == Activation::Sigmoid ? splat(1.0f) : x) /
+         (1.0f + power_of_two(slope * -log2_e));
 }
 
 }  // namespace gannet::cpu::GANNET_ISA

@@ -1,4 +1,5 @@
-// The instruction set layer for AVX2 and AVX-512, with or without VNNI: see portable.h for its interface.
+// The instruction set layer for AVX2 and AVX-512, with or without VNNI: see portable.h for its
+// interface.
 #pragma once
 
 #include <immintrin.h>
@@ -49,6 +50,15 @@ GANNET_INLINE Words load_quads(const std::byte* const* rows, size_t offset) {
   return Words(_mm512_inserti32x4(quads, load<__m128i>(rows[3] + offset), 3));
 }
 
+GANNET_INLINE Words look_up_bytes(Table table, Words bytes) {
+  const __m512i tables = _mm512_maskz_broadcast_i32x4(all_lanes, __m128i(table));
+  return Words(_mm512_shuffle_epi8(tables, __m512i(bytes)));
+}
+
+GANNET_INLINE Words gather(const void* words, Words indices) {
+  return Words(_mm512_mask_i32gather_epi32(__m512i{}, all_lanes, __m512i(indices), words, 4));
+}
+
 #else
 
 // Measured on a Zen 3.
@@ -82,6 +92,14 @@ GANNET_INLINE void store_bytes(int8_t* to, Ints values) {
 
 GANNET_INLINE Words load_quads(const std::byte* const* rows, size_t offset) {
   return Words(_mm256_set_m128i(load<__m128i>(rows[1] + offset), load<__m128i>(rows[0] + offset)));
+}
+
+GANNET_INLINE Words look_up_bytes(Table table, Words bytes) {
+  return Words(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(__m128i(table)), __m256i(bytes)));
+}
+
+GANNET_INLINE Words gather(const void* words, Words indices) {
+  return Words(_mm256_i32gather_epi32(static_cast<const int*>(words), __m256i(indices), 4));
 }
 
 #endif
@@ -159,7 +177,9 @@ GANNET_INLINE Ints multiply_shorts(Seeds a, Seeds b) {
   return Ints(GANNET_WIDE(madd_epi16)(Register(a), Register(b)));
 }
 
-GANNET_INLINE Words byte_sizes(Words bytes) { return Words(GANNET_WIDE(abs_epi8)(Register(bytes))); }
+GANNET_INLINE Words byte_sizes(Words bytes) {
+  return Words(GANNET_WIDE(abs_epi8)(Register(bytes)));
+}
 
 // Negates the bytes whose sign is negative. Those whose sign is zero may come out as anything.
 GANNET_INLINE Words with_signs(Words bytes, Words signs) {
@@ -213,6 +233,9 @@ struct Dot<8> {
     asm("vpaddd %1, %0, %0" : "+v"(sums) : "v"(products));
   }
   GANNET_INLINE Ints total() const { return sums; }
+  GANNET_INLINE Ints add_scaled(Ints to, Ints factor) const {
+    return to + sums * factor_values(factor);
+  }
 };
 
 #endif

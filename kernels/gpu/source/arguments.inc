@@ -40,6 +40,8 @@ ARGUMENTS(StageArguments, 3) {
   float epsilon;
 };
 
+// An expert product has at most two weights. The third address is then the route's experts, for
+// gemv, or the lists that sort.kernel makes of them, for gemm.
 ARGUMENTS(ProductArguments, 15) {
   Address source;  // Staged, unless the kernel stages it.
   Address extra;   // gemv: the norm's weights. gemm: the sums of each split.
@@ -51,8 +53,39 @@ ARGUMENTS(ProductArguments, 15) {
   uint tokens;
 };
 
+ARGUMENTS(RouteArguments, 4) {
+  Address logits;
+  Address bias;
+  Address experts;
+  Address weights;
+  uint logits_stride;
+  uint experts_stride;
+  uint weights_stride;
+  uint groups_used;
+  float factor;
+  float least_sum;  // 0 not to divide by the sum.
+};
+
+ARGUMENTS(SortArguments, 2) {
+  Address experts;
+  Address lists;  // For each expert, tokens + 1 words: a count, then token * SLOTS + slot for each.
+  uint tokens;
+};
+
+ARGUMENTS(MixArguments, 4) {
+  Address source;
+  Address weights;
+  Address residual;
+  Address result;
+  uint source_stride;
+  uint weights_stride;
+  uint result_stride;
+};
+
 FIXED MODE_ADD = 0;
 FIXED MODE_GATE = 1;  // activation(left) * right
+FIXED MODE_SCALE = 2;  // Of left.
+FIXED MODE_SATURATE = 3;
 
 ARGUMENTS(ElementwiseArguments, 3) {
   Address left;
@@ -62,18 +95,21 @@ ARGUMENTS(ElementwiseArguments, 3) {
   uint right_stride;
   uint result_stride;
   uint width;
+  float factor;
 };
 
-ARGUMENTS(NormArguments, 4) {
+ARGUMENTS(NormArguments, 5) {
   Address source;
   Address weights;
   Address gate;
+  Address residual;
   Address result;
   uint source_stride;
   uint gate_stride;
   uint result_stride;
   uint runs;  // In a row.
   float epsilon;
+  float factor;
 };
 
 // What the heads kernel does with queries.

@@ -7,6 +7,8 @@ USE_ARGUMENTS(AttentionArguments);
 #define HEAD_PIECES (HEAD_SIZE / 8u)
 #define PADDED_PIECES (DIVIDE_UP(HEAD_PIECES, 2u) * 2u)
 #define GROUP (HEADS / KEY_HEADS)  // The query heads of a KV head.
+#define VALUE_SIZE (LATENT_SIZE != 0u ? LATENT_SIZE : HEAD_SIZE)
+#define VALUE_START (HEAD_SIZE - VALUE_SIZE)  // In a latent cache's key.
 #define GRANULE_PIECES (256u * KEY_HEADS * HEAD_PIECES)
 #define NO_SCORE (-1e30f)  // Of a position that is not seen.
 #define NO_PEAK (-1e29f)   // Of a query that has seen none; above NO_SCORE by far.
@@ -51,7 +53,8 @@ uint piece_bytes(uint format) {
 
 Address granule_at(Address cache, uint format, uint position) {
   uint scale_bytes = format == F32 || format == F16 ? 0u : GRANULE_PIECES / 2u;
-  return cache + to_size(position / 256u) * (GRANULE_PIECES * piece_bytes(format) + scale_bytes);
+  uint granule = RING_GRANULES == 0u ? position / 256u : position / 256u % max(RING_GRANULES, 1u);
+  return cache + to_size(granule) * (GRANULE_PIECES * piece_bytes(format) + scale_bytes);
 }
 
 uint piece_index(uint position, uint head, uint piece) {

@@ -31,7 +31,10 @@ float sigmoid(float x) { return 1.0f / (1.0f + native_exp(fmin(-x, 80.0f))); }
 float silu(float x) { return x * sigmoid(x); }
 
 // In the order of gannet::Activation.
-float activate(float x) { return ACTIVATION == 0u ? x : ACTIVATION == 1u ? silu(x) : sigmoid(x); }
+float activate(float x) {
+  if (ACTIVATION == 3u) return x * sigmoid(x * (1.59576912f + 0.07135482f * x * x));
+  return ACTIVATION == 0u ? x : ACTIVATION == 1u ? silu(x) : sigmoid(x);
+}
 
 // Over aligned runs of `lanes` lanes, a power of two.
 float team_sum(float value, uint lanes) {
@@ -39,4 +42,4 @@ float team_sum(float value, uint lanes) {
   return value;
 }
 
-#include "decode.inc"
+#include "formats.inc"

@@ -18,6 +18,11 @@ CONSTANT(13, HIGH_AT)
 CONSTANT(14, SCALES_AT)
 CONSTANT(15, EXTRA_AT)
 CONSTANT(16, TILE_BYTES)
+CONSTANT(17, LOW_BYTES)
+CONSTANT(18, SCALE_BYTES)
+CONSTANT(19, EXTRA_BYTES)
+CONSTANT(8, CODEBOOK_BYTES)
+CONSTANT(9, TILES_AT)
 
 // The products of a launch. An absent one has no rows.
 CONSTANT(20, ROWS_0)
@@ -31,6 +36,18 @@ CONSTANT(27, OUTPUT_STRIDE_3)
 CONSTANT(28, RESIDUAL_STRIDE)  // 0 for no residual.
 CONSTANT(29, BIASES)           // Bit p is set if product p has a bias.
 CONSTANT(30, GATED)            // The two weights are one product's gate and up.
+
+CONSTANT(31, SCALED)           // The scales in the weights' headers are not all one.
+
+// An ExpertLinear, or a Route. Other products have no slots.
+CONSTANT(32, SLOTS)
+CONSTANT(33, SLOT_INPUTS)   // Each slot has an input of its own.
+CONSTANT(34, SLOT_STRIDE)   // Between the slots' results.
+CONSTANT(35, INPUT_STRIDE)
+CONSTANT(36, ROUTE_STRIDE)  // 0 if each slot takes its own matrix.
+CONSTANT(37, FIRST_MATRIX)  // Of a band.
+CONSTANT(38, BAND_MATRICES)
+CONSTANT(39, EXPERT_GROUPS)
 
 // Geometry: see kernels/gpu/geometry.h.
 CONSTANT(40, TILE_ROWS)
@@ -47,6 +64,7 @@ CONSTANT(51, MATRIX_K)
 CONSTANT(52, LANES)
 CONSTANT(53, TILE_HEADS)
 CONSTANT(54, TILE_POSITIONS)
+CONSTANT(55, PART_PIECES)
 
 // Attention and recurrences.
 CONSTANT(60, HEAD_SIZE)
@@ -64,6 +82,9 @@ CONSTANT(71, QUERY_STRIDE)
 CONSTANT(72, KEY_STRIDE)
 CONSTANT(73, VALUE_STRIDE)
 CONSTANT(74, GATE_STRIDE)
+CONSTANT(75, LATENT_SIZE)  // 0 unless the cache is latent.
+CONSTANT(76, NEW_KINDS)    // What a step appends: 2 for keys and values, 1 for keys, or 0.
+CONSTANT(77, RING_GRANULES)  // 0 unless the cache wraps.
 
 // Copies.
 CONSTANT(80, SOURCE_TYPE)

@@ -1,23 +1,18 @@
 // Reads weights laid out as weight_layout.h says. `tile` is a tile's address and `row` is 0 to 7.
 
-#define F32 0u
-#define F16 1u
-#define Q4_0 2u
-#define Q4_1 3u
-#define Q5_0 6u
-#define Q5_1 7u
-#define Q8_0 8u
-#define Q4_K 12u
-#define Q5_K 13u
-#define Q6_K 14u
-#define BF16 30u
-
 #define QUANTIZED (FORMAT != F32 && FORMAT != F16 && FORMAT != BF16)
 #define UNIT_COLUMNS (QUANTIZED ? 32u : 8u)
 // Which members of Unit a format needs.
-#define HAS_TWO_SCALES (FORMAT == Q6_K)
+#define HAS_TWO_OFFSETS (FORMAT == Q2_K)
+#define HAS_TWO_SCALES                                                                      \
+  (FORMAT == Q2_K || FORMAT == Q3_K || FORMAT == Q6_K || FORMAT == IQ1_M || FORMAT == IQ2_XS || \
+   FORMAT == IQ2_S || FORMAT == NVFP4)
 #define HAS_OFFSET (FORMAT == Q4_1 || FORMAT == Q5_1 || FORMAT == Q4_K || FORMAT == Q5_K)
-#define ZERO_POINT (FORMAT == Q4_0 ? 8u : FORMAT == Q5_0 ? 16u : FORMAT == Q6_K ? 32u : 0u)
+#define IS_TERNARY (FORMAT == Q1_0 || FORMAT == Q2_0 || FORMAT == TQ1_0 || FORMAT == TQ2_0)
+#define IS_IQ1 (FORMAT == IQ1_S || FORMAT == IQ1_M)
+#define ZERO_POINT                                                                      \
+  (IS_TERNARY ? 1u : IS_IQ1 ? 9u : FORMAT == Q3_K ? 4u : FORMAT == Q4_0 ? 8u : \
+   FORMAT == Q5_0 ? 16u : FORMAT == Q6_K ? 32u : 0u)
 
 // Fetching is apart from decoding, so that a kernel can have many loads in flight.
 STRUCT(UnitBits) {
@@ -30,73 +25,167 @@ STRUCT(BlockBits) {
   uint4 extra;
 };
 
-// Exactly: weight i = scale[i / 16] * (q - ZERO_POINT) + offset, where q is signed byte i.
+// Exactly: weight i = scale[i / 16] * (q - ZERO_POINT) + offset[i / 16], where q is signed byte i.
 STRUCT(Unit) {
   uint q[8];
   float scale[2];
-  float offset;
+  float offset[2];
 };
 
 STRUCT(FloatUnit) {
   float weight[8];
 };
 
+uint4 fetch_entry(Address plane, uint entry, uint bytes) {
+  uint4 words = make_uint4(0u);
+  if (bytes == 2u) words.x = load_short(plane, entry);
+  if (bytes == 4u) words.x = load_word(plane, entry);
+  if (bytes == 8u) words.xy = load_words2(plane, entry);
+  if (bytes == 16u) words = load_words4(plane, entry);
+  return words;
+}
+
 UnitBits fetch_unit(Address tile, uint row, uint unit) {
-  UnitBits bits;
-  uint entry = unit * 8u + row;
-  bits.low = load_words4(tile, entry);
-  if (HIGH_BYTES == 4u) bits.high.x = load_word(tile + HIGH_AT, entry);
-  if (HIGH_BYTES == 8u) bits.high.xy = load_words2(tile + HIGH_AT, entry);
-  if (HIGH_BYTES == 16u) bits.high = load_words4(tile + HIGH_AT, entry);
+  UnitBits bits = {fetch_entry(tile, unit * 8u + row, LOW_BYTES),
+                   fetch_entry(tile + HIGH_AT, unit * 8u + row, HIGH_BYTES)};
   return bits;
 }
 
 BlockBits fetch_block(Address tile, uint row, uint unit) {
-  BlockBits bits;
-  uint entry = unit / 8u * 8u + row;
-  if (QUANTIZED) bits.scales = load_words4(tile + SCALES_AT, entry);
-  if (FORMAT == Q4_1 || FORMAT == Q5_1) bits.extra = load_words4(tile + EXTRA_AT, entry);
-  if (FORMAT == Q6_K) bits.extra.x = load_word(tile + EXTRA_AT, entry / 2u);
+  BlockBits bits = {fetch_entry(tile + SCALES_AT, unit / 8u * 8u + row, SCALE_BYTES),
+                    fetch_entry(tile + EXTRA_AT, unit / 8u * 8u + row, EXTRA_BYTES)};
   return bits;
 }
 
-// Number `index`, from 0 to 7, of the 16-bit fields of `words`, in the result's low bits.
-uint field_of(uint4 words, uint index) { return word_of(words, index / 2u) >> (index % 2u * 16u); }
-
-// Weights 4k to 4k + 3 of a unit, a byte each.
-uint decode_quad(UnitBits bits, uint k) {
-  if (FORMAT == Q8_0) return word_of(k < 4u ? bits.low : bits.high, k % 4u);
-  uint quad = (word_of(bits.low, k % 4u) >> (k / 4u * 4u)) & 0x0F0F0F0Fu;
-  if (HIGH_BYTES == 0u) return quad;
-  uint tops = HIGH_BYTES == 8u && k >= 4u ? bits.high.y : bits.high.x;
-  uint at = HIGH_BYTES == 8u ? k % 4u * 2u : k;
-  tops = at < 4u ? tops << (4u - at) : tops >> (at - 4u);
-  return quad | (tops & (HIGH_BYTES == 8u ? 0x30303030u : 0x10101010u));
+// Number `index` of the `width`-bit fields of `words`, in the result's low bits.
+uint field_of(uint4 words, uint width, uint index) {
+  return word_of(words, index * width / 32u) >> (index * width % 32u);
 }
 
-// `j` is the unit's place in its block.
-Unit decode_unit(BlockBits block, UnitBits bits, uint row, uint j) {
-  Unit unit;
-  UNROLL for (uint k = 0u; k < 8u; ++k) unit.q[k] = decode_quad(bits, k);
-  unit.offset = 0.0f;
-  if (FORMAT == Q4_K || FORMAT == Q5_K) {
-    // Six-bit factors, four to a word. The last four borrow the top bits of the first four's bytes.
-    uint4 s = block.scales;
-    uint scales = j < 4u ? s.y & 0x3F3F3F3Fu : (s.w & 0x0F0F0F0Fu) | ((s.y >> 2) & 0x30303030u);
-    uint minima =
-        j < 4u ? s.z & 0x3F3F3F3Fu : ((s.w >> 4) & 0x0F0F0F0Fu) | ((s.z >> 2) & 0x30303030u);
-    unit.scale[0] = low_half(s.x) * to_float((scales >> (j % 4u * 8u)) & 0xFFu);
-    unit.offset = -high_half(s.x) * to_float((minima >> (j % 4u * 8u)) & 0xFFu);
-  } else if (FORMAT == Q6_K) {
-    float whole = low_half(block.extra.x >> (row % 2u * 16u));
-    uint factors = field_of(block.scales, j);
-    unit.scale[0] = whole * to_float(signed_byte(factors, 0u));
-    unit.scale[1] = whole * to_float(signed_byte(factors, 1u));
-  } else {
-    unit.scale[0] = low_half(field_of(block.scales, j));
-    if (HAS_OFFSET) unit.offset = low_half(field_of(block.extra, j));
+// Weights 4k to 4k + 3 of an entry of bits, pairs or nibbles: a byte each, moved up by `to`.
+uint quad_of(uint4 entry, uint bytes, uint k, uint to) {
+  uint width = bytes / 4u;
+  uint word = bytes == 16u ? word_of(entry, k % 4u) : bytes == 8u && k >= 4u ? entry.y : entry.x;
+  uint at = bytes == 16u ? k / 4u * 4u : bytes == 8u ? k % 4u * 2u : k;
+  return (at < to ? word << (to - at) : word >> (at - to)) & (((1u << width) - 1u) << to) * 0x01010101u;
+}
+
+// Negates the bytes that the low four bits of `signs` say. None is zero, so none carries.
+uint with_signs(uint bytes, uint signs) {
+  uint ones = (signs & 15u) * 0x00204081u & 0x01010101u;
+  return (bytes ^ ones * 255u) + ones;
+}
+
+// Seven signs, and an eighth that makes the number of minuses even.
+uint even_signs(uint bits) { return (bits & 127u) | count_bits(bits & 127u) << 7; }
+
+// Weights 8g to 8g + 7 of unit j of a format with a codebook: see kernels/reference/blocks.cpp.
+uint2 look_up(Address codebook, BlockBits block, UnitBits bits, uint j, uint g) {
+  if (LOW_BYTES == 16u) {
+    uint bytes = word_of(bits.low, g);
+    return make_uint2(
+        load_short(codebook, bytes & 255u) | load_short(codebook, bytes >> 8 & 255u) << 16,
+        load_short(codebook, bytes >> 16 & 255u) | load_short(codebook, bytes >> 24) << 16);
   }
-  if (!HAS_TWO_SCALES) unit.scale[1] = unit.scale[0];
+  uint index = bits.low.x >> (8u * g) & 255u, signs = bits.high.x >> (8u * g);
+  if (IS_IQ1) {
+    uint rest = field_of(block.scales, 16u, j), each = FORMAT == IQ1_S ? 3u : 4u;
+    uint down = rest >> (FORMAT == IQ1_S ? 15u : 4u * g + 3u) & 1u;
+    index |= (rest >> (each * g) & 7u) << 8;
+    return load_words2(codebook, index) * 8u + ((down - 1u) & 0x02020202u);
+  }
+  uint2 magnitudes;
+  if (FORMAT == IQ3_XXS || FORMAT == IQ3_S) {
+    uint pair = field_of(bits.low, 16u, g);
+    uint tops = FORMAT == IQ3_S ? field_of(block.scales, 8u, j) >> (2u * g) : 0u;
+    magnitudes = make_uint2(load_word(codebook, (pair & 255u) | (tops & 1u) << 8),
+                            load_word(codebook, (pair >> 8 & 255u) | (tops & 2u) << 7));
+    if (FORMAT == IQ3_XXS) signs = even_signs(bits.high.x >> (7u * g));
+  } else {
+    if (FORMAT == IQ2_XXS) signs = even_signs(bits.low.y >> (7u * g));
+    if (FORMAT == IQ2_XS) signs = even_signs(field_of(bits.low, 16u, g) >> 9);
+    if (FORMAT == IQ2_XS) index = field_of(bits.low, 16u, g) & 511u;
+    if (FORMAT == IQ2_S) index |= (field_of(block.scales, 8u, j) >> (2u * g) & 3u) << 8;
+    magnitudes = load_words2(codebook, index);
+  }
+  return make_uint2(with_signs(magnitudes.x, signs), with_signs(magnitudes.y, signs >> 4));
+}
+
+// Weights 4k to 4k + 3 of a unit of a format with no codebook.
+uint decode_quad(UnitBits bits, uint k) {
+  if (FORMAT == Q8_0) return word_of(k < 4u ? bits.low : bits.high, k % 4u);
+  uint quad = quad_of(bits.low, LOW_BYTES, k, FORMAT == Q1_0 ? 1u : 0u);
+  return HIGH_BYTES == 0u ? quad : quad | quad_of(bits.high, HIGH_BYTES, k, LOW_BYTES / 4u);
+}
+
+float odd_factor(uint bits, uint mask) { return to_float(2u * (bits & mask) + 1u); }
+
+// Six-bit factors, four to a word. The last four borrow the top bits of the first four's bytes.
+float k_factor(uint first_four, uint last_four, uint j) {
+  uint four = j < 4u ? first_four & 0x3F3F3F3Fu
+                     : (last_four & 0x0F0F0F0Fu) | ((first_four >> 2) & 0x30303030u);
+  return to_float((four >> (j % 4u * 8u)) & 0xFFu);
+}
+
+// The scale of the first (0) or the second (1) sixteen weights of unit j.
+float decode_scale(BlockBits block, UnitBits bits, uint j, uint h) {
+  uint4 s = block.scales, e = block.extra;
+  if (FORMAT == Q2_K) return low_half(e.x) * to_float(field_of(s, 16u, j) >> (8u * h) & 15u);
+  if (FORMAT == Q3_K) {
+    uint place = j % 2u * 16u + 8u * h;
+    uint low = ((j & 2u) == 0u ? s.x : s.y) >> (place + (j & 4u)), top = s.z >> (place + (j & 6u));
+    return low_half(s.w) * (to_float((low & 15u) | (top & 3u) << 4) - 32.0f);
+  }
+  if (FORMAT == Q4_K || FORMAT == Q5_K) return low_half(s.x) * k_factor(s.y, s.w, j);
+  if (FORMAT == Q6_K) return low_half(e.x) * to_float(signed_byte(field_of(s, 16u, j), h));
+  if (FORMAT == IQ1_S) return low_half(e.x) * 0.125f * odd_factor(field_of(s, 16u, j) >> 12, 7u);
+  if (FORMAT == IQ1_M) {
+    uint whole = (e.x >> 12 & 15u) | (e.x >> 28) << 4 | (e.y >> 4 & 0xF00u) | (e.y >> 28) << 12;
+    uint factor = field_of(e, 16u, j / 2u) >> (j % 2u * 6u + 3u * h);
+    return low_half(whole) * 0.125f * odd_factor(factor, 7u);
+  }
+  if (FORMAT == IQ2_XXS) return low_half(s.x) * 0.125f * odd_factor(bits.low.y >> 28, 15u);
+  if (FORMAT == IQ2_XS || FORMAT == IQ2_S) {
+    uint factors = field_of(s, 8u, FORMAT == IQ2_S ? j + 8u : j);
+    return low_half(e.x) * 0.125f * odd_factor(factors >> (4u * h), 15u);
+  }
+  if (FORMAT == IQ3_XXS) return low_half(s.x) * 0.25f * odd_factor(bits.high.x >> 28, 15u);
+  if (FORMAT == IQ3_S) return low_half(e.y) * odd_factor(e.x >> (4u * j), 15u);
+  if (FORMAT == IQ4_XS) {
+    uint factor = (s.y >> (4u * j) & 15u) | (s.x >> (12u + 2u * j) & 48u);
+    return low_half(s.x) * (to_float(factor) - 32.0f);
+  }
+  if (FORMAT == MXFP4) return as_float((field_of(s, 8u, j) & 255u) << 23) * 0.5f;
+  if (FORMAT == NVFP4) {
+    uint code = field_of(s, 16u, j) >> (8u * h) & 127u;  // As an f16, it is 256 times smaller.
+    return code == 127u ? 0.0f : low_half(code << 7) * 128.0f;
+  }
+  return low_half(field_of(s, 16u, j * SCALE_BYTES / 16u));
+}
+
+float decode_offset(BlockBits block, uint j, uint h) {
+  uint4 s = block.scales;
+  if (FORMAT == Q4_K || FORMAT == Q5_K) return -high_half(s.x) * k_factor(s.z, s.w >> 4, j);
+  if (FORMAT == Q2_K) {
+    return -high_half(block.extra.x) * to_float(field_of(s, 16u, j) >> (8u * h + 4u) & 15u);
+  }
+  return HAS_OFFSET ? low_half(field_of(block.extra, 16u, j)) : 0.0f;
+}
+
+// `header` is the address of the matrix's header, and `j` the unit's place in its block.
+Unit decode_unit(Address header, BlockBits block, UnitBits bits, uint j) {
+  Unit unit;
+  UNROLL for (uint g = 0u; g < 4u; ++g) {
+    uint2 eight = CODEBOOK_BYTES != 0u
+                      ? look_up(header, block, bits, j, g)
+                      : make_uint2(decode_quad(bits, 2u * g), decode_quad(bits, 2u * g + 1u));
+    unit.q[2u * g] = eight.x;
+    unit.q[2u * g + 1u] = eight.y;
+  }
+  UNROLL for (uint h = 0u; h < 2u; ++h) {
+    unit.scale[h] = decode_scale(block, bits, j, h);
+    unit.offset[h] = decode_offset(block, j, h);
+  }
   return unit;
 }
 
@@ -108,7 +197,7 @@ uint4 sixteen_of(Unit unit, uint which) {
 
 float weight_of(Unit unit, uint i) {
   float q = to_float(signed_byte(unit.q[i / 4u], i % 4u)) - to_float(ZERO_POINT);
-  return unit.scale[i / 16u] * q + unit.offset;
+  return unit.scale[i / 16u] * q + unit.offset[i / 16u];
 }
 
 FloatUnit decode_floats(UnitBits bits) {

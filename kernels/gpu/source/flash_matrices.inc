@@ -7,17 +7,18 @@
 
 #define HEADROOM 8.0f  // Weights stay under 2^8, well within f16.
 #define DEPTH_MATRICES (PADDED_PIECES * 8u / MATRIX_K)
-#define SUM_MATRICES (PADDED_PIECES * 8u / MATRIX_N)
+#define SUM_MATRICES (PART_PIECES * 8u / MATRIX_N)
 #define SCORE_MATRICES (TILE_POSITIONS / MATRIX_N)
 #define KEEPS_QUERIES (HEAD_SIZE <= 128u)  // Longer ones would not fit the registers.
+#define DEPTH_RUN (HEAD_SIZE > 256u ? 4u : DEPTH_MATRICES)  // Unrolled.
 // A subgroup's own shared memory holds a tile's weights as f16, or one matrix of floats.
 #define OWN_PITCH ((TILE_POSITIONS / 8u > MATRIX_N / 4u ? TILE_POSITIONS / 8u : MATRIX_N / 4u) | 1u)
-#define OWN_AT (2u * VALUES_AT + SUBGROUP_INDEX * MATRIX_M * OWN_PITCH)
+#define OWN_AT (TILES_END + SUBGROUP_INDEX * MATRIX_M * OWN_PITCH)
 #define OWN_QUERIES (FIRST_QUERY + SUBGROUP_INDEX * MATRIX_M)
 #define EACH_ELEMENT(e) UNROLL for (int e = 0; e < ELEMENTS(part.peaks); ++e)
 
 PART {
-  LeftMatrix queries[DEPTH_MATRICES];
+  LeftMatrix queries[DEPTH_RUN];
   SumMatrix sums[SUM_MATRICES];
   SumMatrix places;
   SumMatrix peaks;
@@ -29,8 +30,8 @@ uint query_of(Thread me, int e) {
 }
 uint column_of(Thread me, int e) { return to_uint(ELEMENT(part.places, e)) % MATRIX_N; }
 
-void load_queries(Thread me, uint d) {
-  uint first = query_at(me, OWN_QUERIES) + d * MATRIX_K / 8u;
+void load_queries(Thread me, uint start, uint d) {
+  uint first = query_at(me, OWN_QUERIES) + (start + d) * MATRIX_K / 8u;
   FETCH_LEFT(part.queries[d], args.scratch, first, PADDED_PIECES);
 }
 
@@ -64,7 +65,7 @@ void start_part(Thread me) {
   part.peaks = make_sums(NO_PEAK);
   part.totals = make_sums(0.0f);
   UNROLL for (uint s = 0u; s < SUM_MATRICES; ++s) part.sums[s] = make_sums(0.0f);
-  UNROLL for (uint d = 0u; KEEPS_QUERIES && d < DEPTH_MATRICES; ++d) load_queries(me, d);
+  UNROLL for (uint d = 0u; KEEPS_QUERIES && d < DEPTH_MATRICES; ++d) load_queries(me, 0u, d);
 }
 
 void raise_peaks(Thread me, SumMatrix highest) {
@@ -84,7 +85,8 @@ void add_values(Thread me) {
     LOAD_LEFT(weights, group.tiles, OWN_AT + p / 8u, OWN_PITCH);
     UNROLL for (uint s = 0u; s < SUM_MATRICES; ++s) {
       RightMatrix values;
-      LOAD_RIGHT(values, group.tiles, VALUES_AT + p * PITCH + s * MATRIX_N / 8u, PITCH);
+      LOAD_RIGHT(values, group.tiles, VALUES_AT + p * VALUE_PITCH + s * MATRIX_N / 8u,
+                 VALUE_PITCH);
       part.sums[s] = multiply_add(weights, values, part.sums[s]);
     }
   }
@@ -93,12 +95,16 @@ void add_values(Thread me) {
 void attend_to_tile(Thread me, uint base, bool masked) {
   SumMatrix scores[SCORE_MATRICES];
   UNROLL for (uint s = 0u; s < SCORE_MATRICES; ++s) scores[s] = make_sums(0.0f);
-  UNROLL for (uint d = 0u; d < DEPTH_MATRICES; ++d) {
-    if (!KEEPS_QUERIES) load_queries(me, d);
-    UNROLL for (uint s = 0u; s < SCORE_MATRICES; ++s) {
-      RightMatrix keys;
-      LOAD_RIGHT_COLUMNS(keys, group.tiles, s * MATRIX_N * PITCH + d * MATRIX_K / 8u, PITCH);
-      scores[s] = multiply_add(part.queries[d], keys, scores[s]);
+  for (uint start = 0u; start < DEPTH_MATRICES; start += DEPTH_RUN) {
+    UNROLL for (uint d = 0u; d < DEPTH_RUN; ++d) {
+      if (DEPTH_MATRICES % DEPTH_RUN != 0u && start + d >= DEPTH_MATRICES) continue;
+      if (!KEEPS_QUERIES) load_queries(me, start, d);
+      UNROLL for (uint s = 0u; s < SCORE_MATRICES; ++s) {
+        RightMatrix keys;
+        uint at = s * MATRIX_N * PITCH + (start + d) * MATRIX_K / 8u;
+        LOAD_RIGHT_COLUMNS(keys, group.tiles, at, PITCH);
+        scores[s] = multiply_add(part.queries[d], keys, scores[s]);
+      }
     }
   }
   if (masked) {

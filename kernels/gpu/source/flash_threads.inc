@@ -2,11 +2,12 @@
 // and take the pieces of a head in turn.
 
 #define OWN_PIECES DIVIDE_UP(PADDED_PIECES, LANES)
+#define OWN_SUMS DIVIDE_UP(PART_PIECES, LANES)
 #define RUN 4u  // Positions between rescalings.
 
 PART {
   uint4 queries[PART_ROWS * OWN_PIECES];
-  Piece sums[PART_ROWS * OWN_PIECES];
+  Piece sums[PART_ROWS * OWN_SUMS];
   float peaks[PART_ROWS];
   float totals[PART_ROWS];
 } NAMED(part);
@@ -14,8 +15,12 @@ PART {
 uint own_query(uint q) { return FIRST_QUERY + THREAD / LANES * PART_ROWS + q; }
 uint own_piece(uint i) { return i * LANES + THREAD % LANES; }
 
-uint4 tile_piece(Thread me, uint start, uint position, uint i) {
-  return group.tiles[start + position * PITCH + umin(own_piece(i), PADDED_PIECES - 1u)];
+uint4 key_piece(Thread me, uint position, uint i) {
+  return group.tiles[position * PITCH + umin(own_piece(i), PADDED_PIECES - 1u)];
+}
+
+uint4 value_piece(Thread me, uint position, uint i) {
+  return group.tiles[VALUES_AT + position * VALUE_PITCH + umin(own_piece(i), PART_PIECES - 1u)];
 }
 
 void start_part(Thread me) {
@@ -23,10 +28,10 @@ void start_part(Thread me) {
     uint q = n / OWN_PIECES, piece = own_piece(n % OWN_PIECES), at = query_at(me, own_query(q));
     part.queries[n] =
         piece < PADDED_PIECES ? load_words4(args.scratch, at + piece) : make_uint4(0u);
-    part.sums[n] = zero_piece();
     part.peaks[q] = NO_PEAK;
     part.totals[q] = 0.0f;
   }
+  UNROLL for (uint n = 0u; n < PART_ROWS * OWN_SUMS; ++n) part.sums[n] = zero_piece();
 }
 
 void attend_to_tile(Thread me, uint base, bool masked) {
@@ -36,7 +41,7 @@ void attend_to_tile(Thread me, uint base, bool masked) {
       UNROLL for (uint u = 0u; u < RUN; ++u) {
         float sum = 0.0f;
         UNROLL for (uint i = 0u; i < OWN_PIECES; ++i) {
-          sum = dot8(part.queries[q * OWN_PIECES + i], tile_piece(me, 0u, first + u, i), sum);
+          sum = dot8(part.queries[q * OWN_PIECES + i], key_piece(me, first + u, i), sum);
         }
         sum = team_sum(sum, LANES);
         scores[u] = !masked || sees(me, own_query(q), base + first + u) ? sum : NO_SCORE;
@@ -49,20 +54,20 @@ void attend_to_tile(Thread me, uint base, bool masked) {
         scores[u] = native_exp2(scores[u] - peak);
         part.totals[q] += scores[u];
       }
-      UNROLL for (uint i = 0u; i < OWN_PIECES; ++i) {
-        Piece sum = scaled(part.sums[q * OWN_PIECES + i], factor);
+      UNROLL for (uint i = 0u; i < OWN_SUMS; ++i) {
+        Piece sum = scaled(part.sums[q * OWN_SUMS + i], factor);
         UNROLL for (uint u = 0u; u < RUN; ++u) {
-          sum = add_scaled(sum, scores[u], piece_of(tile_piece(me, VALUES_AT, first + u, i)));
+          sum = add_scaled(sum, scores[u], piece_of(value_piece(me, first + u, i)));
         }
-        part.sums[q * OWN_PIECES + i] = sum;
+        part.sums[q * OWN_SUMS + i] = sum;
       }
     }
   }
 }
 
 void write_part(Thread me) {
-  UNROLL for (uint n = 0u; n < PART_ROWS * OWN_PIECES; ++n) {
-    uint q = n / OWN_PIECES, index = own_piece(n % OWN_PIECES) * 8u;
+  UNROLL for (uint n = 0u; n < PART_ROWS * OWN_SUMS; ++n) {
+    uint q = n / OWN_SUMS, index = own_piece(n % OWN_SUMS) * 8u;
     Piece mean = scaled(part.sums[n], 1.0f / part.totals[q]);
     UNROLL for (uint i = 0u; i < 4u; ++i) {
       write_query_result(me, own_query(q), index + i, float_of(mean.low, i));

@@ -12,14 +12,14 @@ uint decode_pair(uint bytes, float scale, float offset) {
 #endif
 }
 
-void store_weights(Thread me, uint at, BlockBits block, UnitBits bits, uint j) {
+void store_weights(Thread me, uint at, Address header, BlockBits block, UnitBits bits, uint j) {
   uint pairs[4];
   if (QUANTIZED) {
-    Unit unit = decode_unit(block, bits, THREAD % 8u, j);
+    Unit unit = decode_unit(header, block, bits, j);
     UNROLL for (uint v = 0u; v < 4u; ++v) {
       UNROLL for (uint i = 0u; i < 4u; ++i) {
         uint bytes = unit.q[2u * v + i / 2u] >> (i % 2u * 8u);
-        pairs[i] = decode_pair(bytes, unit.scale[v / 2u], unit.offset);
+        pairs[i] = decode_pair(bytes, unit.scale[v / 2u], unit.offset[v / 2u]);
       }
       group.tiles[at + v] = make_uint4(pairs[0], pairs[1], pairs[2], pairs[3]);
     }
@@ -35,8 +35,9 @@ void store_weights(Thread me, uint at, BlockBits block, UnitBits bits, uint j) {
   }
 }
 
-float token_scale(Thread me, uint token) {
-  return load_float(args.source + to_size(args.tokens) * (COLUMNS * 2u), token);
+float token_scale(Thread me, uint entry) {
+  Address scales = args.source + to_size(input_of(args.tokens * ENTRIES_EACH)) * (COLUMNS * 2u);
+  return load_float(scales, input_of(entry));
 }
 
 // What a thread holds of a row at a time, and the vectors that it takes.

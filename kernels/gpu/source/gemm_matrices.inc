@@ -33,7 +33,7 @@ void multiply(Thread me) {
 
 // Which lane holds which sum is the driver's secret, so they leave by way of shared memory, in
 // strips of MATRIX_M tokens.
-void write_part(Thread me, Share share) {
+void write_part(Thread me, Share share, Tokens tokens) {
   const uint pitch = PART_ROWS / 4u + 2u, pairs = PART_ROWS / 8u;
   uint strip = SUBGROUP_INDEX * MATRIX_M * pitch;
   UNROLL for (uint t = 0u; t < TOKEN_MATRICES; ++t) {
@@ -43,11 +43,12 @@ void write_part(Thread me, Share share) {
     subgroup_sync();
     for (uint first = 0u; first < MATRIX_M * pairs; first += SUBGROUP) {
       uint line = (first + LANE) / pairs, place = tile_row_of((first + LANE) % pairs);
-      uint token = GRID_X * TILE_TOKENS + own_tokens() + t * MATRIX_M + line;
-      if (line >= MATRIX_M || token >= args.tokens) continue;
+      uint token = tokens.first + own_tokens() + t * MATRIX_M + line;
+      if (line >= MATRIX_M || token >= tokens.count) continue;
       uint at = strip + line * pitch + place / 4u;
-      float scale = token_scale(me, token);
-      write_sums(me, share, token, own_rows() + place, scale * as_float4(group.tiles[at]),
+      uint entry = entry_of(me, token);
+      float scale = token_scale(me, entry);
+      write_sums(me, share, entry, own_rows() + place, scale * as_float4(group.tiles[at]),
                  scale * as_float4(group.tiles[at + 2u]));
     }
     subgroup_sync();

@@ -1,4 +1,5 @@
-// Writes a gemm's results. The grid is (token tiles, row tiles, splits of the columns). Sums come
+// Writes a gemm's results. The grid is (token tiles, row tiles, splits of the columns or
+// matrices of a band). Sums come
 // as two quads of one token: the tile's rows from `place` and from `place + 8`, where `place` is 0
 // or 4 in a band of 16 rows. For a gated product they are the gate and the up of four results.
 
@@ -13,38 +14,40 @@ Address split_sums(Thread me, uint split, uint token) {
   return row_at(args.extra, split * args.tokens + token, ROW_TILES * TILE_ROWS);
 }
 
-void write_quad(Thread me, Share share, uint token, uint row, float4 values) {
-  Address results = result_row(share, token);
+void write_quad(Thread me, Share share, uint entry, uint row, float4 values) {
+  Address results = result_row(share, entry);
   if ((ROWS_0 | ROWS_1 | ROWS_2 | ROWS_3) % 4u != 0u) {
     UNROLL for (uint i = 0u; i < 4u; ++i) {
       if (row + i >= share.rows) continue;
-      store_float(results, row + i, float_of(values, i) + addend(me, share, token, row + i));
+      store_float(results, row + i, float_of(values, i) + addend(me, share, entry, row + i));
     }
   } else if (row < share.rows) {
     if (has_bias(share)) values += load_floats4(share.biases, row / 4u);
     if (has_residual(share)) {
-      values += load_floats4(row_at(args.residual, token, RESIDUAL_STRIDE), row / 4u);
+      values += load_floats4(row_at(args.residual, entry, RESIDUAL_STRIDE), row / 4u);
     }
     store_floats4(results, row / 4u, values);
   }
 }
 
-void write_results(Thread me, Share share, uint token, uint place, float4 first, float4 second) {
+void write_results(Thread me, Share share, uint entry, uint place, float4 first, float4 second) {
+  first *= scale_of(me, share, 0u);
+  second *= scale_of(me, share, GATED);
   if (GATED != 0u) {
     second *= make_float4(activate(first.x), activate(first.y),
                           activate(first.z), activate(first.w));
-    write_quad(me, share, token, share.first_row + place / 16u * 8u + place % 8u, second);
+    write_quad(me, share, entry, share.first_row + place / 16u * 8u + place % 8u, second);
   } else {
-    write_quad(me, share, token, share.first_row + place, first);
-    write_quad(me, share, token, share.first_row + place + 8u, second);
+    write_quad(me, share, entry, share.first_row + place, first);
+    write_quad(me, share, entry, share.first_row + place + 8u, second);
   }
 }
 
-void write_sums(Thread me, Share share, uint token, uint place, float4 first, float4 second) {
+void write_sums(Thread me, Share share, uint entry, uint place, float4 first, float4 second) {
   if (SPLITS == 1u) {
-    write_results(me, share, token, place, first, second);
+    write_results(me, share, entry, place, first, second);
   } else {
-    Address sums = split_sums(me, GRID_Z, token);
+    Address sums = split_sums(me, GRID_Z, entry);
     uint at = (GRID_Y * TILE_ROWS + place) / 4u;
     store_floats4(sums, at, first);
     store_floats4(sums, at + 2u, second);

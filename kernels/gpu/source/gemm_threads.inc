@@ -33,12 +33,13 @@ float4 quad_of_sums(Thread me, uint i) {
   return make_float4(part.sums[i], part.sums[i + 1u], part.sums[i + 2u], part.sums[i + 3u]);
 }
 
-void write_part(Thread me, Share share) {
+void write_part(Thread me, Share share, Tokens tokens) {
   UNROLL for (uint t = 0u; t < PART_TOKENS; ++t) {
-    uint token = GRID_X * TILE_TOKENS + own_token(t);
-    if (token >= args.tokens) continue;
-    float scale = token_scale(me, token);
-    write_sums(me, share, token, own_rows(), scale * quad_of_sums(me, t * 8u),
+    uint token = tokens.first + own_token(t);
+    if (token >= tokens.count) continue;
+    uint entry = entry_of(me, token);
+    float scale = token_scale(me, entry);
+    write_sums(me, share, entry, own_rows(), scale * quad_of_sums(me, t * 8u),
                scale * quad_of_sums(me, t * 8u + 4u));
   }
 }

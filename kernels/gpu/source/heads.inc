@@ -4,6 +4,8 @@ FIXED QUERY = 0u;
 FIXED KEY = 1u;
 FIXED VALUE = 2u;
 #define HEAD_ROUNDS DIVIDE_UP(HEAD_SIZE, SUBGROUP)
+// Loads are in flight together within a run. Narrow subgroups would unroll it too far.
+#define RUN_ROUNDS (SUBGROUP >= 32u ? HEAD_ROUNDS : 4u)
 
 // A GPU's sine is only good near zero. The first two parts of 2 pi have so few bits that their
 // products with the turns are exact.
@@ -29,28 +31,29 @@ void prepare_head(Thread me, uint kind, uint token, uint head, uint position, ui
   }
 
   // The norm's one factor commutes with the rotation, so no load has to wait for it.
-  float turned[HEAD_ROUNDS], squares = 0.0f;
-  UNROLL for (uint r = 0u; r < HEAD_ROUNDS; ++r) {
-    uint i = umin(r * SUBGROUP + LANE, HEAD_SIZE - 1u);
-    bool rotated = r * SUBGROUP < 2u * ROTATED_PAIRS && kind != VALUE && i < 2u * ROTATED_PAIRS;
-    bool second = HALF_SPLIT != 0u ? i >= ROTATED_PAIRS : i % 2u == 1u;
-    uint pair = !rotated ? 0u : HALF_SPLIT == 0u ? i / 2u : second ? i - ROTATED_PAIRS : i;
-    uint other = !rotated ? i : HALF_SPLIT == 0u ? i ^ 1u : second ? pair : i + ROTATED_PAIRS;
-    float2 x = make_float2(load_float(source, i), load_float(source, other));
-    if (r * SUBGROUP + LANE < HEAD_SIZE) squares += x.x * x.x;
-    if (normed) x *= make_float2(load_float(weights, i), load_float(weights, other));
-    turned[r] = x.x;
-    if (r * SUBGROUP >= 2u * ROTATED_PAIRS) continue;
-    PRECISE float whole_angle = to_float(position) * load_float(args.frequencies, pair);
-    float angle = reduce_angle(whole_angle), across = second ? x.y : -x.y;
-    if (rotated) {
-      turned[r] = args.magnitude * (x.x * native_cos(angle) + across * native_sin(angle));
+  float squares = 0.0f;
+  for (uint first = 0u; first < HEAD_ROUNDS; first += RUN_ROUNDS) {
+    UNROLL for (uint n = 0u; n < RUN_ROUNDS; ++n) {
+      uint r = first + n;
+      uint i = umin(r * SUBGROUP + LANE, HEAD_SIZE - 1u);
+      bool rotated = r * SUBGROUP < 2u * ROTATED_PAIRS && kind != VALUE && i < 2u * ROTATED_PAIRS;
+      bool second = HALF_SPLIT != 0u ? i >= ROTATED_PAIRS : i % 2u == 1u;
+      uint pair = !rotated ? 0u : HALF_SPLIT == 0u ? i / 2u : second ? i - ROTATED_PAIRS : i;
+      uint other = !rotated ? i : HALF_SPLIT == 0u ? i ^ 1u : second ? pair : i + ROTATED_PAIRS;
+      float2 x = make_float2(load_float(source, i), load_float(source, other));
+      if (r * SUBGROUP + LANE < HEAD_SIZE) squares += x.x * x.x;
+      if (normed) x *= make_float2(load_float(weights, i), load_float(weights, other));
+      if (r * SUBGROUP < 2u * ROTATED_PAIRS) {
+        PRECISE float whole_angle = to_float(position) * load_float(args.frequencies, pair);
+        float angle = reduce_angle(whole_angle), across = second ? x.y : -x.y;
+        if (rotated) x.x = args.magnitude * (x.x * native_cos(angle) + across * native_sin(angle));
+      }
+      if (r * SUBGROUP + LANE < HEAD_SIZE) group.heads[start + i] = x.x;
     }
   }
   if (normed) factor *= rsqrt(subgroup_sum(squares) / to_float(HEAD_SIZE) + epsilon);
-  UNROLL for (uint r = 0u; r < HEAD_ROUNDS; ++r) {
-    uint i = r * SUBGROUP + LANE;
-    if (i < HEAD_SIZE) group.heads[start + i] = turned[r] * factor;
+  for (uint r = 0u; r < HEAD_ROUNDS; ++r) {
+    if (r * SUBGROUP + LANE < HEAD_SIZE) group.heads[start + r * SUBGROUP + LANE] *= factor;
   }
 }
 

@@ -1,11 +1,16 @@
 // Shares the products of a launch among workgroups, TILE_ROWS weight rows each. A gated product's
 // rows alternate by eights between its two weights.
+//
+// An entry is a token, or in an expert product token * SLOTS + slot.
+#include "decode.inc"
 
 USE_ARGUMENTS(ProductArguments);
 
 #define WEIGHTS (GATED + 1u)                // Of a product.
 #define TILE_RESULTS (TILE_ROWS / WEIGHTS)  // Results that a workgroup makes for a token.
 #define UNITS (COLUMNS / UNIT_COLUMNS)
+#define ENTRIES_EACH (SLOTS == 0u ? 1u : SLOTS)  // Token.
+#define ROUTE args.weights[2]
 
 STRUCT(Share) {
   uint product;
@@ -15,11 +20,12 @@ STRUCT(Share) {
   Address weights;
   Address results;
   Address biases;
+  uint matrix;  // In the band.
 };
 
 Share share_in(Thread me, uint p, uint tile, uint rows, uint result_stride) {
   Share share = {p, tile * TILE_RESULTS, rows, result_stride,
-                 args.weights[p], args.results[p], args.biases[p]};
+                 args.weights[p], args.results[p], args.biases[p], 0u};
   return share;
 }
 
@@ -36,9 +42,20 @@ Share share_of(Thread me, uint tile) {
 // The layout tile that holds rows 8 * slot to 8 * slot + 7 of a share, or the last if none does.
 Address tile_of(Thread me, Share share, uint slot) {
   uint tile = umin(share.first_row / 8u + slot / WEIGHTS, (share.rows - 1u) / 8u);
+  if (SLOTS != 0u) tile += share.matrix * DIVIDE_UP(ROWS_0, 8u);
   Address up = args.weights[1];
-  return (slot % WEIGHTS == 0u ? share.weights : up) + to_size(tile) * TILE_BYTES;
+  return (slot % WEIGHTS == 0u ? share.weights : up) + TILES_AT + to_size(tile) * TILE_BYTES;
 }
+
+// Of the share's first (0) or second (1) weight.
+float scale_of(Thread me, Share share, uint weight) {
+  if (SCALED == 0u) return 1.0f;
+  Address up = args.weights[1];
+  return load_float((weight == 0u ? share.weights : up) + CODEBOOK_BYTES, FIRST_MATRIX + share.matrix);
+}
+
+// The row of the staged input that an entry reads.
+uint input_of(uint entry) { return SLOT_INPUTS != 0u ? entry : entry / ENTRIES_EACH; }
 
 bool has_bias(Share share) { return BIASES != 0u && (BIASES >> share.product & 1u) != 0u; }
 bool has_residual(Share share) { return RESIDUAL_STRIDE != 0u && share.product == 0u; }
@@ -50,6 +67,7 @@ float addend(Thread me, Share share, uint token, uint row) {
   return sum;
 }
 
-Address result_row(Share share, uint token) {
-  return row_at(share.results, token, share.result_stride);
+Address result_row(Share share, uint entry) {
+  Address row = row_at(share.results, entry / ENTRIES_EACH, share.result_stride);
+  return row_at(row, entry % ENTRIES_EACH, SLOT_STRIDE);
 }

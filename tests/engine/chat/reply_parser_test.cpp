@@ -11,6 +11,7 @@ struct Case {
   ReplyParser::Start start;
   std::string bytes, reasoning, answer;
   std::vector<std::string> stops = {};
+  ReasoningTags tags = {};
 };
 
 const Case cases[] = {
@@ -27,15 +28,24 @@ const Case cases[] = {
     {Verbatim, "aaab", "", "a", {"aab"}},
     {Verbatim, "one EN", "", "one EN", {"END"}},
     {Reasoning, "a END</think>b END c", "a END", "b ", {"END"}},
+    {Undecided,
+     "<|channel>thought\nOne\n<channel|>Two",
+     "One",
+     "Two",
+     {},
+     {"<|channel>thought", "<channel|>"}},
 };
 
 TEST(ReplyParser, GivesTheSameTextHoweverTheBytesAreSplit) {
   for (const Case& c : cases) {
     for (size_t size = 1; size <= c.bytes.size(); ++size) {
       std::string reasoning, answer;
-      ReplyParser parser(c.start, c.stops, [&](Channel channel, std::string_view text) {
-        (channel == Channel::Answer ? answer : reasoning) += text;
-      });
+      ReplyParser parser(
+          c.start, c.stops,
+          [&](Channel channel, std::string_view text) {
+            (channel == Channel::Answer ? answer : reasoning) += text;
+          },
+          c.tags);
       for (size_t at = 0; at < c.bytes.size() && parser.feed(c.bytes.substr(at, size));) at += size;
       parser.finish();
       EXPECT_EQ(reasoning, c.reasoning) << c.bytes << " in pieces of " << size;

@@ -1,4 +1,4 @@
-"""Write tokens.json: two small vocabularies, and the ids that llama.cpp gives for some texts.
+"""Write tokens.json: three small vocabularies, and the ids that llama.cpp gives for some texts.
 
 Usage: pin_tokens.py PATH_OF_LLAMA_TOKENIZE    (needs the `gguf` package)
 """
@@ -73,10 +73,20 @@ def sentencepiece() -> dict[str, Any]:
     return vocabulary | {"scores": [-(i // 3) for i in range(len(vocabulary["tokens"]))]}
 
 
+def gemma() -> dict[str, Any]:
+    texts = [list(text.replace(" ", "▁")) for text in TEXTS if text.isascii()]
+    characters = [character for text in texts for character in text]
+    merges = learn_merges(texts)
+    whole_run = "\n\n"  # No merge may be needed to make it.
+    tokens = dict.fromkeys([*map("".join, merges), *characters, whole_run], NORMAL)
+    vocabulary = with_specials({f"<0x{byte:02X}>": BYTE for byte in range(256)} | tokens)
+    return vocabulary | {"merges": list(map(" ".join, merges))}
+
+
 def peer_ids(vocabulary: dict[str, Any], pre: str) -> list[dict[str, list[int]]]:
     with tempfile.NamedTemporaryFile(suffix=".gguf") as file:
         writer = gguf.GGUFWriter(file.name, "llama")
-        writer.add_tokenizer_model("gpt2" if pre else "llama")
+        writer.add_tokenizer_model({"": "llama", "gemma4": "gemma4"}.get(pre, "gpt2"))
         writer.add_token_list(vocabulary["tokens"])
         writer.add_token_types(vocabulary["types"])
         writer.add_bos_token_id(1)
@@ -105,6 +115,7 @@ def main() -> None:
     bpe, pieces = byte_bpe(), sentencepiece()
     entries = {"texts": TEXTS, "gpt2": bpe, "llama": pieces, "ids ": peer_ids(pieces, "")}
     entries |= {f"ids {pre}": peer_ids(bpe, pre) for pre in PRE_TOKENIZERS}
+    entries |= {"gemma4": gemma(), "ids gemma4": peer_ids(gemma(), "gemma4")}
     lines = [
         f'"{key.strip()}":{json.dumps(value, separators=(",", ":"))}'
         for key, value in entries.items()

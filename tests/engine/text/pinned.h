@@ -21,9 +21,9 @@ inline const Json& pinned_tokens() {
 // The ids that both pinned vocabularies share.
 constexpr int kBos = 1, kEos = 2, kImEnd = 3, kThink = 5;
 
-// A small vocabulary with every byte: byte BPE, or SentencePiece if `pre` is empty.
+// A small vocabulary with every byte: byte BPE, Gemma's, or SentencePiece if `pre` is empty.
 inline TokenizerKeys pinned_keys(std::string_view pre) {
-  const char* model = pre.empty() ? "llama" : "gpt2";
+  const char* model = pre.empty() ? "llama" : pre == "gemma4" ? "gemma4" : "gpt2";
   const Json& vocabulary = pinned_tokens()[model];
   TokenizerKeys keys;
   keys.set("model", model);

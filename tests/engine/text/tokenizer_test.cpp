@@ -22,8 +22,8 @@ std::string decode(const Tokenizer& tokenizer, const Tokens& tokens) {
 
 TEST(Tokenizer, GivesThePeersIds) {
   const Json& texts = pinned_tokens()["texts"];
-  for (const std::string pre :
-       {"", "llama-bpe", "lfm2", "qwen2", "qwen35", "glm4", "smollm", "gpt-2", "tekken"}) {
+  for (const std::string pre : {"", "llama-bpe", "lfm2", "qwen2", "qwen35", "glm4", "smollm",
+                                "gpt-2", "tekken", "gemma4"}) {
     const TokenizerKeys keys = pinned_keys(pre);
     const Tokenizer tokenizer(keys.metadata());
     for (size_t i = 0; i < texts.size(); ++i) {
@@ -56,7 +56,7 @@ TEST(Tokenizer, PassesTheLlama2Cases) {
 
 TEST(Tokenizer, LosesNoByte) {
   std::mt19937 random(1);
-  for (const std::string pre : {"", "qwen35", "smollm", "tekken"}) {
+  for (const std::string pre : {"", "qwen35", "smollm", "tekken", "gemma4"}) {
     const TokenizerKeys keys = pinned_keys(pre);
     const Tokenizer tokenizer(keys.metadata());
     const std::string prose = pinned_tokens()["texts"][3];
@@ -72,7 +72,7 @@ TEST(Tokenizer, LosesNoByte) {
 
 // A quadratic step would take these from milliseconds to many minutes.
 TEST(Tokenizer, TakesLongRuns) {
-  for (const std::string pre : {"", "llama-bpe", "smollm", "tekken"}) {
+  for (const std::string pre : {"", "llama-bpe", "smollm", "tekken", "gemma4"}) {
     const TokenizerKeys keys = pinned_keys(pre);
     const Tokenizer tokenizer(keys.metadata());
     for (const char c : {'a', 'A', ' ', '\n', '7', '<', '\xFF'}) {
@@ -103,6 +103,15 @@ TEST(Tokenizer, KnowsItsSpecialTokens) {
   EXPECT_EQ(tokenizer.piece(kImEnd, true), "<|im_end|>");
   EXPECT_EQ(tokenizer.piece(kThink), "<think>");
   EXPECT_EQ(tokenizer.piece(-1) + tokenizer.piece(tokenizer.size()), "");
+}
+
+TEST(Tokenizer, GemmaAlwaysAddsBosAndDoesNotEndAtAnHtmlTag) {
+  TokenizerKeys keys = pinned_keys("gemma4");
+  keys.set("add_bos_token", 0, gguf::ValueType::Bool);
+  keys.set("eos_token_id", kImEnd);
+  const Tokenizer tokenizer(keys.metadata());
+  EXPECT_EQ(tokenizer.encode("", {.add_special = true}), Tokens{kBos});
+  EXPECT_FALSE(tokenizer.is_end(kEos));
 }
 
 TEST(Tokenizer, MergesNeverBuildAControlToken) {

@@ -1,0 +1,70 @@
+#include "models/experts.h"
+
+namespace gannet {
+namespace {
+
+// They are two tensors, or one in which each expert has its gate's rows and then its up's.
+std::pair<StoredMatrix, StoredMatrix> gate_and_up(Decoder& model, Layer layer) {
+  Loader& file = model.file;
+  const auto stack = [&](std::string_view name, int64_t rows) {
+    return file.scaled_matrix(layer / name, model.width, rows, file.experts());
+  };
+  if (!file.has(layer / "ffn_gate_up_exps.weight")) {
+    StoredMatrix gate = stack("ffn_gate_exps", Loader::any);
+    return {gate, stack("ffn_up_exps", gate.matrix.rows)};
+  }
+  const int rows = stack("ffn_gate_up_exps", Loader::any).matrix.rows / 2;
+  const StoredMatrix both = stack("ffn_gate_up_exps", 2L * rows);
+  return {both.rows(0, rows), both.rows(rows, rows)};
+}
+
+}  // namespace
+
+Routing keyed_routing(Loader& file, Routing::Score score, bool normalize) {
+  const int function = file.count("expert_gating_func", 0, 0);
+  if (function > 2)
+    fail("gannet scores experts by softmax (1) or sigmoid (2), but not by function {}", function);
+  if (function != 0) score = function == 1 ? Routing::Score::Softmax : Routing::Score::Sigmoid;
+  const float factor = file.real("expert_weights_scale", 0);
+  return {.score = score,
+          .normalize = file.count("expert_weights_norm", int(normalize), 0) != 0,
+          .factor = factor == 0 ? 1 : factor,
+          .groups = std::max(file.count("expert_group_count", 1, 0), 1),
+          .groups_used = std::max(file.count("expert_group_used_count", 1, 0), 1)};
+}
+
+bool has_experts(Decoder& model, Layer layer) {
+  return model.file.has(layer / "ffn_gate_inp.weight");
+}
+
+Value experts(Decoder& model, Value input, Layer layer, ExpertStyle style) {
+  Loader& file = model.file;
+  Graph& graph = model.graph;
+  if (file.has(layer / "ffn_gate.0.weight")) {
+    fail("each expert has tensors of its own, so the file is too old: convert the model again");
+  }
+  const int count = file.count("expert_count"), used = file.count("expert_used_count");
+  // Gemma's `ffn_gate_inp.scale` is no factor of this product.
+  const Weight& router =
+      file.upload(file.matrix(layer / "ffn_gate_inp.weight", model.width, count));
+  const Value logits = graph.linear(style.router_input ? style.router_input : input, router);
+  if (const std::string bias = layer / "exp_probs_b.bias"; file.has(bias)) {
+    style.routing.bias = file.vector(bias, {count});
+  }
+  const Graph::Choice choice = graph.route(logits, used, style.routing);
+  const auto product = [&](Value x, const StoredMatrix& stack) {
+    return graph.expert_linear(x, file.upload_experts(stack, used), choice.experts);
+  };
+
+  const auto [gate, up] = gate_and_up(model, layer);
+  const Value gates = product(input, gate);
+  const Value hidden = graph.gate(gates, style.activation, product(input, up));
+  StoredMatrix down =
+      file.scaled_matrix(layer / "ffn_down_exps", gate.matrix.rows, model.width, count);
+  if (const std::string ollamas = layer / "ffn_gate_inp.per_expert_scale"; file.has(ollamas)) {
+    down.matrix.scales = file.values(ollamas, {count});
+  }
+  return graph.mix(product(hidden, down), choice.weights);
+}
+
+}  // namespace gannet
