@@ -21,7 +21,8 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
   g.lanes =
       tuned(hardware, "lanes", std::min(hardware.subgroup, int(std::bit_ceil(unsigned(pieces)))));
   const int own_pieces = divide_up(pieces, g.lanes);
-  g.tile_positions = tuned(hardware, "tile_positions", std::max(1, 4 / own_pieces));
+  const int pieces_ahead = attention.latent_size > 0 ? 9 : 4;  // It fetches no values.
+  g.tile_positions = tuned(hardware, "tile_positions", std::clamp(pieces_ahead / own_pieces, 1, 4));
 
   // A short cache is all latency: each head gets workgroups of its own. A
   // long one is all bytes: they are read once for as many heads as the registers hold.
