@@ -4,6 +4,7 @@ project(gannet VERSION 0.1.0 LANGUAGES CXX)
 option(GANNET_TESTS "Build the tests" ON)
 option(GANNET_VULKAN "Build the Vulkan back end" ON)
 option(GANNET_OPENCL "Build the OpenCL back end" ON)
+set(GANNET_ICPX "" CACHE FILEPATH "The DPC++ compiler, to build the SYCL module with")
 option(GANNET_WERROR "Treat warnings as errors" ON)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -14,6 +15,10 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")  # Asserts stay on: none is in an inner loop.
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
+
+# Optional modules are found by the dynamic linker, here or where they are installed.
+set(CMAKE_BUILD_RPATH ${PROJECT_BINARY_DIR})
+set(CMAKE_INSTALL_RPATH $ORIGIN/../lib/gannet)
 
 find_program(CCACHE ccache)
 if(CCACHE)  # Relative paths let every clone share one cache.

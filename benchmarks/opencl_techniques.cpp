@@ -7,24 +7,23 @@
 
 #include <iostream>
 
+#include "benchmarks/contest.h"
 #include "benchmarks/plain_forms.h"
-#include "benchmarks/timing.h"
 #include "benchmarks/workload.h"
 #include "kernels/arithmetic.h"
+#include "kernels/devices.h"
 #include "kernels/error.h"
 #include "kernels/gpu/copy.h"
-#include "kernels/gpu/lowering.h"
-#include "kernels/opencl/program_text.h"
-#include "kernels/reference/checked_device.h"
+#include "kernels/gpu/program_text.h"
 
 namespace gannet::benchmark {
 namespace {
 
 using namespace gpu;
 
-class Contest {
+class Techniques : Contest {
  public:
-  explicit Contest(GpuDevice& device) : device_(device) {}
+  using Contest::Contest;
 
   void get_rows() {
     constexpr int columns = 524'288;
@@ -88,62 +87,28 @@ class Contest {
   }
 
  private:
-  Buffer* holding(std::span<const std::byte> bytes) {
-    buffers_.push_back(device_.allocate(bytes.size(), Device::Reader::Device));
-    device_.write(*buffers_.back(), 0, bytes);
-    return buffers_.back().get();
-  }
-
-  Buffer* floats(size_t count) {
-    const std::vector<float> values = random_.values(count, -1, 1);
-    return holding(std::as_bytes(std::span(values)));
-  }
-
-  Program lowered(const Command& command) { return Lowering::lower({&command, 1}, device_); }
-
-  double time(Program program, int repeats) {
-    const std::vector<Launch> once = program.launches;
-    for (int i = 1; i < repeats; ++i) std::ranges::copy(once, std::back_inserter(program.launches));
-    program.submission_starts = {0};
-    const Token token = 1;
-    return median_seconds(*device_.record(std::move(program)), {{&token, 1}}) / repeats;
-  }
-
   // Prints a row, and returns our time.
   double compare(const std::string& name, const Program& ours, const Launch& plain, Buffer& output,
                  int repeats) {
     Program theirs = ours;
     theirs.launches = {plain};
-    std::array<double, 2> seconds{};
-    std::array<std::vector<float>, 2> results;
-    for (const int side : {0, 1}) {
-      device_.clear(output);
-      seconds[side] = time(side == 0 ? theirs : ours, repeats);
-      results[side].resize(output.bytes() / sizeof(float));
-      device_.read(output, 0, std::as_writable_bytes(std::span(results[side])));
-    }
-    const double error = relative_error(results[1], results[0]);
-    if (!(error < 2e-2)) fail("{}: the two forms differ by {:.1e}", name, error);
+    const std::vector<double> seconds = race(name, {theirs, ours}, output, repeats);
     fmt::print("| {} | {:.1f} | {:.1f} | {:.1f} |\n", name, seconds[0] * 1e6, seconds[1] * 1e6,
                seconds[0] / seconds[1]);
     return seconds[1];
   }
-
-  GpuDevice& device_;
-  test::Random random_;
-  std::vector<std::unique_ptr<Buffer>> buffers_;
 };
 
 void run(std::string_view name) {
   if (!name.starts_with("OpenCL")) fail("{} is not an OpenCL device", name);
-  opencl::source_files().insert({{"plain_get_rows.kernel", plain_get_rows},
-                                 {"plain_copy.kernel", plain_copy},
-                                 {"plain_q6_k_gemv.kernel", plain_q6_k_gemv},
-                                 {"read_everything.kernel", read_everything}});
+  source_files().insert({{"plain_get_rows.kernel", plain_get_rows},
+                         {"plain_copy.kernel", plain_copy},
+                         {"plain_q6_k_gemv.kernel", plain_q6_k_gemv},
+                         {"read_everything.kernel", read_everything}});
   const auto device = open_device(name);
   fmt::print("{}\n\n| Kernel | Plain, us | gannet, us | Gain |\n|---|---:|---:|---:|\n",
              device->info().description);
-  Contest contest(dynamic_cast<GpuDevice&>(*device));
+  Techniques contest(dynamic_cast<GpuDevice&>(*device));
   contest.get_rows();
   for (const bool joins : {false, true}) {
     for (const uint sets : {1, 64}) {

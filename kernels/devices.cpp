@@ -6,6 +6,7 @@
 #include "kernels/error.h"
 #include "kernels/opencl/opencl_device.h"
 #include "kernels/reference/reference_device.h"
+#include "kernels/sycl/sycl_device.h"
 #include "kernels/vulkan/vulkan_device.h"
 
 namespace gannet {
@@ -25,6 +26,7 @@ std::vector<GpuBackend> gpu_backends() {
 #ifdef GANNET_OPENCL
   backends.push_back({"OpenCL", describe_opencl_devices, open_opencl_device});
 #endif
+  backends.push_back({"SYCL", describe_sycl_devices, open_sycl_device});
   return backends;
 }
 

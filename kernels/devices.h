@@ -15,7 +15,7 @@ struct DeviceOptions {
   std::string cpu_isa;  // One of cpu_isas(); empty for the best that the processor has.
   bool repack = true;   // False: the CPU reads weights from the mapped file.
   std::vector<std::string> gpu_features_off;  // Names from `DeviceInfo::features`.
-  std::string gpu_family;  // Whose geometry OpenCL uses; empty for the device's own.
+  std::string gpu_family;  // Whose geometry OpenCL and SYCL use; empty for the device's own.
 };
 
 struct DeviceList {

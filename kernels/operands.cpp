@@ -100,7 +100,8 @@ struct Describer {
     return fmt::format("route {} of {}", c.experts.width, c.logits.width);
   }
   std::string operator()(const ExpertLinear& c) const {
-    return fmt::format("expert_linear {} by {} of {}", matrix(c.weight), c.slots(), c.weight->count) +
+    return fmt::format("expert_linear {} by {} of {}", matrix(c.weight), c.slots(),
+                       c.weight->count) +
            fused(c.gate, "gate");
   }
   std::string operator()(const Mix& c) const {

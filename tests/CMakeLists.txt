@@ -1,9 +1,12 @@
 include(GoogleTest)
 add_compile_options(-O0)  # Tests spend their time in the libraries, and build faster so.
 
+string(JOIN "|" complaints "Validation Error" VUID- SYNC-HAZARD "data race" "Invalid (read|write)"
+       "Unaligned|divergence|Oclgrind - |OCLGRIND FATAL")
+
 # Declares the test program `test_NAME` from the .cpp files in the calling folder. It runs in the
 # project's root, and names its data files from there. A complaint of Vulkan's validation layers
-# fails a test.
+# or of Oclgrind fails a test.
 function(gannet_test name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(test_${name} ${sources})
@@ -12,7 +15,7 @@ function(gannet_test name)
   set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   gtest_discover_tests(test_${name} NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                        WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
-                       PROPERTIES LABELS ${name} FAIL_REGULAR_EXPRESSION "Validation Error|VUID-|SYNC-HAZARD")
+                       PROPERTIES LABELS ${name} FAIL_REGULAR_EXPRESSION "${complaints}")
 endfunction()
 
 file(GLOB_RECURSE suites CONFIGURE_DEPENDS */CMakeLists.txt)

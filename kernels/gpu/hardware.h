@@ -26,6 +26,7 @@ struct Hardware {
   int shared_bytes = 0;
   size_t largest_buffer = 0;
   int subgroup_rows = 0;  // gemv's rows for each subgroup; 0 to share the rows evenly among cores.
+  int row_lanes = 1;      // The fewest threads among which gemv shares a row, if it is long enough.
   MatrixShape matrix;     // Zeros without matrix units.
   bool integer_dot = false;
   bool mixed_dot = false;    // Of f16 pairs, into f32.

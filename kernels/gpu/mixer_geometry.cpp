@@ -60,7 +60,8 @@ FlashGeometry flash_geometry(const Hardware& hardware, const Attention& attentio
   FlashGeometry g;
   // The sums of a longer head would not fit the registers.
   const int value_pieces = attention.value_size() / 8;
-  const int most_pieces = hardware.is_software && value_pieces > 32 ? 8 : 32;  // It compiles slowly.
+  const int most_pieces =
+      hardware.is_software && value_pieces > 32 ? 8 : 32;  // It compiles slowly.
   const int parts = divide_up(value_pieces, tuned(hardware, "part_pieces", most_pieces));
   g.part_pieces = round_up(divide_up(value_pieces, parts), 2);
   const int value_pitch = attention.latent_size > 0 ? 0 : g.part_pieces + 1;

@@ -96,7 +96,11 @@ std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const Produc
   g.tile_tokens = int(std::bit_ceil(unsigned(shape.tokens)));
   g.threads = tuned(hardware, "threads",
                     std::min(hardware.max_threads, (shape.tokens == 1 ? 32 : 8) * hardware.width));
-  g.chunk_units = tuned(hardware, "chunk_units", layout.high_bytes < 8 ? 4 : 2);
+  int chunk_units = layout.high_bytes < 8 ? 4 : 2;
+  while (chunk_units > 1 && divide_up(layout.units, chunk_units) < hardware.row_lanes) {
+    chunk_units /= 2;
+  }
+  g.chunk_units = tuned(hardware, "chunk_units", chunk_units);
 
   // Rows come in steps that give a gated product both its weights.
   const int step = layout_tile_rows * (shape.gated ? 2 : 1);

@@ -29,17 +29,17 @@ std::string text_of(cl_device_id device, cl_device_info name) {
 
 DriverReport ask_driver(cl_device_id device) {
   DriverReport r{
-      .name = text_of(device, CL_DEVICE_NAME),
-      .driver = text_of(device, CL_DEVICE_VERSION) + " " + text_of(device, CL_DRIVER_VERSION),
-      .type = value_of<cl_device_type>(device, CL_DEVICE_TYPE),
-      .has_compiler = value_of<cl_bool>(device, CL_DEVICE_COMPILER_AVAILABLE) != CL_FALSE,
-      .shares_host_memory = value_of<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != CL_FALSE,
-      .compute_units = int(value_of<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS)),
-      .max_threads = int(std::min(value_of<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE),
-                                  value_of<size_t>(device, CL_DEVICE_MAX_WORK_ITEM_SIZES))),
-      .shared_bytes = int(value_of<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE)),
-      .memory_bytes = value_of<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE),
-      .largest_buffer = value_of<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE)};
+      {.name = text_of(device, CL_DEVICE_NAME),
+       .is_software = (value_of<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0,
+       .shares_host_memory = value_of<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != CL_FALSE,
+       .compute_units = int(value_of<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS)),
+       .max_threads = int(std::min(value_of<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE),
+                                   value_of<size_t>(device, CL_DEVICE_MAX_WORK_ITEM_SIZES))),
+       .shared_bytes = int(value_of<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE)),
+       .memory_bytes = value_of<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE),
+       .largest_buffer = value_of<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE)}};
+  r.driver = text_of(device, CL_DEVICE_VERSION) + " " + text_of(device, CL_DRIVER_VERSION);
+  r.has_compiler = value_of<cl_bool>(device, CL_DEVICE_COMPILER_AVAILABLE) != CL_FALSE;
   int major = 0;
   int minor = 0;
   if (std::sscanf(r.driver.c_str(), "OpenCL %d.%d", &major, &minor) == 2) {

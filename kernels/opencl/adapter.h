@@ -6,25 +6,17 @@
 #include <vector>
 
 #include "kernels/devices.h"
-#include "kernels/gpu/hardware.h"
+#include "kernels/gpu/families.h"
 #include "kernels/opencl/api.h"
 
 namespace gannet::opencl {
 
 // What a driver says of a device.
-struct DriverReport {
-  std::string name;
+struct DriverReport : gpu::Report {
   std::string driver;
   int version = 0;  // 12 for OpenCL 1.2.
-  cl_device_type type = 0;
   std::set<std::string, std::less<>> extensions;
   bool has_compiler = false;
-  bool shares_host_memory = false;
-  int compute_units = 0;
-  int max_threads = 0;
-  int shared_bytes = 0;
-  size_t memory_bytes = 0;
-  size_t largest_buffer = 0;
   std::vector<size_t> subgroup_sizes;  // That Intel's attribute can ask for.
   bool has_packed_dot = false;
   int nvidia_capability = 0;  // 86 for 8.6.

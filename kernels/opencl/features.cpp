@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "kernels/error.h"
 #include "kernels/opencl/adapter.h"
 
 namespace gannet::opencl {
@@ -13,39 +12,18 @@ constexpr std::string_view nvidia_extension = "cl_nv_device_attribute_query";
 constexpr std::string_view intel_extension = "cl_intel_required_subgroup_size";
 constexpr std::string_view qualcomm_extension = "cl_qcom_reqd_sub_group_size";
 
-struct Family {
-  std::string_view name;
-  std::string_view extension;  // That gives its devices away.
-  int width;                   // Of a subgroup.
-  int max_threads;
-  int subgroup_rows;
-  int units_a_core;  // Intel counts execution units, which share a core's local memory.
-};
-
-// Only NVIDIA's row has been measured. The last is safe on any device.
-constexpr Family families[] = {
-    {"nvidia", nvidia_extension, 32, 1024, 0, 1},
-    {"intel", intel_extension, 16, 256, 4, 16},
-    {"adreno", qualcomm_extension, 64, 256, 16, 1},
-    {"generic", "", 32, gpu::least_threads, 0, 1},
-};
-
 constexpr std::string_view feature_names[] = {"subgroups", "integer-dot", "f16", "mma",
                                               "command-buffers"};
 
-const Family& family_of(const DriverReport& r, std::string_view name) {
-  std::vector<std::string_view> names;
-  for (const Family& family : families) {
-    const bool is_own = family.extension.empty() || r.extensions.contains(family.extension);
-    if (name.empty() ? is_own : name == family.name) return family;
-    names.push_back(family.name);
-  }
-  fail("OpenCL has no family '{}' (it has {})", name, fmt::join(names, ", "));
+std::string_view own_family(const DriverReport& r) {
+  if (r.extensions.contains(nvidia_extension)) return "nvidia";
+  if (r.extensions.contains(intel_extension)) return "intel";
+  return r.extensions.contains(qualcomm_extension) ? "adreno" : "generic";
 }
 
 // The macros that give kernels subgroups of the family's width; none if they cannot be had.
-std::vector<std::string> subgroup_macros(const DriverReport& r, const Family& family) {
-  if (family.extension.empty()) return {};
+std::vector<std::string> subgroup_macros(const DriverReport& r, const gpu::Family& family) {
+  if (family.name == "generic") return {};
   if (r.nvidia_capability >= 50 && family.width == 32) return {"USE_PTX"};
   const bool by_intel = std::ranges::count(r.subgroup_sizes, size_t(family.width)) != 0;
   const bool by_qualcomm = r.extensions.contains(qualcomm_extension) && family.width == 64;
@@ -58,19 +36,6 @@ std::vector<std::string> subgroup_macros(const DriverReport& r, const Family& fa
   return {};
 }
 
-gpu::Hardware limits_of(const DriverReport& r, const Family& family) {
-  constexpr int reserved_bytes = 64;  // Some compilers keep a few bytes of local memory.
-  const bool is_software = (r.type & CL_DEVICE_TYPE_CPU) != 0;
-  return {.cores = std::max(1, r.compute_units / (is_software ? 1 : family.units_a_core)),
-          .subgroup = 1,
-          .width = family.width,
-          .max_threads = std::min(r.max_threads, family.max_threads),
-          .shared_bytes = std::min(r.shared_bytes, 48 << 10) - reserved_bytes,
-          .largest_buffer = r.largest_buffer,
-          .subgroup_rows = family.subgroup_rows,
-          .is_software = is_software};
-}
-
 }  // namespace
 
 std::string missing_requirement(const DriverReport& r) {
@@ -81,19 +46,10 @@ std::string missing_requirement(const DriverReport& r) {
 }
 
 Adapter choose_features(const DriverReport& r, const DeviceOptions& options) {
-  for (const std::string& name : options.gpu_features_off) {
-    if (std::ranges::count(feature_names, name) != 0) continue;
-    fail("OpenCL has no feature '{}' (it has {})", name, fmt::join(feature_names, ", "));
-  }
-  const Family& family = family_of(r, options.gpu_family);
-  std::vector<std::string_view> used{family.name};
-  const auto uses = [&](std::string_view name, bool is_offered) {
-    if (!is_offered || std::ranges::count(options.gpu_features_off, name) != 0) return false;
-    used.push_back(name);
-    return true;
-  };
-
-  Adapter adapter{.report = r, .hardware = limits_of(r, family)};
+  const gpu::Family& family =
+      gpu::find_family("OpenCL", options.gpu_family.empty() ? own_family(r) : options.gpu_family);
+  gpu::FeatureChoice uses("OpenCL", family, feature_names, options.gpu_features_off);
+  Adapter adapter{.report = r, .hardware = gpu::plain_hardware(r, family)};
   gpu::Hardware& hardware = adapter.hardware;
   if (auto macros = subgroup_macros(r, family); uses("subgroups", !macros.empty())) {
     hardware.subgroup = family.width;
@@ -117,13 +73,7 @@ Adapter choose_features(const DriverReport& r, const DeviceOptions& options) {
       fmt::format("-cl-std=CL{} -cl-denorms-are-zero -w", is_plain_c        ? "1.2"
                                                           : r.version >= 30 ? "3.0"
                                                                             : "2.0");
-  adapter.info = {.backend = "OpenCL",
-                  .description = r.name,
-                  .features = fmt::format("{}", fmt::join(used, " ")),
-                  .kind = hardware.is_software   ? DeviceInfo::Kind::Software
-                          : r.shares_host_memory ? DeviceInfo::Kind::IntegratedGpu
-                                                 : DeviceInfo::Kind::DiscreteGpu,
-                  .memory_bytes = r.memory_bytes};
+  adapter.info = gpu::describe(r, "OpenCL", uses.text());
   return adapter;
 }
 

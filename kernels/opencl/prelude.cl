@@ -1,33 +1,15 @@
-// The kernels' dialect (see docs/gpu.md) in OpenCL C 1.2. The host defines the launch's constants,
-// ADDRESSES and EACH_ADDRESS for its arguments, and a USE_ macro for each feature of the device.
+// The kernels' dialect (see docs/gpu.md) in OpenCL C 1.2. The host defines a USE_ macro for each
+// feature of the device.
 
-// Declarations. A function reaches its kernel's arguments and memory through `me`.
 #define FIXED __constant uint
-#define STRUCT(name) typedef struct name name; struct name
-#define ARGUMENTS(name, addresses) STRUCT(name)
-#define USE_ARGUMENTS(Type)                \
-  typedef Type Arguments;                  \
-  typedef struct {                         \
-    const __private Arguments* arguments;  \
-    __local struct Shared* shared_memory;  \
-    __private struct Own* own_memory;      \
-    __private struct Part* part_memory;    \
-  } Thread
-#define SHARED struct Shared
-#define OWN struct Own
-#define PART struct Part
-#define NAMED(name)
-#define args (*me.arguments)
-#define group (*me.shared_memory)
-#define own (*me.own_memory)
-#define part (*me.part_memory)
+#define LOCAL_VARIABLE __local
+#define KERNEL __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) SUBGROUP_ATTRIBUTE
+#define PACKED ulong16
 #ifdef USE_UNROLLING
 #define UNROLL _Pragma("unroll")
 #else
 #define UNROLL
 #endif
-#define ROLLED _Pragma("unroll 1")
-#define PRECISE
 
 #define THREAD ((uint)get_local_id(0))
 #define GRID_X ((uint)get_group_id(0))
@@ -37,17 +19,10 @@
 #define GRID_HEIGHT ((uint)get_num_groups(1))
 
 // Types, and the ways between them.
-typedef __global char* Address;
 #define make_uint2 (uint2)
 #define make_uint4 (uint4)
 #define make_float2 (float2)
 #define make_float4 (float4)
-#define to_size (size_t)
-#define to_int (int)
-#define to_uint (uint)
-#define to_float (float)
-#define SHARED_COMPONENT(vector, index) ((__local float*)&(vector))[index]
-
 #define count_bits popcount
 
 int signed_bits(uint word, uint at, uint count) {
@@ -58,69 +33,12 @@ uint insert_bits(uint word, uint field, uint at, uint count) {
   return bitselect(word, field << at, ((1u << count) - 1u) << at);
 }
 
-// Memory.
-#define ELEMENT_AT(Type, address, index) ((__global Type*)(address))[index]
-#define load_short(address, index) ((uint)ELEMENT_AT(ushort, address, index))
-#define load_word(address, index) ELEMENT_AT(uint, address, index)
-#define load_words2(address, index) ELEMENT_AT(uint2, address, index)
-#define load_words4(address, index) ELEMENT_AT(uint4, address, index)
-#define load_float(address, index) ELEMENT_AT(float, address, index)
-#define load_floats4(address, index) ELEMENT_AT(float4, address, index)
-#define read_float load_float
-#define read_floats4 load_floats4
-#define read_published load_floats4
-#define store_short(address, index, value) (ELEMENT_AT(ushort, address, index) = (ushort)(value))
-#define store_word(address, index, value) (ELEMENT_AT(uint, address, index) = (value))
-#define store_words2(address, index, value) (ELEMENT_AT(uint2, address, index) = (value))
-#define store_words4(address, index, value) (ELEMENT_AT(uint4, address, index) = (value))
-#define store_float(address, index, value) (ELEMENT_AT(float, address, index) = (value))
-#define store_floats4(address, index, value) (ELEMENT_AT(float4, address, index) = (value))
-#define publish store_floats4
-
 #ifdef USE_PTX
 #include "nvidia.cl"
 #else
 #include "standard.cl"
 #endif
 
-// Between threads.
 #define group_sync() barrier(CLK_LOCAL_MEM_FENCE)
-#define swap_float(value, bit) as_float(swap_word(as_uint(value), bit))
-#define OVER_SUBGROUP(name, Type, swap, join)                \
-  Type name(Type value) {                                    \
-    UNROLL for (uint bit = 1u; bit < SUBGROUP; bit *= 2u) {  \
-      Type other = swap(value, bit);                         \
-      value = join;                                          \
-    }                                                        \
-    return value;                                            \
-  }
-OVER_SUBGROUP(subgroup_sum, float, swap_float, value + other)
-OVER_SUBGROUP(subgroup_fmax, float, swap_float, fmax(value, other))
-OVER_SUBGROUP(subgroup_umax, uint, swap_word, max(value, other))
 
-// The kernel's parameters are the arguments as the host lays them out, where each address is only
-// an offset, and then the buffer of each address.
-#define WITH_NOTHING
-#define WITH_SHARED __local struct Shared shared_memory; me.shared_memory = &shared_memory;
-#define WITH_OWN struct Own own_memory; me.own_memory = &own_memory;
-#define WITH_PART struct Part part_memory; me.part_memory = &part_memory;
-#define BUFFER_PARAMETER(i) , Address buffer_##i
-#define JOIN_ADDRESS(i) joined.raw.addresses[i] = buffer_##i + given.offsets[i];
-#define SCALARS (32 - 2 * ADDRESSES)
-#define ENTRY(memory)                                                                    \
-  __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) SUBGROUP_ATTRIBUTE       \
-  void entry(ulong16 packed EACH_ADDRESS(BUFFER_PARAMETER)) {                            \
-    union { ulong16 whole; ulong offsets[16]; uint words[32]; } given;                   \
-    union {                                                                              \
-      Arguments typed;                                                                   \
-      struct { Address addresses[ADDRESSES]; uint words[SCALARS]; } raw;                 \
-    } joined;                                                                            \
-    given.whole = packed;                                                                \
-    EACH_ADDRESS(JOIN_ADDRESS)                                                           \
-    _Pragma("unroll") for (int i = 0; i < SCALARS; ++i) {                                \
-      joined.raw.words[i] = given.words[2 * ADDRESSES + i];                              \
-    }                                                                                    \
-    Thread me = {&joined.typed, 0, 0, 0};                                                \
-    memory                                                                               \
-    run(me);                                                                             \
-  }
+#include "c_prelude.inc"

@@ -1,11 +1,8 @@
 #include "kernels/opencl/programs.h"
 
-#include <thread>
-
 #include "kernels/error.h"
 #include "kernels/gpu/disk_cache.h"
-#include "kernels/opencl/program_text.h"
-#include "kernels/parallel.h"
+#include "kernels/gpu/program_text.h"
 
 namespace gannet::opencl {
 namespace {
@@ -33,19 +30,13 @@ void BoundKernel::enqueue(cl_command_queue queue, cl_event* done) const {
 }
 
 void Programs::prepare(std::span<const gpu::Launch> launches) {
-  std::map<Owned<cl_program>*, const gpu::Launch*> missing;
-  for (const gpu::Launch& launch : launches) {
-    Owned<cl_program>& program = programs_[launch.kernel];
-    if (!program) missing[&program] = &launch;
-  }
-  const std::vector<decltype(missing)::value_type> list(missing.begin(), missing.end());
-  run_in_parallel(int(list.size()), int(std::thread::hardware_concurrency()),
-                  [&](int i) { *list[i].first = build(*list[i].second); });
+  gpu::build_missing(programs_, launches, [&](const gpu::Launch& launch) { return build(launch); });
 }
 
 Owned<cl_program> Programs::build(const gpu::Launch& launch) const {
   const Adapter& adapter = context_.adapter();
-  const std::string text = program_text(launch, adapter);
+  const std::string text =
+      gpu::program_text(launch, adapter.hardware.subgroup, adapter.macros, "prelude.cl");
   const std::string key = fmt::format("OpenCL {} {} {}\n{}", adapter.report.name,
                                       adapter.report.driver, adapter.build_options, text);
   if (Owned<cl_program> cached = load(gpu::read_cached(key))) return cached;
@@ -75,7 +66,7 @@ Owned<cl_program> Programs::load(const std::string& binary) const {
   return program;
 }
 
-// The parameters are as ENTRY in prelude.cl has them.
+// The parameters are as ENTRY in c_prelude.inc has them.
 BoundKernel Programs::bind(const gpu::Launch& launch) const {
   const std::string action = "set up the kernel " + launch.kernel.name;
   const auto threads = size_t(launch.kernel.constants.at(gpu::THREADS));

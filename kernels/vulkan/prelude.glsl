@@ -80,7 +80,6 @@ layout(local_size_x_id = 0) in;
 #define native_cos cos
 #define native_exp exp
 #define native_exp2 exp2
-#define native_log log
 #define native_sin sin
 int signed_bits(uint word, uint at, uint count) {
   return bitfieldExtract(int(word), int(at), int(count));

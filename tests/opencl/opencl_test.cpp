@@ -3,7 +3,7 @@
 
 #include "kernels/error.h"
 #include "kernels/gpu/gpu_device.h"
-#include "kernels/opencl/program_text.h"
+#include "kernels/gpu/program_text.h"
 #include "tests/support/devices.h"
 #include "tests/support/files.h"
 
@@ -16,13 +16,11 @@ using testing::IsSupersetOf;
 using testing::ThrowsMessage;
 
 DriverReport gpu_with(std::set<std::string, std::less<>> extensions) {
-  return {.version = 30,
-          .type = CL_DEVICE_TYPE_GPU,
-          .extensions = std::move(extensions),
-          .has_compiler = true,
-          .compute_units = 96,
-          .max_threads = 1024,
-          .shared_bytes = 32 << 10};
+  DriverReport report{{.compute_units = 96, .max_threads = 1024, .shared_bytes = 32 << 10}};
+  report.version = 30;
+  report.extensions = std::move(extensions);
+  report.has_compiler = true;
+  return report;
 }
 
 TEST(OpenClFeatures, AnUnknownGpuGetsPlainKernels) {
@@ -114,7 +112,7 @@ TEST_F(OpenClDevice, AKernelIsBuiltOnceAndAgainIfItsFileIsDamaged) {
 }
 
 TEST_F(OpenClDevice, AFailedBuildShowsTheCompilersLog) {
-  source_files()["broken.kernel"] = "\n\nint wrong() { return no_such_name; }\n";
+  gpu::source_files()["broken.kernel"] = "\n\nint wrong() { return no_such_name; }\n";
   const gpu::Launch launch{{"broken", {{gpu::THREADS, 1}}}, gpu::CopyArguments{}, {1, 1, 1}};
   EXPECT_THAT([&] { dynamic_cast<gpu::GpuDevice&>(*device).enqueue(launch); },
               ThrowsMessage<Error>(AllOf(HasSubstr("kernel broken"), HasSubstr("no_such_name"))));

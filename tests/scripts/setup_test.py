@@ -19,7 +19,8 @@ class Setup(unittest.TestCase):
         for name in ["bin", "scripts"]:
             (self.root / name).mkdir()
         shutil.copy(SCRIPT, self.root / "scripts")
-        for tool in ["bash", "cat", "dirname", "env", "mkdir", "rm", "sleep", "sort", "touch"]:
+        tools = ["bash", "cat", "dirname", "env", "mkdir", "rm", "sed", "sleep", "sort", "touch"]
+        for tool in tools:
             (self.root / "bin" / tool).symlink_to(str(shutil.which(tool)))
         self.provide("cmake", 'echo cmake "$@" >&2; mkdir -p build; touch build/build.ninja')
 
@@ -49,6 +50,12 @@ class Setup(unittest.TestCase):
         self.assertIn("neither integer dot products nor matrix units", self.run_setup())
         self.provide("conda", 'mkdir -p "$5"')
         self.assertIn(f"-DGANNET_GLSLC={self.root}/.cache/shaderc/bin/glslc ", self.run_setup())
+
+    def test_keeps_sycl_once_it_is_asked_for(self) -> None:
+        self.provide("icpx", "")
+        self.assertIn("-DGANNET_ICPX=\n", self.run_setup())
+        self.assertIn(f"-DGANNET_ICPX={self.root}/bin/icpx\n", self.run_setup("sycl"))
+        self.assertEqual(self.run_setup(), "")
 
     def test_builds_for_the_cpu_without_glslc(self) -> None:
         self.assertIn("-DGANNET_VULKAN=OFF", self.run_setup())

@@ -26,6 +26,7 @@ bool is_set(const char* variable) {
 }
 
 bool is_required(std::string_view gpu) {
+  if (gpu.starts_with("SYCL")) return is_set("GANNET_REQUIRE_SYCL");
   return is_set(gpu.starts_with("Vulkan") ? "GANNET_REQUIRE_VULKAN" : "GANNET_REQUIRE_OPENCL");
 }
 
@@ -79,6 +80,7 @@ std::vector<Candidate> candidates() {
        {.gpu_features_off = {"integer-dot", "f16", "command-buffers"}, .gpu_family = "generic"},
        needs_opencl,
        with_least_limits});
+  all.push_back({"sycl", "SYCL0", {}, is_required("SYCL0")});
   return all;
 }
 

@@ -19,8 +19,8 @@ struct DeviceTest {
 
 // The `main` of a program that runs each test on each device, as DEVICE.NAME. The devices are
 // cpu_ISA for each instruction set, cpu_no_repack, vulkan, vulkan_no_coopmat, opencl,
-// opencl_adreno, and vulkan_least and opencl_least, which have no optional feature and the lowest
-// limits. An absent one skips its tests, unless GANNET_REQUIRE_VULKAN or GANNET_REQUIRE_OPENCL
+// opencl_adreno, sycl, and vulkan_least and opencl_least, which have no optional feature and the
+// lowest limits. An absent one skips its tests, unless GANNET_REQUIRE_VULKAN, _OPENCL or _SYCL
 // is 1.
 int run_on_every_device(int argc, char** argv, const std::vector<DeviceTest>& tests);
 

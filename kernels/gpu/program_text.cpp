@@ -1,15 +1,15 @@
-#include "kernels/opencl/program_text.h"
+#include "kernels/gpu/program_text.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <sstream>
 
-namespace gannet::opencl {
+namespace gannet::gpu {
 namespace {
 
-constexpr std::pair<gpu::Constant, std::string_view> constant_names[] = {
-#define CONSTANT(id, name) {gpu::name, #name},
+constexpr std::pair<Constant, std::string_view> constant_names[] = {
+#define CONSTANT(id, name) {name, #name},
 #include "kernels/gpu/source/constants.inc"
 #undef CONSTANT
 };
@@ -32,9 +32,10 @@ void append_file(const std::string& name, std::string& text) {
 
 }  // namespace
 
-std::string program_text(const gpu::Launch& launch, const Adapter& adapter) {
+std::string program_text(const Launch& launch, int subgroup, const std::vector<std::string>& macros,
+                         const std::string& prelude) {
   std::string text;
-  for (const std::string& macro : adapter.macros) text += fmt::format("#define {}\n", macro);
+  for (const std::string& macro : macros) text += fmt::format("#define {}\n", macro);
 
   const std::string& name = launch.kernel.name;
   const size_t dot = name.find('.');
@@ -44,8 +45,8 @@ std::string program_text(const gpu::Launch& launch, const Adapter& adapter) {
     text += fmt::format("#define {}\n", variant);
   }
 
-  gpu::Constants constants = launch.kernel.constants;
-  constants[gpu::SUBGROUP] = adapter.hardware.subgroup;
+  Constants constants = launch.kernel.constants;
+  constants[SUBGROUP] = subgroup;
   for (const auto& [id, macro] : constant_names) {
     text += fmt::format("#define {} {}u\n", macro, constants[id]);
   }
@@ -55,10 +56,10 @@ std::string program_text(const gpu::Launch& launch, const Adapter& adapter) {
   for (int i = 0; i < launch.arguments.addresses; ++i) text += fmt::format(" use({})", i);
   text += '\n';
 
-  append_file("prelude.cl", text);
+  append_file(prelude, text);
   append_file("common.inc", text);
   append_file(name.substr(0, dot) + ".kernel", text);
   return text;
 }
 
-}  // namespace gannet::opencl
+}  // namespace gannet::gpu

@@ -1,0 +1,12 @@
+# Embeds the kernels' source, which OpenCL and SYCL compile at run time.
+set(gpu_source_folder ${CMAKE_CURRENT_LIST_DIR}/source)
+file(GLOB source_files CONFIGURE_DEPENDS ${gpu_source_folder}/* opencl/*.cl sycl/*.inc)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source_files})
+set(source_entries "")
+foreach(path IN LISTS source_files)
+  cmake_path(GET path FILENAME name)
+  file(READ ${path} text)
+  string(APPEND source_entries "      {\"${name}\", R\"source(${text})source\"},\n")
+endforeach()
+configure_file(${CMAKE_CURRENT_LIST_DIR}/sources.cpp.in sources.cpp @ONLY)
+target_sources(gannet_kernels PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/sources.cpp)

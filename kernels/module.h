@@ -1,0 +1,12 @@
+// Optional parts of gannet are shared libraries, so that it starts without what they link to.
+#pragma once
+
+#include <string>
+
+namespace gannet {
+
+// The address of `gannet_NAME` in libgannet-NAME.so, which is never unloaded. Throws the reason if
+// that cannot be had.
+void* load_module(const std::string& name);
+
+}  // namespace gannet

@@ -1,0 +1,34 @@
+// The devices that SYCL offers, and how the kernels will use them.
+#pragma once
+
+#include "kernels/devices.h"
+#include "kernels/error.h"
+#include "kernels/gpu/hardware.h"
+#include "kernels/sycl/runtime.h"
+
+namespace gannet::oneapi {
+
+// Runs `work`, and turns the runtime's faults into errors that say what was being done.
+template <typename Work>
+auto attempt(std::string_view action, Work work) {
+  try {
+    return work();
+  } catch (const Error&) {
+    throw;
+  } catch (const std::exception& fault) {
+    fail("SYCL could not {}: {}", action, fault.what());
+  }
+}
+
+struct Adapter {
+  size_t index = 0;  // Among the runtime's devices.
+  DeviceInfo info;
+  gpu::Hardware hardware;
+};
+
+// The devices that can run the kernels. Throws the reason if there is none.
+std::vector<Adapter> find_adapters(Runtime& runtime, const DeviceOptions& options = {});
+
+std::unique_ptr<Device> open_adapter(Runtime& runtime, const Adapter& adapter);
+
+}  // namespace gannet::oneapi

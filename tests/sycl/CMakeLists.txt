@@ -1,0 +1,1 @@
+gannet_test(sycl gannet_test_devices)
