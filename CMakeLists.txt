@@ -4,6 +4,7 @@ project(gannet VERSION 0.1.0 LANGUAGES CXX)
 option(GANNET_TESTS "Build the tests" ON)
 option(GANNET_VULKAN "Build the Vulkan back end" ON)
 option(GANNET_OPENCL "Build the OpenCL back end" ON)
+option(GANNET_MPI "Build the module that spreads a model over several hosts" OFF)
 set(GANNET_ICPX "" CACHE FILEPATH "The DPC++ compiler, to build the SYCL module with")
 option(GANNET_WERROR "Treat warnings as errors" ON)
 

@@ -10,9 +10,11 @@ LoadedModel::LoadedModel(const gguf::File& file, const ComputeOptions& options) 
   // A large vocabulary takes as long to index as a GPU takes to start.
   auto tokenizer =
       std::async(std::launch::async, [&] { return std::make_unique<Tokenizer>(file.metadata()); });
-  device_ = open_device(options);
-  model_ = load_weights(file, *device_, options);
-  session_ = std::make_unique<Session>(*model_, options.session_options());
+  layout_ = std::make_unique<Layout>(file, options);
+  model_ = layout_->load();
+  SessionOptions session = options.session_options();
+  session.context = layout_->fit().context;
+  session_ = std::make_unique<Session>(*model_, session);
   tokenizer_ = tokenizer.get();
   if (tokenizer_->size() > model_->info().vocabulary_size) {
     fail("{}: the tokenizer has {} tokens, and the weights only {}", file.name(),

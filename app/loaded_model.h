@@ -2,22 +2,22 @@
 
 #include <memory>
 
-#include "app/options/compute_options.h"
+#include "app/layout.h"
 #include "engine/chat/generation.h"
 
 namespace gannet::app {
 
-// A model on its device, with its tokenizer and a session. `file` must outlive it.
+// A model on its devices, with its tokenizer and a session. `file` must outlive it.
 class LoadedModel {
  public:
   LoadedModel(const gguf::File& file, const ComputeOptions& options);
 
-  const DeviceInfo& device() const { return device_->info(); }
+  const DeviceInfo& device() const { return layout_->first_device(); }
   LanguageModel parts() const { return {model_->info(), *tokenizer_, *session_}; }
 
  private:
   std::unique_ptr<Tokenizer> tokenizer_;
-  std::unique_ptr<Device> device_;
+  std::unique_ptr<Layout> layout_;
   std::unique_ptr<Model> model_;
   std::unique_ptr<Session> session_;
 };

@@ -4,9 +4,15 @@
 #include "app/commands/commands.h"
 #include "app/terminal/output.h"
 #include "app/terminal/signals.h"
+#include "engine/ranks/job.h"
 
 namespace gannet::app {
 namespace {
+
+void report(std::string_view fault) {
+  const int rank = ranks::own_rank();
+  print_error(rank == 0 ? std::string(fault) : fmt::format("rank {}: {}", rank, fault));
+}
 
 ExitCode run_program(std::vector<std::string> arguments) {
   try {
@@ -17,12 +23,12 @@ ExitCode run_program(std::vector<std::string> arguments) {
   } catch (const QuietExit& exit) {
     return exit.code;
   } catch (const UsageError& error) {
-    print_error(error.what());
+    report(error.what());
     return ExitCode::Usage;
   } catch (const std::bad_alloc&) {
-    print_error("out of memory");
+    report("out of memory");
   } catch (const std::exception& error) {
-    print_error(error.what());
+    report(error.what());
   }
   return ExitCode::Failure;
 }
@@ -30,4 +36,8 @@ ExitCode run_program(std::vector<std::string> arguments) {
 }  // namespace
 }  // namespace gannet::app
 
-int main(int argc, char** argv) { return int(gannet::app::run_program({argv, argv + argc})); }
+int main(int argc, char** argv) {
+  const auto code = int(gannet::app::run_program({argv, argv + argc}));
+  if (code == 0 || gannet::ranks::own_rank() == 0) gannet::ranks::end_job();
+  return code;
+}

@@ -1,5 +1,5 @@
-// What the engine asks of a back end. One thread uses a device at a time, every call returns when
-// its work is done, and a device outlives what it made. Faults are thrown as `Error`.
+// What the engine asks of a back end. One thread uses a device at a time, each call sees the
+// work of those before it, and a device outlives what it made. Faults are thrown as `Error`.
 #pragma once
 
 #include <atomic>
@@ -47,6 +47,7 @@ struct DeviceInfo {
   Kind kind = Kind::Cpu;
   size_t memory_bytes = 0;
   int threads = 0;  // On the CPU alone.
+  int rank = 0;     // Of the MPI process that has it. Any but 0 reads matrices from its own file.
 };
 
 class Device {
@@ -64,6 +65,15 @@ class Device {
   // All of `from`, whose size is a multiple of four, to the start of `to`.
   virtual void copy(const Buffer& from, Buffer& to) = 0;
   virtual void clear(Buffer& buffer) = 0;
+  // The start of `from` to the start of `to`, which is on `other`, as many bytes as `through` has.
+  virtual void pass(const Buffer& from, Device& other, Buffer& to, std::span<std::byte> through) {
+    read(from, 0, through);
+    other.write(to, 0, through);
+  }
+
+  // What upload() would take, judging by the matrix's format and shape.
+  virtual size_t upload_bytes(const HostMatrix& /*matrix*/, Use /*use*/) const { return 0; }
+  virtual size_t usable_bytes() const { return info().memory_bytes; }  // For a model, at present.
   // The most that this device has held outside the process's own memory: 0 for the CPU.
   virtual size_t peak_device_bytes() const { return 0; }
 

@@ -35,6 +35,7 @@ struct HostMatrix {
   int count = 1;
   size_t stride = 0;          // Bytes from one matrix of a stack to the next.
   std::vector<float> scales;  // Each matrix's products are multiplied by its own. Empty for ones.
+  size_t number = 0;          // Among its model's matrices.
 };
 
 // A matrix on one device, in a layout that only that device knows.

@@ -163,6 +163,14 @@ std::vector<View*> Operands::views() const {
   return all;
 }
 
+std::vector<const Buffer*> Operands::memories() const {
+  std::vector<const Buffer*> all;
+  if (cache != nullptr) all.push_back(cache->keys);
+  if (cache != nullptr && cache->values != nullptr) all.push_back(cache->values);
+  for (Buffer** state : states) all.push_back(*state);
+  return all;
+}
+
 Operands operands(Command& command) {
   Collector collector;
   std::visit(collector, command);

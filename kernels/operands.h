@@ -17,7 +17,8 @@ struct Operands {
   std::vector<Buffer**> states;  // Recurrent ones.
   KvCache* cache = nullptr;
 
-  std::vector<View*> views() const;  // Inputs, then outputs.
+  std::vector<View*> views() const;             // Inputs, then outputs.
+  std::vector<const Buffer*> memories() const;  // The states, and the cache's buffers.
 };
 
 Operands operands(Command& command);

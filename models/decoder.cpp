@@ -12,10 +12,10 @@ Decoder::Decoder(Loader& loader)
 
 Value Decoder::embed() {
   const bool tied = !file.has("output.weight");
-  const Weight& embedding = file.upload(file.matrix("token_embd.weight", width, Loader::any),
-                                        tied ? Device::Use::Both : Device::Use::Lookup);
+  const Weight& embedding = file.add(file.matrix("token_embd.weight", width, Loader::any),
+                                     tied ? Device::Use::Both : Device::Use::Lookup);
   // The largest matrices go first: each is in memory twice while a device takes it in.
-  output_ = tied ? &embedding : &file.upload(file.scaled_matrix("output", width, embedding.rows));
+  output_ = tied ? &embedding : &file.add(file.scaled_matrix("output", width, embedding.rows));
   return graph.embed(embedding);
 }
 
@@ -24,6 +24,7 @@ Value Decoder::logits(Value input) { return linear(input, *output_, "output"); }
 void Decoder::stack(const Style& style, const Mixer& mixer) {
   Value x = embed();
   for (Layer layer{0}; layer.index < file.layers(); ++layer.index) {
+    graph.begin_layer();
     x = graph.add(x, mixer(norm(x, layer / "attn_norm", width), layer));
     const Value normed = norm(x, layer / style.feed_forward_norm, width);
     if (!has_experts(*this, layer)) {
@@ -33,6 +34,7 @@ void Decoder::stack(const Style& style, const Mixer& mixer) {
                         : graph.add(x, experts(*this, normed, layer));
     }
   }
+  graph.begin_layer();
   logits(norm(x, std::string(style.last_norm), width));
 }
 
@@ -42,7 +44,7 @@ Value Decoder::linear(Value input, const Weight& weight, const std::string& name
 }
 
 Value Decoder::linear(Value input, const std::string& name, int64_t rows) {
-  return linear(input, file.upload(file.scaled_matrix(name, input.width, rows)), name);
+  return linear(input, file.add(file.scaled_matrix(name, input.width, rows)), name);
 }
 
 Value Decoder::norm(Value input, const std::string& name, int size) {
@@ -72,15 +74,15 @@ Decoder::Projections Decoder::project(Value input, Layer layer, int head_size, b
   const StoredMatrix queries = stored("attn_q", 0, query_rows);
   if (gated) {
     result.query =
-        graph.linear(input, file.upload(queries.periodic_rows(0, head_size, 2 * head_size)));
-    result.gate = graph.linear(
-        input, file.upload(queries.periodic_rows(head_size, head_size, 2 * head_size)));
+        graph.linear(input, file.add(queries.periodic_rows(0, head_size, 2 * head_size)));
+    result.gate =
+        graph.linear(input, file.add(queries.periodic_rows(head_size, head_size, 2 * head_size)));
   } else {
-    result.query = linear(input, file.upload(queries), layer / "attn_q");
+    result.query = linear(input, file.add(queries), layer / "attn_q");
   }
-  result.key = linear(input, file.upload(stored("attn_k", query_rows, kv_rows)), layer / "attn_k");
+  result.key = linear(input, file.add(stored("attn_k", query_rows, kv_rows)), layer / "attn_k");
   result.value =
-      linear(input, file.upload(stored("attn_v", query_rows + kv_rows, kv_rows)), layer / "attn_v");
+      linear(input, file.add(stored("attn_v", query_rows + kv_rows, kv_rows)), layer / "attn_v");
   return result;
 }
 

@@ -51,8 +51,8 @@ class LatentAttention {
   }
 
   Value by_head(Value x, const std::string& name, int columns, int rows) const {
-    return model_.graph.expert_linear(
-        x, file_.upload(file_.scaled_matrix(name, columns, rows, heads_)));
+    return model_.graph.expert_linear(x,
+                                      file_.add(file_.scaled_matrix(name, columns, rows, heads_)));
   }
 
   Value queries(Value x, Layer layer) const {
@@ -65,10 +65,9 @@ class LatentAttention {
     const StoredMatrix stored = file_.scaled_matrix(layer / (is_low_rank ? "attn_q_b" : "attn_q"),
                                                     x.width, int64_t{heads_} * key_size_);
     const int plain_size = key_size_ - turned_;
-    const Value plain =
-        graph.linear(x, file_.upload(stored.periodic_rows(0, plain_size, key_size_)));
+    const Value plain = graph.linear(x, file_.add(stored.periodic_rows(0, plain_size, key_size_)));
     const Value turning =
-        graph.linear(x, file_.upload(stored.periodic_rows(plain_size, turned_, key_size_)));
+        graph.linear(x, file_.add(stored.periodic_rows(plain_size, turned_, key_size_)));
     return graph.concat(turning, by_head(plain, layer / "attn_k_b", plain_size, latent_size_),
                         heads_);
   }

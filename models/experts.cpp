@@ -45,15 +45,14 @@ Value experts(Decoder& model, Value input, Layer layer, ExpertStyle style) {
   }
   const int count = file.count("expert_count"), used = file.count("expert_used_count");
   // Gemma's `ffn_gate_inp.scale` is no factor of this product.
-  const Weight& router =
-      file.upload(file.matrix(layer / "ffn_gate_inp.weight", model.width, count));
+  const Weight& router = file.add(file.matrix(layer / "ffn_gate_inp.weight", model.width, count));
   const Value logits = graph.linear(style.router_input ? style.router_input : input, router);
   if (const std::string bias = layer / "exp_probs_b.bias"; file.has(bias)) {
     style.routing.bias = file.vector(bias, {count});
   }
   const Graph::Choice choice = graph.route(logits, used, style.routing);
   const auto product = [&](Value x, const StoredMatrix& stack) {
-    return graph.expert_linear(x, file.upload_experts(stack, used), choice.experts);
+    return graph.expert_linear(x, file.add_experts(stack, used), choice.experts);
   };
 
   const auto [gate, up] = gate_and_up(model, layer);

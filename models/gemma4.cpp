@@ -24,6 +24,7 @@ class Gemma {
     Value x = graph_.scale(model_.embed(), std::sqrt(float(width_)));
     const Value layer_inputs = layer_input_size_ > 0 ? embed_for_layers(x) : Value{};
     for (Layer layer{0}; layer.index < file_.layers(); ++layer.index) {
+      graph_.begin_layer();
       x = graph_.add(
           x, norm(attention(norm(x, layer / "attn_norm"), layer), layer / "post_attention_norm"));
       x = graph_.add(x, norm(feed_forward(x, layer), layer / "post_ffw_norm"));
@@ -33,6 +34,7 @@ class Gemma {
         x = graph_.scale(x, file_.values(scale, {1})[0]);
       }
     }
+    graph_.begin_layer();
     const Value logits = model_.logits(norm(x, "output_norm"));
     if (const float limit = file_.real("final_logit_softcapping", 0); limit > 0)
       graph_.saturate(logits, limit);
@@ -54,7 +56,7 @@ class Gemma {
     const int64_t size = int64_t{layer_input_size_} * file_.layers();
     const int tokens = file_.matrix("token_embd.weight", width_, Loader::any).matrix.rows;
     const StoredMatrix table = file_.matrix("per_layer_token_embd.weight", size, tokens);
-    const Value own = graph_.scale(graph_.embed(file_.upload(table, Device::Use::Lookup)),
+    const Value own = graph_.scale(graph_.embed(file_.add(table, Device::Use::Lookup)),
                                    std::sqrt(float(layer_input_size_)));
     Value projected =
         graph_.scale(model_.linear(x, "per_layer_model_proj", size), 1 / std::sqrt(float(width_)));
@@ -78,7 +80,7 @@ class Gemma {
     file_.values(layer / "attn_q_norm.weight", {kind.head_size});  // Before that size is trusted.
     kind.window = sliding ? file_.count("attention.sliding_window") : 0;
     kind.rotation = load_rotation(file_, {.sliding = sliding}, kind.head_size);
-    kind.value_norm = {file_.upload(std::vector<float>(kind.head_size, 1)), model_.epsilon};
+    kind.value_norm = {file_.add(std::vector<float>(kind.head_size, 1)), model_.epsilon};
     return kind;
   }
 
@@ -115,7 +117,7 @@ class Gemma {
     if (!has_experts(model_, layer)) return dense;
     std::vector<float> weights = file_.values(layer / "ffn_gate_inp.scale", {width_});
     for (float& weight : weights) weight /= std::sqrt(float(width_));
-    const Value router_input = graph_.rms_norm(x, {file_.upload(weights), model_.epsilon});
+    const Value router_input = graph_.rms_norm(x, {file_.add(weights), model_.epsilon});
     const Value chosen = experts(model_, norm(x, layer / "pre_ffw_norm_2"), layer,
                                  {.activation = Activation::Gelu, .router_input = router_input});
     const Value first = norm(dense, layer / "post_ffw_norm_1");

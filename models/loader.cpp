@@ -13,8 +13,6 @@ namespace {
 
 constexpr int64_t max_count = 1 << 30;  // Sums and products of two fit 64 bits.
 
-size_t row_bytes(const HostMatrix& matrix) { return info(matrix.format).row_bytes(matrix.columns); }
-
 // Axes of length one may be missing at the end of either.
 bool fits(std::vector<int64_t> found, std::vector<int64_t> expected) {
   const size_t axes = std::max(found.size(), expected.size());
@@ -35,32 +33,8 @@ std::string shape_text(const std::vector<int64_t>& shape) {
 
 }  // namespace
 
-StoredMatrix StoredMatrix::rows(int first, int count) const {
-  StoredMatrix part = *this;
-  part.matrix.rows = count;
-  part.matrix.data = matrix.data.subspan(
-      first * row_bytes(matrix), (matrix.count - 1) * matrix.stride + count * row_bytes(matrix));
-  return part;
-}
-
-StoredMatrix StoredMatrix::periodic_rows(int first, int run, int period) const {
-  const auto copy = std::make_shared<std::vector<std::byte>>();
-  copy->reserve(matrix.data.size() / period * run);
-  for (int row = first; row < matrix.rows; row += period) {
-    const std::span<const std::byte> bytes = rows(row, run).matrix.data;
-    copy->insert(copy->end(), bytes.begin(), bytes.end());
-  }
-  return {
-      {matrix.format, matrix.rows / period * run, matrix.columns, *copy, copy, 1, 0, matrix.scales},
-      source};
-}
-
-Loader::Loader(const gguf::File& file, std::string_view architecture, Device& device,
-               LoadProgress progress)
-    : file_(file),
-      device_(device),
-      progress_(std::move(progress)),
-      info_{.file = file.name(), .architecture = std::string(architecture)} {
+Loader::Loader(const gguf::File& file, std::string_view architecture)
+    : file_(file), blueprint_{{.file = file.name(), .architecture = std::string(architecture)}} {
   experts_ = count("expert_count", 0, 0);
   if (count("attention.causal", 1, 0) == 0) fail("this is an encoder, which writes no text");
   draft_layers_ = count("nextn_predict_layers", 0, 0);
@@ -68,9 +42,6 @@ Loader::Loader(const gguf::File& file, std::string_view architecture, Device& de
   info_.trained_context = count("context_length");
   if (draft_layers_ > 0 && !has("blk.0.attn_norm.weight")) {
     fail("this file holds only a model's draft layers");
-  }
-  for (const gguf::Tensor& tensor : file.tensors()) {
-    if (!is_for_another_task(tensor.name)) file_bytes_ += tensor.data.size();
   }
 }
 
@@ -174,32 +145,28 @@ std::vector<float> Loader::values(std::string_view name, const std::vector<int64
   return values;
 }
 
-const Weight& Loader::upload(const StoredMatrix& stored, Device::Use use) {
-  return upload(stored, use, stored.matrix.count);
+const Weight& Loader::add(const StoredMatrix& stored, Device::Use use) {
+  return add(stored, use, stored.matrix.count);
 }
 
-const Weight& Loader::upload_experts(const StoredMatrix& stored, int used) {
-  return upload(stored, Device::Use::Product, used);
+const Weight& Loader::add_experts(const StoredMatrix& stored, int used) {
+  return add(stored, Device::Use::Product, used);
 }
 
-const Weight& Loader::upload(const StoredMatrix& stored, Device::Use use, int used) {
+const Weight& Loader::add(const StoredMatrix& stored, Device::Use use, int used) {
   const HostMatrix& matrix = stored.matrix;
-  const Weight& weight = *parameters_.weights.emplace_back(device_.upload(matrix, use));
-  stored.source->mapping->release(stored.source->data);
+  auto& weight = *blueprint_.matrices.emplace_back(std::make_unique<Blueprint::Matrix>(stored));
+  weight.stored.matrix.number = blueprint_.matrices.size() - 1;
   info_.quantized |= info(matrix.format).quantized();
   if (use != Device::Use::Lookup) {
-    info_.bytes_per_token += row_bytes(matrix) * matrix.rows * used;
+    info_.bytes_per_token += info(matrix.format).row_bytes(matrix.columns) * matrix.rows * used;
     info_.flops_per_token += 2 * int64_t(matrix.rows) * matrix.columns * used;
   }
-  if (progress_) progress_(double(info_.weight_bytes) / double(file_bytes_));
   return weight;
 }
 
-Vector Loader::upload(std::span<const float> values) {
-  Buffer& buffer = *parameters_.vectors.emplace_back(
-      device_.allocate(values.size_bytes(), Device::Reader::Device));
-  device_.write(buffer, 0, std::as_bytes(values));
-  return {&buffer};
+Vector Loader::add(std::span<const float> values) {
+  return {blueprint_.vectors.emplace_back(std::make_unique<Blueprint::Values>(values)).get()};
 }
 
 // Vision, audio and the drafting of tokens.
@@ -213,7 +180,7 @@ bool Loader::is_for_another_task(std::string_view tensor) const {
   return layer >= layers() && layer < layers() + draft_layers_;
 }
 
-std::unique_ptr<Model> Loader::finish(Graph graph) {
+Blueprint Loader::finish(Graph graph) {
   for (const gguf::Tensor& tensor : file_.tensors()) {
     if (!opened_.contains(&tensor) && !is_for_another_task(tensor.name)) {
       fail("tensor {} is no part of a {} model that gannet knows", tensor.name, info_.architecture);
@@ -228,8 +195,8 @@ std::unique_ptr<Model> Loader::finish(Graph graph) {
   if (tokens > size_t(info_.vocabulary_size)) {
     fail("the tokenizer has {} tokens, but the model only {}", tokens, info_.vocabulary_size);
   }
-  if (progress_) progress_(1);
-  return std::make_unique<Model>(device_, info_, std::move(parameters_), std::move(graph));
+  blueprint_.graph = std::move(graph);
+  return std::move(blueprint_);
 }
 
 }  // namespace gannet

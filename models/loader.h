@@ -6,30 +6,17 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/gguf/file.h"
-#include "engine/runtime/model.h"
-#include "models/registry.h"
+#include "engine/runtime/blueprint.h"
 
 namespace gannet {
 
-// Some or all of the rows of a tensor, or of each of its matrices, not yet on the device.
-struct StoredMatrix {
-  HostMatrix matrix;
-  const gguf::Tensor* source = nullptr;
-
-  StoredMatrix rows(int first, int count) const;
-  // Takes `run` rows of every `period`, starting at row `first`.
-  StoredMatrix periodic_rows(int first, int run, int period) const;
-};
-
-// Reads an architecture's keys, and puts its tensors on a device. Keys are named without the
+// Reads an architecture's keys, and lists its tensors in a blueprint. Keys are named without the
 // architecture's prefix. What is missing, out of range or of the wrong shape is an error.
 class Loader {
  public:
   static constexpr int64_t any = -1;  // For an axis whose length the tensor itself says.
 
-  Loader(const gguf::File& file, std::string_view architecture, Device& device,
-         LoadProgress progress);
+  Loader(const gguf::File& file, std::string_view architecture);
 
   int experts() const { return experts_; }
   int layers() const { return info_.layers; }  // Without those that only draft tokens.
@@ -49,32 +36,29 @@ class Loader {
   void pass_over(std::string_view tensor);  // If it is there, it is known and of no use.
   std::vector<float> values(std::string_view name, const std::vector<int64_t>& shape);
 
-  const Weight& upload(const StoredMatrix& stored, Device::Use use = Device::Use::Product);
-  const Weight& upload_experts(const StoredMatrix& stored, int used);  // By each token.
-  Vector upload(std::span<const float> values);
+  const Weight& add(const StoredMatrix& stored, Device::Use use = Device::Use::Product);
+  const Weight& add_experts(const StoredMatrix& stored, int used);  // By each token.
+  Vector add(std::span<const float> values);
   Vector vector(std::string_view tensor, const std::vector<int64_t>& shape) {
-    return upload(values(tensor, shape));
+    return add(values(tensor, shape));
   }
 
   // Refuses a file with a tensor that was not asked for: ignoring one gives plausible, wrong text.
-  std::unique_ptr<Model> finish(Graph graph);
+  Blueprint finish(Graph graph);
 
  private:
   std::string full_key(std::string_view key) const;
   int checked_count(std::string_view key, std::optional<int64_t> value, int least);
   const gguf::Tensor& open(std::string_view name, const std::vector<int64_t>& shape);
-  const Weight& upload(const StoredMatrix& stored, Device::Use use, int used);
+  const Weight& add(const StoredMatrix& stored, Device::Use use, int used);
   bool is_for_another_task(std::string_view tensor) const;
   void add_to_fingerprint(std::span<const std::byte> bytes);
 
   const gguf::File& file_;
-  Device& device_;
-  LoadProgress progress_;
-  ModelInfo info_;
-  Parameters parameters_;
+  Blueprint blueprint_;
+  ModelInfo& info_ = blueprint_.info;
   int experts_ = 0;
   int draft_layers_ = 0;
-  size_t file_bytes_ = 0;
   std::set<const gguf::Tensor*> opened_;
 };
 

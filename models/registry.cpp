@@ -46,15 +46,19 @@ const Architecture& architecture_of(const gguf::File& file) {
 
 }  // namespace
 
-std::unique_ptr<Model> load_model(const gguf::File& file, Device& device,
-                                  const LoadProgress& progress) {
+Blueprint read_blueprint(const gguf::File& file) {
   return naming_file(file.name(), [&] {
     const Architecture& architecture = architecture_of(file);
-    Loader loader(file, architecture.name, device, progress);
+    Loader loader(file, architecture.name);
     Decoder decoder(loader);
     architecture.build(decoder);
     return loader.finish(std::move(decoder.graph));
   });
+}
+
+std::unique_ptr<Model> load_model(const gguf::File& file, Device& device,
+                                  const LoadProgress& progress) {
+  return std::make_unique<Model>(read_blueprint(file), std::vector{&device}, Placement{}, progress);
 }
 
 }  // namespace gannet

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 
 #include "engine/gguf/file.h"
@@ -8,11 +7,10 @@
 
 namespace gannet {
 
-// Called after each matrix, with the share of the file that is loaded. It may throw to give up.
-using LoadProgress = std::function<void(double share)>;
+// Checks the file's keys and shapes, and reads no matrix. Errors start with the file's name.
+Blueprint read_blueprint(const gguf::File& file);
 
-// Puts the file's model on the device. The model does not need `file` afterwards. Errors start
-// with the file's name.
+// Puts the whole model on the device.
 std::unique_ptr<Model> load_model(const gguf::File& file, Device& device,
                                   const LoadProgress& progress = {});
 

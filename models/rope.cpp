@@ -61,7 +61,7 @@ Rotation load_rotation(Loader& file, const RopeStyle& style, int head_size) {
     if (!std::isfinite(frequencies[i]))
       fail("the rope settings give a frequency that is not finite");
   }
-  return {style.pairs, file.upload(frequencies), float(magnitude)};
+  return {style.pairs, file.add(frequencies), float(magnitude)};
 }
 
 }  // namespace gannet

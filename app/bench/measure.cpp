@@ -98,7 +98,8 @@ Measurement measure(const gguf::File& file, const Model& model, const ComputeOpt
   result.weight_bytes = double(model.info().bytes_per_token) *
                         count_steps(test, compute.logical_batch, options.batch);
   result.peak_host_bytes = peak_resident_bytes();
-  result.peak_device_bytes = model.device().peak_device_bytes();
+  for (const Device* device : model.devices())
+    result.peak_device_bytes += device->peak_device_bytes();
   if (method.profile) {
     stage("profiling");
     std::vector<KernelProfile>& profile = result.profile;

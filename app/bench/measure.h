@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "app/options/compute_options.h"
+#include "engine/runtime/model.h"
 
 namespace gannet::app {
 

@@ -14,7 +14,9 @@ using Json = nlohmann::ordered_json;
 using enum Table::Align;
 
 bool on_cpu(const BenchResult& result) { return result.device.kind == DeviceInfo::Kind::Cpu; }
-int gpu_layers(const BenchResult& result) { return on_cpu(result) ? 0 : result.model.layers + 1; }
+std::string devices(const BenchResult& result) {
+  return fmt::format("{}", fmt::join(result.split.devices, "/"));
+}
 
 double total(const std::vector<KernelProfile>& profile, double KernelProfile::*field) {
   double sum = 0;
@@ -49,15 +51,19 @@ Json scalar_fields(const BenchResult& result) {
   set("model_n_params", result.model.parameters);
   set("n_batch", result.compute.logical_batch);
   set("n_ubatch", session.batch);
-  set("n_threads", result.device.threads);
+  set("n_threads", result.split.threads);
   json.update(Json::parse(R"({"cpu_mask": "0x0", "cpu_strict": false, "poll": 0})"));
   set("type_k", info(session.key_cache).name);
   set("type_v", info(session.value_cache).name);
-  set("n_gpu_layers", gpu_layers(result));
-  json.update(Json::parse(R"({"n_cpu_moe": 0, "split_mode": "none", "main_gpu": 0,
-                              "no_kv_offload": false, "flash_attn": 1})"));
-  set("devices", result.device.name);
-  json.update(Json::parse(R"({"tensor_split": "0.00", "tensor_buft_overrides": "none",
+  set("n_gpu_layers", result.split.gpu_layers);
+  set("n_cpu_moe", result.split.expert_layers);
+  const bool is_split = result.split.devices.size() > 1;
+  set("split_mode", is_split ? "layer" : "none");
+  json.update(Json::parse(R"({"main_gpu": 0, "no_kv_offload": false, "flash_attn": 1})"));
+  set("devices", devices(result));
+  set("tensor_split",
+      is_split ? fmt::format("{:.2f}", fmt::join(result.split.layers, "/")) : "0.00");
+  json.update(Json::parse(R"({"tensor_buft_overrides": "none",
                               "load_mode": "mmap", "lazy_mode": "off", "embeddings": false,
                               "no_op_offload": 0, "no_host": false})"));
   set("repack", result.compute.device.repack || !on_cpu(result));
@@ -183,15 +189,17 @@ void BenchReport::add_to_table(const BenchResult& result) {
   cell({"size", Right, 10}, format_bytes(double(result.model.weight_bytes)));
   cell({"params", Right, 8}, format_count(double(result.model.parameters)));
   cell({"backend"}, result.device.backend);
-  cell({"ngl", Right}, gpu_layers(result), given("--n-gpu-layers"));
-  cell({"threads", Right}, result.device.threads, given("--threads"));
+  cell({"ngl", Right}, result.split.gpu_layers, given("--n-gpu-layers"));
+  cell({"n_cpu_moe", Right}, result.split.expert_layers, given("--n-cpu-moe"));
+  cell({"threads", Right}, result.split.threads, given("--threads"));
   cell({"n_batch", Right}, result.compute.logical_batch, given("--batch-size"));
   cell({"n_ubatch", Right}, session.batch, given("--ubatch-size") || given("--batch-size"));
   cell({"type_k", Right}, info(session.key_cache).name, given("--cache-type-k"));
   cell({"type_v", Right}, info(session.value_cache).name, given("--cache-type-v"));
   cell({"fa", Right}, 1, given("--flash-attn"));
   cell({"mmap", Right}, 1, given("--mmap"));
-  cell({"dev", Left, 7}, result.device.name);
+  cell({"dev", Left, 7}, devices(result));
+  cell({"ts"}, fmt::format("{}", fmt::join(result.split.layers, "/")), given("--tensor-split"));
   cell({"kernels"}, result.device.features, given("--cpu-isa") || given("--gpu-off"));
   cell({"repack", Right}, int(!on_cpu(result)), !result.compute.device.repack);
   cell({"fuse", Right}, 0, !session.fuse);

@@ -3,6 +3,7 @@
 #include "app/chat/reply_view.h"
 #include "app/terminal/signals.h"
 #include "engine/chat/prompt_cache.h"
+#include "engine/ranks/job.h"
 
 namespace gannet::app {
 namespace {
@@ -74,10 +75,13 @@ void Speaker::save_prompt_cache() const {
 }
 
 ExitCode answer_once(const ReplyOptions& options) {
+  if (is_lender()) return lend_device(options.model, options.hub, options.compute);
   if (options.system && options.templated == false) {
     throw UsageError("a system prompt needs the chat template, which -no-cnv turns off");
   }
-  const std::string prompt = options.prompt.read(true);
+  // Under mpirun even a terminal looks like a pipe.
+  const std::string prompt =
+      options.prompt.read(ranks::job() == nullptr || !options.prompt.given());
   if (prompt.empty()) {
     if (options.prompt.file) fail("{}: the prompt is empty", *options.prompt.file);
     throw UsageError("there is no prompt: give -p TEXT or -f FILE, or pipe it in");

@@ -7,6 +7,7 @@
 #include "app/bench/report.h"
 #include "app/cli/values.h"
 #include "app/commands/commands.h"
+#include "app/layout.h"
 #include "app/memory_use.h"
 #include "app/options/llama_flags.h"
 #include "app/options/model_source.h"
@@ -105,8 +106,26 @@ std::string model_type(const gguf::File& file, const ModelInfo& model) {
 }
 
 bool loads_alike(const ComputeOptions& a, const ComputeOptions& b) {
-  return a.device_name == b.device_name && a.gpu_layers == b.gpu_layers &&
+  return a.device_names == b.device_names && a.fit == b.fit &&
          a.device.threads == b.device.threads && a.device.cpu_isa == b.device.cpu_isa;
+}
+
+BenchSplit split_of(const Layout& layout) {
+  const DeviceChoice& choice = layout.choice();
+  const Placement& placement = layout.fit().placement;
+  const auto is_gpu = [&](int device) {
+    return choice.devices[device]->info().kind != DeviceInfo::Kind::Cpu;
+  };
+  BenchSplit split{.gpu_layers = int(std::ranges::count_if(placement.layers, is_gpu)) +
+                                 int(is_gpu(placement.output)),
+                   .expert_layers = placement.expert_layers};
+  for (int i = 0; i < choice.chosen; ++i) {
+    split.devices.push_back(choice.devices[i]->info().name);
+    split.layers.push_back(double(std::ranges::count(placement.layers, i)));
+  }
+  if (layout.fit().bytes[choice.cpu] > 0)
+    split.threads = choice.devices[choice.cpu]->info().threads;
+  return split;
 }
 
 class Benchmark {
@@ -124,6 +143,7 @@ class Benchmark {
   }
 
   ExitCode run() {
+    if (is_lender()) return lend();
     if (!options_.plot.empty()) const AtomicFile trial(options_.plot);  // Fails before the work.
     std::deque<gguf::File> files;                                       // Likewise.
     for (const ModelSource& source : options_.models) {
@@ -136,20 +156,41 @@ class Benchmark {
   }
 
  private:
+  using Combination = std::vector<ComputeOptions>::const_iterator;
+
+  // The first after `compute` for which the model must be loaded again.
+  Combination next_load(Combination compute) const {
+    return std::find_if(compute, combinations_.end(),
+                        [&](const ComputeOptions& other) { return !loads_alike(*compute, other); });
+  }
+
+  ExitCode lend() const {
+    for (const ModelSource& source : options_.models) {
+      const gguf::File file(model_file(source, options_.hub));
+      for (auto at = combinations_.begin(); at != combinations_.end(); at = next_load(at))
+        lend_device(file, *at);
+    }
+    return ExitCode::Success;
+  }
+
   void run_model(const gguf::File& file) {
-    for (auto compute = combinations_.begin(); compute != combinations_.end();) {
-      const auto device = open_device(*compute);
-      BenchResult result{.device = device->info()};
+    for (auto compute = combinations_.cbegin(); compute != combinations_.end();) {
+      ComputeOptions longest = *compute;
+      for (const BenchTest& test : tests_) {
+        longest.session.context =
+            std::max(longest.session.context, test.depth + test.prompt + test.generated);
+      }
+      Layout layout(file, longest);
+      BenchResult result{.device = layout.first_device(), .split = split_of(layout)};
       if (options_.limits) {
         if (result.device.kind != DeviceInfo::Kind::Cpu) fail("--limits measures only the CPU");
         result.limits = measure_cpu_limits(compute->device);
       }
       reset_peak_resident_bytes();
-      const auto model = load_weights(file, *device, *compute);
+      const auto model = layout.load();
       result.model = model->info();
       result.model_type = model_type(file, result.model);
-      for (const ComputeOptions& loaded = *compute;
-           compute != combinations_.end() && loads_alike(*compute, loaded); ++compute) {
+      for (const auto end = next_load(compute); compute != end; ++compute) {
         result.compute = *compute;
         for (const BenchTest& test : tests_) run_test(file, *model, test, result);
       }

@@ -22,6 +22,7 @@ Transcript resume(std::string path, ReplyOptions& options) {
 
 ExitCode chat(ChatOptions options) {
   ReplyOptions& reply = options.reply;
+  if (is_lender()) return lend_device(reply.model, reply.hub, reply.compute);
   if (!options.resume &&
       (reply.templated == false || (options.single_turn && reply.prompt.given()))) {
     return answer_once(reply);

@@ -48,7 +48,7 @@ std::string describe_failure(const CheckPass& pass, const CheckOptions& options)
 
 ExitCode check(Options options) {
   const gguf::File file(model_file(options.model, options.hub));
-  const auto device = open_device(options.compute);
+  const auto device = open_device(options.compute, "check");
   options.check.session = options.compute.session_options();
   show_status("Checking against the reference, which is slow");
   const auto passes =

@@ -6,7 +6,7 @@
 
 #include "app/cli/values.h"
 #include "app/commands/commands.h"
-#include "app/options/model_source.h"
+#include "app/layout.h"
 #include "app/terminal/output.h"
 #include "app/terminal/table.h"
 #include "engine/gguf/file.h"
@@ -18,6 +18,8 @@ namespace {
 using enum Table::Align;
 
 struct Options {
+  ComputeOptions compute;
+  bool fit = false;
   ModelSource model;
   HubOptions hub;
   std::string other, key, tensor;
@@ -173,12 +175,16 @@ ExitCode inspect(const Options& options) {
   if (options.model.path.empty() && options.model.repository.empty()) {
     throw UsageError("name a GGUF file: see gannet inspect --help");
   }
-  if (int(!options.other.empty()) + int(!options.key.empty()) + int(!options.tensor.empty()) > 1) {
-    throw UsageError("give only one of --key, --tensor and a second file");
+  if (int(!options.other.empty()) + int(!options.key.empty()) + int(!options.tensor.empty()) +
+          int(options.fit) >
+      1) {
+    throw UsageError("give only one of --fit, --key, --tensor and a second file");
   }
   const gguf::File file(model_file(options.model, options.hub));
   if (!options.other.empty()) return print_difference(file, gguf::File(options.other));
-  if (!options.key.empty()) {
+  if (options.fit) {
+    print(Layout(file, options.compute).text() + "\n");
+  } else if (!options.key.empty()) {
     print_key(file, options.key);
   } else if (!options.tensor.empty()) {
     print_tensor(file, options.tensor, options.count);
@@ -200,11 +206,17 @@ Subcommand inspect_command() {
   flags.add("--tensor NAME", "Print this tensor's values, a line for each row",
             store(options->tensor));
   flags.add("-n --count N", "The most values to print (default: 0, all)", store(options->count, 0));
+  flags.add("--fit", "Show where the layers would go, without loading them",
+            assign(options->fit, true));
+  declare_context_flag(flags, options->compute, "For --fit, the tokens to leave room for");
   declare_model_flags(flags, options->model, options->hub);
+  declare_compute_flags(flags, options->compute);
+  declare_kernel_flags(flags, options->compute);
   return {.name = "inspect",
           .summary = "Show a file's keys and tensors, or how two files differ",
           .examples = {"gannet inspect model.gguf",
                        "gannet inspect model.gguf --tensor output_norm.weight -n 8",
+                       "gannet inspect model.gguf --fit --device-memory 4G",
                        "gannet inspect model-f16.gguf model-q8_0.gguf"},
           .flags = std::move(flags),
           .run = [options] { return inspect(*options); }};

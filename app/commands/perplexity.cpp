@@ -22,6 +22,7 @@ struct Options {
 };
 
 ExitCode measure_perplexity(Options options) {
+  if (is_lender()) return lend_device(options.model, options.hub, options.compute);
   int& size = options.compute.session.context;
   if (size == 0) size = default_chunk;
   if (size < 4) throw UsageError("-c must be at least 4");

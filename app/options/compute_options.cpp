@@ -1,12 +1,10 @@
 #include "app/options/compute_options.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "app/cli/values.h"
 #include "app/commands/commands.h"
-#include "app/terminal/output.h"
-#include "app/terminal/progress_bar.h"
-#include "models/registry.h"
 
 namespace gannet::app {
 namespace {
@@ -19,10 +17,38 @@ Setter store_cache_format(Format& target) {
   };
 }
 
-std::string parse_device(const std::string& name) {
-  if (name.find_first_of(",/") != std::string::npos) fail("a model runs on one device");
-  if (name == "none" || name == "cpu") return "CPU";
-  return name == "auto" ? "" : name;
+// `bench` takes commas for lists of settings, so slashes part a setting too.
+std::vector<std::string> parts_of(std::string list) {
+  std::ranges::replace(list, '/', ',');
+  return split(list, ',');
+}
+
+std::vector<std::string> parse_devices(const std::string& list) {
+  std::vector<std::string> names;
+  for (std::string name : parts_of(list)) {
+    if (name == "none" || name == "cpu") name = "CPU";
+    if (name == "auto") name = "";
+    if (std::ranges::count(names, name) != 0) fail("{} is named twice", name);
+    names.push_back(name);
+  }
+  if (names.empty()) names.emplace_back();
+  return names;
+}
+
+std::vector<double> parse_shares(const std::string& list) {
+  std::vector<double> shares;
+  for (const std::string& share : parts_of(list)) shares.push_back(parse_real(share, 0, 1e15));
+  if (std::ranges::none_of(shares, std::identity())) shares.clear();
+  return shares;
+}
+
+size_t parse_size(const std::string& text) {
+  for (const auto& [unit, shift] :
+       {std::pair{"M", 20}, {"MB", 20}, {"MiB", 20}, {"G", 30}, {"GB", 30}, {"GiB", 30}}) {
+    if (!text.ends_with(unit)) continue;
+    return size_t(std::ldexp(parse_real(text.substr(0, text.rfind(unit)), 0, 1e9), shift));
+  }
+  fail("expected a size such as 4G or 512M, not '{}'", text);
 }
 
 }  // namespace
@@ -36,15 +62,25 @@ SessionOptions ComputeOptions::session_options() const {
 void declare_compute_flags(Flags& flags, ComputeOptions& options) {
   flags.group("Device");
   flags
-      .add("-dev --device NAME", "CPU, Vulkan0, OpenCL0... (default: the best GPU, else the CPU)",
-           [&](const std::string& name) { options.device_name = parse_device(name); })
+      .add("-dev --device NAME",
+           "CPU, Vulkan0, OpenCL0, SYCL0, or several (default: the best GPU, else the CPU)",
+           [&](const std::string& names) { options.device_names = parse_devices(names); })
       .environment = "LLAMA_ARG_DEVICE";
   flags
-      .add("-ngl --gpu-layers --n-gpu-layers N", "0 for the CPU; any other number, all layers",
-           [&](const std::string& count) {
-             options.gpu_layers = count == "auto" || count == "all" ? -1 : parse_integer(count, -2);
+      .add("-ngl --gpu-layers --n-gpu-layers N", "Layers on the GPU (default: as many as fit)",
+           [&](const std::string& text) {
+             const int count = text == "auto"  ? -1
+                               : text == "all" ? -2
+                                               : int(parse_integer(text, -2));
+             options.fit.gpu_layers = count == -2 ? INT_MAX : count;
+             if (count == -1) options.fit.gpu_layers.reset();
            })
       .environment = "LLAMA_ARG_N_GPU_LAYERS";
+  flags.add(
+      "-ncmoe --n-cpu-moe N", "Keep the experts of the first N layers on the CPU",
+      [&](const std::string& count) { options.fit.expert_layers = int(parse_integer(count, 0)); });
+  flags.add("-ts --tensor-split SHARES", "Each device's or rank's share of the layers, as in 3/1",
+            [&](const std::string& list) { options.fit.shares = parse_shares(list); });
   flags
       .add("-t --threads N", "CPU threads (default: as many as are allowed)",
            [&](const std::string& count) {
@@ -65,6 +101,16 @@ void declare_compute_flags(Flags& flags, ComputeOptions& options) {
 
 void declare_kernel_flags(Flags& flags, ComputeOptions& options) {
   flags.group("Device");
+  flags.add("-cmoe --cpu-moe", "Keep all experts on the CPU",
+            [&](const std::string&) { options.fit.expert_layers = INT_MAX; });
+  flags.add("--device-memory SIZE", "The most memory to use on each device, as in 4G",
+            [&](const std::string& size) { options.fit.cap = parse_size(size); });
+  if (flags.find("--fit") == nullptr) {  // `inspect` has its own.
+    flags.add("-fit --fit [on|off]", "Heed how much memory there is (default: on)",
+              [&](const std::string& mode) {
+                options.fit.heeds_memory = mode != "off" && mode != "0" && mode != "false";
+              });
+  }
   flags.add("-nr --no-repack", "On the CPU, run from the mapped file",
             assign(options.device.repack, false));
   flags.add("--no-fuse", "Run each operation as its own command",
@@ -75,7 +121,7 @@ void declare_kernel_flags(Flags& flags, ComputeOptions& options) {
                 options.device.gpu_features_off.push_back(name);
               }
             });
-  flags.add("--gpu-family NAME", "OpenCL's geometry: nvidia, intel, adreno or generic",
+  flags.add("--gpu-family NAME", "OpenCL's or SYCL's geometry: nvidia, intel, adreno or generic",
             store(options.device.gpu_family));
   flags.add("--list-devices", "As `gannet devices`",
             [](const std::string&) { throw QuietExit{devices_command().run()}; });
@@ -86,22 +132,18 @@ void declare_context_flag(Flags& flags, ComputeOptions& options, std::string hel
       "LLAMA_ARG_CTX_SIZE";
 }
 
-std::unique_ptr<Device> open_device(const ComputeOptions& options) {
-  return gannet::open_device(options.gpu_layers == 0 ? "CPU" : options.device_name, options.device);
+std::vector<std::unique_ptr<Device>> open_devices(const ComputeOptions& options) {
+  std::vector<std::unique_ptr<Device>> devices;
+  for (const std::string& name :
+       options.fit.gpu_layers == 0 ? std::vector<std::string>{"CPU"} : options.device_names) {
+    devices.push_back(gannet::open_device(name, options.device));
+  }
+  return devices;
 }
 
-std::unique_ptr<Model> load_weights(const gguf::File& file, Device& device,
-                                    const ComputeOptions& options) {
-  const std::string task = "Loading " + std::filesystem::path(file.name()).filename().string();
-  ProgressBar bar;
-  auto model = load_model(file, device, [&](double share) { bar.update(task, share); });
-  const int layers = model->info().layers;
-  if (device.info().kind != DeviceInfo::Kind::Cpu && options.gpu_layers > 0 &&
-      options.gpu_layers < layers) {
-    note(fmt::format("All {} layers are on {}: -ngl does not split a model.", layers,
-                     device.info().name));
-  }
-  return model;
+std::unique_ptr<Device> open_device(const ComputeOptions& options, std::string_view user) {
+  if (options.device_names.size() > 1) throw UsageError(fmt::format("{} takes one device", user));
+  return std::move(open_devices(options)[0]);
 }
 
 std::string describe(const DeviceInfo& device) {

@@ -22,6 +22,7 @@ constexpr std::string_view ignored[] = {
     "--prio N",
     "--numa MODE",
     "-fit --fit [MODE]",
+    "-ncmoe --n-cpu-moe N",
     "-fitt --fit-target N",
     "-fitc --fit-ctx N",
     "-sm --split-mode MODE",
@@ -59,10 +60,9 @@ struct Refusal {
 };
 
 constexpr Refusal refused[] = {
-    {"-ts --tensor-split -ot --override-tensor -cmoe --cpu-moe -rpc --rpc",
-     "a model runs on one device"},
-    {"-ncmoe --n-cpu-moe", "a model runs on one device", "0"},
-    {"-nkvo --no-kv-offload", "the cache stays on the model's device", "0"},
+    {"-ot --override-tensor", "use -ngl, -ts or --n-cpu-moe"},
+    {"-rpc --rpc", "several hosts are started by mpirun"},
+    {"-nkvo --no-kv-offload", "the cache stays on its layer's device", "0"},
     {"-mg --main-gpu", "name the device with -dev", "0"},
     {"-np --parallel", "one sequence runs at a time", "1"},
     {"-C --cpu-mask -Cr --cpu-range --cpu-strict", "choose cores with taskset"},

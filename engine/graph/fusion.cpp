@@ -33,8 +33,8 @@ class Rewriter {
     const Op& operator*() const { return *operator->(); }
   };
 
-  Rewriter(const std::vector<Command>& commands, const Device& device)
-      : slots_(commands.begin(), commands.end()), device_(device) {
+  Rewriter(const std::vector<Command>& commands, const Supports& supports)
+      : slots_(commands.begin(), commands.end()), supports_(supports) {
     for (Slot& slot : slots_) link(slot);
   }
 
@@ -84,7 +84,7 @@ class Rewriter {
   // The rule may then go on from the command in that place.
   enum class Place { Last, First };
   bool replace(const Command& fused, Place place = Place::Last) {
-    if (taken_.size() == 1 || !device_.supports(fused)) {
+    if (taken_.size() == 1 || !supports_(fused)) {
       taken_.resize(1);
       return false;
     }
@@ -129,7 +129,7 @@ class Rewriter {
   }
 
   std::vector<Slot> slots_;
-  const Device& device_;
+  const Supports& supports_;
   std::unordered_map<const Buffer*, Uses> uses_;
   std::vector<Slot*> taken_;  // The rule's own command first.
 };
@@ -270,16 +270,16 @@ void fuse_scale_after_norm(Rewriter& graph, Scale c) {
 
 }  // namespace
 
-void fuse_mixers(std::vector<Command>& commands, const Device& device) {
-  Rewriter graph(commands, device);
+void fuse_mixers(std::vector<Command>& commands, const Supports& supports) {
+  Rewriter graph(commands, supports);
   graph.apply(fuse_attention);
   graph.apply(fuse_delta);
   graph.apply(fuse_convolution);
   commands = graph.commands();
 }
 
-void fuse_products(std::vector<Command>& commands, const Device& device) {
-  Rewriter graph(commands, device);
+void fuse_products(std::vector<Command>& commands, const Supports& supports) {
+  Rewriter graph(commands, supports);
   graph.apply(fuse_bias);
   graph.apply(fuse_residual);
   graph.apply(fuse_gated_linear);

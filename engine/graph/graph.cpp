@@ -34,6 +34,10 @@ Value Graph::emit(Op op, int width) {
   return op.output;
 }
 
+int Graph::layer_of(size_t command) const {
+  return int(std::ranges::upper_bound(layer_starts_, command) - layer_starts_.begin()) - 1;
+}
+
 Value Graph::embed(const Weight& table) {
   parts("an embedding's width", table.columns, 32);
   return emit(GetRows{&table}, table.columns);

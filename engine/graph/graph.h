@@ -56,6 +56,10 @@ class Graph {
 
   Graph() = default;
   Graph(Graph&&) = default;  // A copy's commands would point into the original.
+  Graph& operator=(Graph&&) = default;
+
+  // Starts each layer, and then the output. What comes before the first is the input.
+  void begin_layer() { layer_starts_.push_back(commands_.size()); }
 
   Value embed(const Weight& table);
   Value linear(Value input, const Weight& weight, Vector bias = {});
@@ -78,7 +82,9 @@ class Graph {
   static Value slice(Value whole, int first, int width);
 
   std::span<const Command> commands() const { return commands_; }
-  Value logits() const;  // The last command's output.
+  std::span<Command> commands() { return commands_; }
+  int layer_of(size_t command) const;  // -1 for the input.
+  Value logits() const;                // The last command's output.
   const std::deque<CachePlaceholder>& caches() const { return caches_; }
   const std::deque<Placeholder>& states() const { return states_; }
 
@@ -88,6 +94,7 @@ class Graph {
   Value new_value(int width);
 
   std::vector<Command> commands_;
+  std::vector<size_t> layer_starts_;
   std::deque<Placeholder> activations_;
   std::deque<CachePlaceholder> caches_;
   std::deque<Placeholder> states_;

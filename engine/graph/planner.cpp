@@ -50,52 +50,85 @@ class Arena {
 
 }  // namespace
 
-Schedule::Schedule(std::vector<Command> commands, const Device& device, const PlanOptions& options)
-    : commands_(std::move(commands)), logits_(outputs(commands_.back()).front().buffer) {
-  set_rows(commands_, options.tokens);
-  if (options.fuse) fuse_mixers(commands_, device);
-  narrow_tail(commands_, options.outputs);
-  if (options.fuse) fuse_products(commands_, device);
-  for (const Command& command : commands_) {
-    if (!device.supports(command)) fail("{} cannot run {}", device.info().name, describe(command));
+Schedule::Schedule(std::vector<Command> commands, const StagedGraph& graph,
+                   std::span<Device* const> devices, const PlanOptions& options)
+    : graph_(graph), activation_bytes_(devices.size()), mailbox_bytes_(devices.size()) {
+  const Supports supports = [&](const Command& command) {
+    return devices[graph.device_of(command)]->supports(command);
+  };
+  set_rows(commands, options.tokens);
+  if (options.fuse) fuse_mixers(commands, supports);
+  narrow_tail(commands, options.outputs);
+  if (options.fuse) fuse_products(commands, supports);
+  for (const Command& command : commands) {
+    if (supports(command)) continue;
+    fail("{} cannot run {}", devices[graph.device_of(command)]->info().name, describe(command));
   }
-  lay_out(options.reuse_memory);
+  lay_out(commands, options.reuse_memory);
+  cut_into_stages(std::move(commands));
 }
 
-void Schedule::lay_out(bool reuse_memory) {
+void Schedule::lay_out(std::vector<Command>& commands, bool reuse_memory) {
   struct Life {
     size_t last_use = 0;
     size_t start = 0;
     int rows = 0;
   };
   std::unordered_map<const Buffer*, Life> lives;
-  for (size_t i = 0; i < commands_.size(); ++i) {
-    for (const View* view : operands(commands_[i]).views()) lives[view->buffer].last_use = i;
+  for (size_t i = 0; i < commands.size(); ++i) {
+    for (const View* view : operands(commands[i]).views()) lives[view->buffer].last_use = i;
   }
-  Arena arena;
-  for (size_t i = 0; i < commands_.size(); ++i) {
-    const Operands all = operands(commands_[i]);
+  std::vector<Arena> arenas(activation_bytes_.size());
+  for (size_t i = 0; i < commands.size(); ++i) {
+    const int device = graph_.device_of(commands[i]);
+    Arena& arena = arenas[device];
+    const Operands all = operands(commands[i]);
     for (const View* view : all.outputs) {
       Life& life = lives[view->buffer];
       life.rows = view->rows;
-      if (view->buffer != logits_) life.start = arena.take(size_t(view->rows) * view->stride);
+      if (!graph_.is_mail(*view)) life.start = arena.take(size_t(view->rows) * view->stride);
     }
     for (View* view : all.views()) {
-      if (view->buffer == logits_) continue;
+      if (graph_.is_mail(*view)) continue;
       const Life& life = lives[view->buffer];
       // A reader with fewer rows than the writer wants the last ones.
       view->offset += life.start + size_t(life.rows - view->rows) * view->stride;
       if (reuse_memory && life.last_use == i) arena.give_back(life.start);
     }
+    activation_bytes_[device] = arena.size() * sizeof(float);
   }
-  activation_floats_ = arena.size();
 }
 
-std::vector<Command> Schedule::bind(Buffer* activations, Buffer* logits) const {
-  std::vector<Command> bound = commands_;
+// Mail is read in the order in which it was written, so both sides find the same places.
+void Schedule::cut_into_stages(std::vector<Command> commands) {
+  size_t received_bytes = 0;
+  for (Command& command : commands) {
+    const int device = graph_.device_of(command);
+    if (stages_.empty() || stages_.back().device != device) {
+      stages_.push_back({device});
+      received_bytes = 0;
+    }
+    const auto place_mail = [&](const std::vector<View*>& views, size_t& bytes) {
+      for (View* view : views) {
+        if (!graph_.is_mail(*view)) continue;
+        view->offset = bytes / sizeof(float);
+        bytes += sizeof(float) * view->rows * view->stride;
+        mailbox_bytes_[device] = std::max(mailbox_bytes_[device], bytes);
+      }
+    };
+    const Operands all = operands(command);
+    place_mail(all.inputs, received_bytes);
+    place_mail(all.outputs, stages_.back().mail_bytes);
+    stages_.back().commands.push_back(std::move(command));
+  }
+}
+
+std::vector<Command> Schedule::bind(const Stage& stage, Buffer* activations,
+                                    Buffer* mailbox) const {
+  std::vector<Command> bound = stage.commands;
   for (Command& command : bound) {
     for (View* view : operands(command).views()) {
-      view->buffer = view->buffer == logits_ ? logits : activations;
+      view->buffer = graph_.is_mail(*view) ? mailbox : activations;
     }
   }
   return bound;

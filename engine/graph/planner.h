@@ -1,9 +1,9 @@
-// Turns a graph's commands into those that one device runs for one size of step.
+// Turns a graph's commands into those that its devices run for one size of step.
 #pragma once
 
 #include <vector>
 
-#include "engine/graph/graph.h"
+#include "engine/graph/stages.h"
 #include "kernels/device.h"
 
 namespace gannet {
@@ -15,22 +15,34 @@ struct PlanOptions {
   bool reuse_memory = true;
 };
 
-// Commands whose activations have their places in two buffers, which the caller provides.
+// Commands whose activations have their places in two buffers on each device, which the caller
+// provides: its own memory and its mailbox.
 class Schedule {
  public:
-  // `commands` are the graph's, with real caches and states. Throws if the device cannot run one.
-  Schedule(std::vector<Command> commands, const Device& device, const PlanOptions& options);
+  struct Stage {
+    int device = 0;
+    std::vector<Command> commands;
+    size_t mail_bytes = 0;  // What it leaves at the start of its mailbox.
+  };
 
-  size_t activation_bytes() const { return activation_floats_ * sizeof(float); }
-  // Rows of logits are Graph::logits().stride apart. `logits` may be null if there are none.
-  std::vector<Command> bind(Buffer* activations, Buffer* logits) const;
+  // `commands` are the graph's, with real caches and states. Throws if a device cannot run one.
+  Schedule(std::vector<Command> commands, const StagedGraph& graph,
+           std::span<Device* const> devices, const PlanOptions& options);
+
+  std::span<const Stage> stages() const { return stages_; }
+  size_t activation_bytes(int device) const { return activation_bytes_[device]; }
+  size_t mailbox_bytes(int device) const { return mailbox_bytes_[device]; }
+  // The stage's commands. Rows of logits are Graph::logits().stride apart.
+  std::vector<Command> bind(const Stage& stage, Buffer* activations, Buffer* mailbox) const;
 
  private:
-  void lay_out(bool reuse_memory);
+  void lay_out(std::vector<Command>& commands, bool reuse_memory);
+  void cut_into_stages(std::vector<Command> commands);
 
-  std::vector<Command> commands_;
-  const Buffer* logits_;  // Their placeholder.
-  size_t activation_floats_ = 0;
+  const StagedGraph& graph_;
+  std::vector<Stage> stages_;
+  std::vector<size_t> activation_bytes_;
+  std::vector<size_t> mailbox_bytes_;
 };
 
 }  // namespace gannet

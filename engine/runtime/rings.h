@@ -7,6 +7,8 @@
 
 namespace gannet {
 
+int ring_size(const Graph& graph, int batch);  // In positions; 0 if there are no rings.
+
 // Knows how far back a sequence can go when some of its caches are rings, which write new positions
 // over those that have left their window. Just before the latest mark would be lost, it copies
 // them.
@@ -16,7 +18,7 @@ class Rings {
 
   Rings(const Model& model, const Buffers& caches, int batch);
 
-  int size() const { return size_; }    // In positions; 0 if there are no rings.
+  int size() const { return size_; }
   int floor() const { return floor_; }  // The shortest length whose window is whole.
   size_t copy_bytes() const;
 
@@ -28,9 +30,13 @@ class Rings {
   void reset(int floor = 0);
 
  private:
-  Device& device_;
+  struct Ring {
+    size_t cache;
+    Device* device;
+  };
+
   const Buffers& caches_;
-  std::vector<size_t> rings_;  // Among the caches.
+  std::vector<Ring> rings_;
   int window_ = 0;
   int size_ = 0;
   int floor_ = 0;

@@ -1,5 +1,7 @@
 #include "engine/runtime/sequence.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <istream>
@@ -11,7 +13,6 @@
 namespace gannet {
 namespace {
 
-constexpr size_t max_snapshots = 8;
 constexpr size_t recent_snapshots = 3;  // Never evicted for a new one, as the first is not.
 
 // A saved sequence, in the host's byte order: the header, the snapshots' lengths, the tokens, the
@@ -74,9 +75,15 @@ void check_cache_format(const Graph& graph, Format format) {
 
 }  // namespace
 
+size_t cache_bytes(const CachePlaceholder& cache, const SessionOptions& options, int ring,
+                   int positions) {
+  const Format format = cache.holds_keys ? options.key_cache : options.value_cache;
+  if (cache.kept > 0) positions = std::min(positions, ring);
+  return info(format).row_bytes(cache.width) * round_up<size_t>(positions, KvCache::granule);
+}
+
 Sequence::Sequence(const Model& model, const SessionOptions& options)
     : model_(model),
-      device_(model.device()),
       options_(options),
       context_(options.context > 0 ? options.context : model.info().trained_context),
       caches_(model.graph().caches().size()),
@@ -89,16 +96,14 @@ Sequence::Sequence(const Model& model, const SessionOptions& options)
 Sequence::Buffers Sequence::allocate_states() const {
   Buffers states;
   for (const Placeholder& state : model_.graph().states()) {
-    states.push_back(device_.allocate(state.width * sizeof(float), Device::Reader::Device));
+    states.push_back(
+        model_.device_of(state).allocate(state.width * sizeof(float), Device::Reader::Device));
   }
   return states;
 }
 
 size_t Sequence::cache_bytes(size_t cache, int positions) const {
-  const CachePlaceholder& layout = model_.graph().caches()[cache];
-  const Format format = layout.holds_keys ? options_.key_cache : options_.value_cache;
-  if (layout.kept > 0) positions = std::min(positions, rings_.size());
-  return info(format).row_bytes(layout.width) * round_up<size_t>(positions, KvCache::granule);
+  return gannet::cache_bytes(model_.graph().caches()[cache], options_, rings_.size(), positions);
 }
 
 SessionMemory Sequence::memory() const {
@@ -109,7 +114,7 @@ SessionMemory Sequence::memory() const {
 }
 
 std::vector<Command> Sequence::commands() const {
-  const std::span<const Command> unbound = model_.graph().commands();
+  const std::span<const Command> unbound = model_.stages().commands();
   std::vector<Command> bound(unbound.begin(), unbound.end());
   for (Command& command : bound) {
     const Operands all = operands(command);
@@ -134,8 +139,8 @@ void Sequence::grow(int needed) {
   for (size_t i = 0; i < caches_.size(); ++i) {
     // A growth that ran out of memory leaves some caches longer than the rest.
     if (caches_[i] && caches_[i]->bytes() >= cache_bytes(i, capacity)) continue;
-    auto longer = device_.allocate(cache_bytes(i, capacity), Device::Reader::Device);
-    if (caches_[i] && !tokens_.empty()) device_.copy(*caches_[i], *longer);
+    auto longer = cache_device(i).allocate(cache_bytes(i, capacity), Device::Reader::Device);
+    if (caches_[i] && !tokens_.empty()) cache_device(i).copy(*caches_[i], *longer);
     caches_[i] = std::move(longer);
   }
   tokens_.reserve(capacity);
@@ -165,7 +170,7 @@ void Sequence::snapshot() {
   const int marked = snapshots_.empty() ? 0 : snapshots_.back().length;
   if (states_.empty() || marked == length()) return;
   Buffers copies = snapshots_.size() < max_snapshots ? allocate_states() : evict_snapshot();
-  for (size_t i = 0; i < states_.size(); ++i) device_.copy(*states_[i], *copies[i]);
+  for (size_t i = 0; i < states_.size(); ++i) state_device(i).copy(*states_[i], *copies[i]);
   snapshots_.push_back({length(), std::move(copies)});
 }
 
@@ -182,9 +187,9 @@ void Sequence::recover() {
   tokens_.resize(snapshots_.empty() ? 0 : snapshots_.back().length);
   for (size_t i = 0; i < states_.size(); ++i) {
     if (snapshots_.empty()) {
-      device_.clear(*states_[i]);
+      state_device(i).clear(*states_[i]);
     } else {
-      device_.copy(*snapshots_.back().states[i], *states_[i]);
+      state_device(i).copy(*snapshots_.back().states[i], *states_[i]);
     }
   }
 }
@@ -194,33 +199,45 @@ void Sequence::clear() {
   snapshots_.clear();
   rings_.reset();
   recover();
-  for (const auto& cache : caches_) {
-    if (cache) device_.clear(*cache);
+  for (size_t i = 0; i < caches_.size(); ++i) {
+    if (caches_[i]) cache_device(i).clear(*caches_[i]);
   }
 }
 
 uint64_t Sequence::identity() const {
+  // Each cache and state is laid out by its own device.
+  std::vector<std::string> layouts;
+  const auto add = [&](const Device& device) {
+    layouts.push_back(fmt::format("{}/{}", device.info().backend, device.info().features));
+  };
+  for (size_t i = 0; i < caches_.size(); ++i) add(cache_device(i));
+  for (size_t i = 0; i < states_.size(); ++i) add(state_device(i));
+  if (std::ranges::adjacent_find(layouts, std::not_equal_to()) == layouts.end()) layouts.resize(1);
   std::string settings =
-      fmt::format("{}/{}/{}/{}/{}", device_.info().backend, device_.info().features,
-                  info(options_.key_cache).name, info(options_.value_cache).name, options_.fuse);
+      fmt::format("{}/{}/{}/{}", fmt::join(layouts, "/"), info(options_.key_cache).name,
+                  info(options_.value_cache).name, options_.fuse);
   if (rings_.size() > 0) settings += fmt::format("/{}", rings_.size());
   return hash_more(model_.info().fingerprint, std::as_bytes(std::span(settings)));
 }
 
-// Calls `visit` with each buffer, and a vector as long as the part of it that is in use.
+// Calls `visit` with each buffer and its device, and a vector as long as the part of it that is in
+// use.
 template <typename Visit>
 void Sequence::for_each_saved_buffer(Visit visit) const {
   if (tokens_.empty()) return;
   std::vector<std::byte> bytes;
-  const auto visit_part = [&](Buffer& buffer, size_t size) {
+  const auto visit_part = [&](Device& device, Buffer& buffer, size_t size) {
     bytes.resize(size);
-    visit(buffer, std::span(bytes));
+    visit(device, buffer, std::span(bytes));
   };
-  for (size_t i = 0; i < caches_.size(); ++i) visit_part(*caches_[i], cache_bytes(i, length()));
-  for (const auto& state : states_) visit_part(*state, state->bytes());
-  for (const Snapshot& snapshot : snapshots_) {
-    for (const auto& state : snapshot.states) visit_part(*state, state->bytes());
-  }
+  const auto visit_states = [&](const Buffers& states) {
+    for (size_t i = 0; i < states.size(); ++i)
+      visit_part(state_device(i), *states[i], states[i]->bytes());
+  };
+  for (size_t i = 0; i < caches_.size(); ++i)
+    visit_part(cache_device(i), *caches_[i], cache_bytes(i, length()));
+  visit_states(states_);
+  for (const Snapshot& snapshot : snapshots_) visit_states(snapshot.states);
 }
 
 void Sequence::save(std::ostream& to) const {
@@ -236,8 +253,8 @@ void Sequence::save(std::ostream& to) const {
   const int floor = rings_.floor();
   if (rings_.size() > 0) writer.write(std::span(&floor, 1));
   writer.write_hash();
-  for_each_saved_buffer([&](const Buffer& buffer, std::span<std::byte> bytes) {
-    device_.read(buffer, 0, bytes);
+  for_each_saved_buffer([&](Device& device, const Buffer& buffer, std::span<std::byte> bytes) {
+    device.read(buffer, 0, bytes);
     writer.write(bytes);
   });
   writer.write_hash();
@@ -267,9 +284,9 @@ bool Sequence::load(std::istream& from) try {
   for (size_t i = 0; i < std::min<size_t>(header.snapshots, max_snapshots); ++i) {
     snapshots_.push_back({std::clamp(lengths[i], 0, length()), allocate_states()});
   }
-  for_each_saved_buffer([&](Buffer& buffer, std::span<std::byte> bytes) {
+  for_each_saved_buffer([&](Device& device, Buffer& buffer, std::span<std::byte> bytes) {
     reader.read(bytes);
-    device_.write(buffer, 0, bytes);
+    device.write(buffer, 0, bytes);
   });
   reader.check_hash();
   return true;

@@ -11,6 +11,12 @@
 
 namespace gannet {
 
+constexpr size_t max_snapshots = 8;
+
+// `ring` is ring_size().
+size_t cache_bytes(const CachePlaceholder& cache, const SessionOptions& options, int ring,
+                   int positions);
+
 // Tokens, and what a model remembers of them: KV caches, recurrent state and snapshots of it.
 // Session says what the functions that it passes on do.
 class Sequence {
@@ -46,13 +52,14 @@ class Sequence {
 
   Buffers allocate_states() const;
   Buffers evict_snapshot();
+  Device& cache_device(size_t i) const { return model_.device_of(model_.graph().caches()[i]); }
+  Device& state_device(size_t i) const { return model_.device_of(model_.graph().states()[i]); }
   size_t cache_bytes(size_t cache, int positions) const;
   uint64_t identity() const;
   template <typename Visit>
   void for_each_saved_buffer(Visit visit) const;
 
   const Model& model_;
-  Device& device_;
   const SessionOptions options_;
   const int context_;
   int capacity_ = 0;

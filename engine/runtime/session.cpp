@@ -53,9 +53,10 @@ class Session::Implementation {
   Implementation(const Model& model, const SessionOptions& options)
       : facts(model.info()),
         sequence(model, options),
-        device_(model.device()),
+        model_(model),
         options_(options),
-        logit_stride_(model.graph().logits().stride) {
+        logit_stride_(model.graph().logits().stride),
+        memories_(model.devices().size()) {
     if (options.batch < 1) fail("a batch needs at least one token, not {}", options.batch);
   }
 
@@ -99,7 +100,11 @@ class Session::Implementation {
   }
 
   size_t activation_bytes() const {
-    return (activations_ ? activations_->bytes() : 0) + (logit_rows_ ? logit_rows_->bytes() : 0);
+    size_t bytes = 0;
+    for (const auto& [activations, mailbox] : memories_) {
+      bytes += (activations ? activations->bytes() : 0) + (mailbox ? mailbox->bytes() : 0);
+    }
+    return bytes;
   }
 
   const ModelInfo& facts;
@@ -109,12 +114,23 @@ class Session::Implementation {
   std::function<void(int, int)> progress;
 
  private:
-  struct CachedPlan {
-    int tokens;
-    int outputs;
+  struct Stage {
+    int device;
+    size_t mail_bytes;
     std::vector<Command> commands;
     std::unique_ptr<Plan> plan;
   };
+  struct CachedPlan {
+    int tokens;
+    int outputs;
+    std::vector<Stage> stages;
+  };
+  struct Memory {
+    std::unique_ptr<Buffer> activations;
+    std::unique_ptr<Buffer> mailbox;
+  };
+
+  Device& device(int index) const { return *model_.devices()[index]; }
 
   bool step(std::span<const Token> tokens, int outputs, const std::atomic<bool>* cancel) {
     if (cancel != nullptr && *cancel) return false;
@@ -122,11 +138,20 @@ class Session::Implementation {
     sequence.begin_step(int(tokens.size()));
     // One token is soon done, and stopping halfway would lose the recurrent state.
     const Step step{tokens, sequence.length(), tokens.size() > 1 ? cancel : nullptr};
-    if (profile != nullptr) {
-      add_to_profile(*profile, cached.plan->profile(step), cached.commands, step.position);
-    } else if (!cached.plan->run(step)) {
-      sequence.recover();
-      return false;
+    const Stage* previous = nullptr;
+    for (const Stage& stage : cached.stages) {
+      if (previous != nullptr) {
+        device(previous->device)
+            .pass(*memories_[previous->device].mailbox, device(stage.device),
+                  *memories_[stage.device].mailbox, std::span(mail_).first(previous->mail_bytes));
+      }
+      if (profile != nullptr) {
+        add_to_profile(*profile, stage.plan->profile(step), stage.commands, step.position);
+      } else if (!stage.plan->run(step)) {
+        sequence.recover();
+        return false;
+      }
+      previous = &stage;
     }
     sequence.append(tokens);
     return true;
@@ -140,28 +165,38 @@ class Session::Implementation {
       std::rotate(found, found + 1, plans_.end());
       return plans_.back();
     }
-    const Schedule schedule(sequence.commands(), device_,
+    const Schedule schedule(sequence.commands(), model_.stages(), model_.devices(),
                             {tokens, outputs, options_.fuse, !options_.keep_activations});
-    make_room(activations_, schedule.activation_bytes(), Device::Reader::Device);
-    make_room(logit_rows_, sizeof(float) * outputs * logit_stride_, Device::Reader::Host);
+    for (int i = 0; i < int(memories_.size()); ++i) {
+      make_room(i, memories_[i].activations, schedule.activation_bytes(i), Device::Reader::Device);
+      make_room(i, memories_[i].mailbox, schedule.mailbox_bytes(i), Device::Reader::Host);
+    }
     if (plans_.size() == max_plans) plans_.erase(plans_.begin());
-    CachedPlan made{tokens, outputs, schedule.bind(activations_.get(), logit_rows_.get())};
-    made.plan = device_.compile(made.commands);
+    CachedPlan made{tokens, outputs};
+    for (const Schedule::Stage& stage : schedule.stages()) {
+      if (!made.stages.empty()) mail_.resize(std::max(mail_.size(), made.stages.back().mail_bytes));
+      const Memory& memory = memories_[stage.device];
+      Stage& bound = made.stages.emplace_back(
+          Stage{stage.device, stage.mail_bytes,
+                schedule.bind(stage, memory.activations.get(), memory.mailbox.get())});
+      bound.plan = device(stage.device).compile(bound.commands);
+    }
     return plans_.emplace_back(std::move(made));
   }
 
-  void make_room(std::unique_ptr<Buffer>& buffer, size_t bytes, Device::Reader reader) {
+  void make_room(int index, std::unique_ptr<Buffer>& buffer, size_t bytes, Device::Reader reader) {
     if (bytes <= (buffer ? buffer->bytes() : 0)) return;
     if (buffer) plans_.clear();
     buffer.reset();
-    buffer = device_.allocate(bytes, reader);
+    buffer = device(index).allocate(bytes, reader);
   }
 
   // Returns what is left of `to`.
   std::span<float> read_logits(int rows, std::span<float> to) {
     for (int row = 0; row < rows; ++row, to = to.subspan(facts.vocabulary_size)) {
-      device_.read(*logit_rows_, sizeof(float) * row * logit_stride_,
-                   std::as_writable_bytes(to.first(facts.vocabulary_size)));
+      const int last = plans_.back().stages.back().device;
+      device(last).read(*memories_[last].mailbox, sizeof(float) * row * logit_stride_,
+                        std::as_writable_bytes(to.first(facts.vocabulary_size)));
     }
     return to;
   }
@@ -171,14 +206,14 @@ class Session::Implementation {
     logits.clear();
     sequence.clear();
     fail("the logits are not finite after {} tokens on {}: the weights may be damaged", length,
-         device_.info().name);
+         device(plans_.back().stages.back().device).info().name);
   }
 
-  Device& device_;
+  const Model& model_;
   const SessionOptions options_;
   const int logit_stride_;
-  std::unique_ptr<Buffer> activations_;
-  std::unique_ptr<Buffer> logit_rows_;
+  std::vector<Memory> memories_;   // For each device.
+  std::vector<std::byte> mail_;    // On its way between two.
   std::vector<CachedPlan> plans_;  // The latest used is last.
 };
 

@@ -32,7 +32,7 @@ struct KernelProfile {
   double flops = 0;
 };
 
-// Bytes on the device, beside the weights.
+// Bytes on the devices, beside the weights.
 struct SessionMemory {
   size_t cache = 0;      // Keys and values, as far as they have grown.
   size_t recurrent = 0;  // With its snapshots.

@@ -40,6 +40,11 @@ class CpuDevice : public Device {
     return weight;
   }
 
+  size_t upload_bytes(const HostMatrix& matrix, Use use) const override {
+    return repack_ && use != Use::Lookup ? CpuWeight(matrix, machine_.kernels).packed_bytes() : 0;
+  }
+  size_t usable_bytes() const override { return usable_memory_bytes(); }
+
   void write(Buffer& to, size_t byte_offset, std::span<const std::byte> from) override {
     assert(byte_offset + from.size() <= to.bytes());
     std::copy_n(from.data(), from.size(), bytes_of(to) + byte_offset);

@@ -1,6 +1,7 @@
 #include "kernels/cpu/processor.h"
 
 #include <sched.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #if defined(__x86_64__)
@@ -62,6 +63,32 @@ std::optional<int> folder_quota(const std::filesystem::path& folder) {
   return int(divide_up(quota, period));
 }
 
+std::optional<size_t> folder_memory(const std::filesystem::path& folder) {
+  for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
+    if (size_t bytes = 0; std::ifstream(folder / name) >> bytes) return bytes;
+  }
+  return std::nullopt;
+}
+
+template <typename T>
+std::optional<T> tightest_in_cgroup(const std::filesystem::path& root,
+                                    std::optional<T> (*limit_of)(const std::filesystem::path&)) {
+  std::optional<T> tightest;
+  std::ifstream file(root / "proc/self/cgroup");
+  // A line is ID:CONTROLLERS:PATH. Version 2 names no controllers, and is mounted at the top.
+  for (std::string id, controllers, path; std::getline(file, id, ':') &&
+                                          std::getline(file, controllers, ':') &&
+                                          std::getline(file, path);) {
+    std::filesystem::path folder = root / "sys/fs/cgroup" / controllers;
+    for (const std::filesystem::path& part : std::filesystem::path(path)) {
+      folder /= part.relative_path();
+      const std::optional<T> limit = limit_of(folder);
+      if (limit) tightest = std::min(*limit, tightest.value_or(*limit));
+    }
+  }
+  return tightest;
+}
+
 }  // namespace
 
 std::span<const Isa> all_isas() {
@@ -102,21 +129,19 @@ std::string processor_name() {
 
 size_t physical_memory_bytes() { return size_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE); }
 
+size_t usable_memory_bytes() {
+  struct sysinfo system {};
+  sysinfo(&system);
+  const size_t all = physical_memory_bytes() + system.totalswap * system.mem_unit;
+  return std::min(all, cgroup_memory_bytes("/").value_or(all));
+}
+
 std::optional<int> cgroup_processors(const std::filesystem::path& root) {
-  std::optional<int> tightest;
-  std::ifstream file(root / "proc/self/cgroup");
-  // A line is ID:CONTROLLERS:PATH. Version 2 names no controllers, and is mounted at the top.
-  for (std::string id, controllers, path; std::getline(file, id, ':') &&
-                                          std::getline(file, controllers, ':') &&
-                                          std::getline(file, path);) {
-    std::filesystem::path folder = root / "sys/fs/cgroup" / controllers;
-    for (const std::filesystem::path& part : std::filesystem::path(path)) {
-      folder /= part.relative_path();
-      const std::optional<int> quota = folder_quota(folder);
-      if (quota) tightest = std::min(*quota, tightest.value_or(*quota));
-    }
-  }
-  return tightest;
+  return tightest_in_cgroup(root, folder_quota);
+}
+
+std::optional<size_t> cgroup_memory_bytes(const std::filesystem::path& root) {
+  return tightest_in_cgroup(root, folder_memory);
 }
 
 int choose_threads(int requested) {

@@ -16,10 +16,14 @@ CpuWeight::CpuWeight(const HostMatrix& matrix, const Kernels& kernels)
       packed_row_bytes_(columns * this->kernels.bytes_per_256 / 256),
       file_(matrix.owner, matrix.data.data()) {}
 
+size_t CpuWeight::packed_bytes() const {
+  return packed_row_bytes_ * round_up(rows, tile_rows_) * count;
+}
+
 void CpuWeight::pack(ThreadPool& pool, Arena& arena) {
   const int tiles = divide_up(rows, tile_rows_);
   const size_t tile_bytes = tile_rows_ * packed_row_bytes_;
-  const std::shared_ptr<std::byte> packed = arena.allocate(tile_bytes * tiles * count);
+  const std::shared_ptr<std::byte> packed = arena.allocate(packed_bytes());
   pool.for_each(tiles * count, nullptr, [&](int tile, int /*thread*/) {
     pack_rows(tile / tiles, tile % tiles * tile_rows_, tile_rows_,
               packed.get() + tile * tile_bytes);

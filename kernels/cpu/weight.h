@@ -10,6 +10,7 @@ class CpuWeight : public Weight {
  public:
   CpuWeight(const HostMatrix& matrix, const Kernels& kernels);
 
+  size_t packed_bytes() const;
   void pack(ThreadPool& pool, Arena& arena);
 
   // The scratch that the next two need for a tile, or less.

@@ -75,6 +75,12 @@ std::unique_ptr<Weight> GpuDevice::upload(const HostMatrix& matrix, Use /*use*/)
   return weight;
 }
 
+size_t GpuDevice::upload_bytes(const HostMatrix& matrix, Use /*use*/) const {
+  const WeightLayout layout(matrix.format, matrix.columns, matrix.count);
+  return layout.header_bytes +
+         layout.tile_bytes * divide_up(matrix.rows, layout_tile_rows) * matrix.count;
+}
+
 void GpuDevice::write(Buffer& to, size_t byte_offset, std::span<const std::byte> from) {
   for (size_t done = 0; done < from.size(); done += most_sent_bytes) {
     const size_t bytes = std::min(most_sent_bytes, from.size() - done);

@@ -20,6 +20,7 @@ class GpuDevice : public Device {
   const DeviceInfo& info() const override { return info_; }
   std::unique_ptr<Buffer> allocate(size_t bytes, Reader reader) override;
   std::unique_ptr<Weight> upload(const HostMatrix& matrix, Use use) override;
+  size_t upload_bytes(const HostMatrix& matrix, Use use) const override;
   void write(Buffer& to, size_t byte_offset, std::span<const std::byte> from) override;
   void copy(const Buffer& from, Buffer& to) override;
   bool supports(const Command& command) const override;

@@ -60,6 +60,7 @@ class ReferenceDevice : public Device {
   void copy(const Buffer& from, Buffer& to) override { write(to, 0, HostBuffer::contents(from)); }
   void clear(Buffer& buffer) override { std::ranges::fill(HostBuffer::floats(&buffer), 0.0f); }
 
+  size_t usable_bytes() const override { return SIZE_MAX; }
   bool supports(const Command&) const override { return true; }
   std::unique_ptr<Plan> compile(std::span<const Command> commands) override {
     return std::make_unique<ReferencePlan>(commands);

@@ -50,6 +50,7 @@ DriverReport ask_driver(VkPhysicalDevice gpu) {
   if (has(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) chain(properties, nvidia);
   if (has(VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) chain(properties, amd);
   vkGetPhysicalDeviceProperties2(gpu, &properties);
+  r.has_budget = has(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME);
   r.cores = int(nvidia.shaderSMCount + amd.activeComputeUnitCount);
 
   VkPhysicalDeviceFeatures2 features{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
@@ -174,6 +175,22 @@ Adapter choose_features(const DriverReport& r, std::span<const std::string> off)
       has_f16 && r.mixed_dot.f16_into_f32 != VK_FALSE && wanted("dot2", "gemm.dot2");
   adapter.info = describe(adapter);
   return adapter;
+}
+
+size_t memory_budget(const Adapter& adapter) {
+  size_t bytes = adapter.info.memory_bytes;
+  // A software driver's budget leaves out what the system could free.
+  if (!adapter.report.has_budget || adapter.info.kind == DeviceInfo::Kind::Software) return bytes;
+  VkPhysicalDeviceMemoryProperties2 memory{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2};
+  VkPhysicalDeviceMemoryBudgetPropertiesEXT budget{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
+  chain(memory, budget);
+  vkGetPhysicalDeviceMemoryProperties2(adapter.handle, &memory);
+  for (uint32_t i = 0; i < memory.memoryProperties.memoryHeapCount; ++i) {
+    if (memory.memoryProperties.memoryHeaps[i].size != bytes) continue;
+    return budget.heapBudget[i] - std::min(budget.heapBudget[i], budget.heapUsage[i]);
+  }
+  return bytes;
 }
 
 std::vector<Adapter> find_adapters(std::span<const std::string> features_off) {

@@ -24,6 +24,7 @@ struct DriverReport {
   std::vector<MatrixProperties> matrices;
   MixedDotFeatures mixed_dot;
   int cores = 0;  // 0 if it does not say.
+  bool has_budget = false;
 };
 
 struct Adapter {
@@ -39,6 +40,9 @@ std::string missing_requirement(const DriverReport& report);
 
 // Picks the features that the GPU has, this build has shaders for, and `off` does not name.
 Adapter choose_features(const DriverReport& report, std::span<const std::string> off);
+
+// What other programs have left of the GPU's largest heap, if the driver says, and else all of it.
+size_t memory_budget(const Adapter& adapter);
 
 // The GPUs that can run the kernels. Throws the reason if there is none.
 std::vector<Adapter> find_adapters(std::span<const std::string> features_off = {});

@@ -30,6 +30,10 @@ Transfers::Lane& Transfers::free_lane() {
 
 void Transfers::send(const Region& to, size_t offset, size_t bytes,
                      const gpu::GpuDevice::Producer& produce) {
+  if (to.mapped() != nullptr) {
+    for (Lane& lane : lanes_) lane.submission.wait();
+    return produce(to.mapped() + offset);
+  }
   Lane& lane = free_lane();
   produce(lane.staging.mapped());
   submit_copy(lane.submission, lane.staging, 0, to, offset, bytes);

@@ -20,6 +20,7 @@ class VulkanDevice : public gpu::GpuDevice {
     transfers_.read(region_of(from), byte_offset, to);
   }
   void clear(Buffer& buffer) override { transfers_.clear(region_of(buffer)); }
+  size_t usable_bytes() const override { return memory_budget(context_.adapter()); }
   size_t peak_device_bytes() const override { return memory_.peak_device_bytes(); }
 
   std::unique_ptr<gpu::Region> reserve(size_t bytes, Reader reader) override {

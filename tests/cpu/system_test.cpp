@@ -84,6 +84,15 @@ std::optional<int> quota_of(std::string_view membership,
   return cgroup_processors(root.path());
 }
 
+TEST(Cgroup, TheTightestMemoryLimitCounts) {
+  const test::TempFolder root;
+  test::write_file(root / "proc/self/cgroup", "0::/a/b\n");
+  test::write_file(root / "sys/fs/cgroup/a/b/memory.max", "max\n");
+  EXPECT_EQ(cgroup_memory_bytes(root.path()), std::nullopt);
+  test::write_file(root / "sys/fs/cgroup/a/memory.max", "8589934592\n");
+  EXPECT_EQ(cgroup_memory_bytes(root.path()), size_t{8} << 30);
+}
+
 TEST(Cgroup, TheTightestQuotaOnThePathCounts) {
   EXPECT_EQ(quota_of("0::/\n", {}), std::nullopt);
   EXPECT_EQ(quota_of("0::/\n", {{"cpu.max", "max 100000\n"}}), std::nullopt);

@@ -3,8 +3,8 @@
 
 #include "kernels/reference/checked_device.h"
 #include "kernels/reference/reference_device.h"
+#include "tests/support/conversation.h"
 #include "tests/support/devices.h"
-#include "tests/support/loaded_model.h"
 
 namespace gannet::test {
 namespace {
@@ -23,33 +23,11 @@ DeviceTest passes_check(const std::string& name, const TinyOptions& model,
           }};
 }
 
-// What `check` leaves out: reused memory, a growing cache, snapshots, cancelling and saving.
 void holds_a_conversation(Device& device, const std::string& architecture) {
   const ModelFile file({.architecture = architecture, .format = Format::F16});
-  const std::vector<Token> all = some_tokens(280);
-  const auto first = [&](int count) { return std::span(all).first(count); };
   const auto reference = open_reference_device();
-  const std::vector<float> expected = logits_of(*file.load(*reference), all, {}, 5);
-
-  const auto model = file.load(device);
-  Session session(*model, {.batch = 128});
-  finish(session, first(150));
-  session.snapshot();
-  for (const Token token : some_tokens(3, 2)) session.evaluate({&token, 1});
-  session.rewind(150);
-  finish(session, first(151));
-  const std::atomic<bool> cancel = true;
-  EXPECT_FALSE(session.evaluate(first(40), 1, &cancel));
-  finish(session, first(274));
-  finish(session, first(275));
-
-  std::stringstream saved;
-  session.save(saved);
-  const std::vector<float> actual = finish(session, all, 5);
-  EXPECT_LE(relative_error(actual, expected), float_logit_limit);
-  Session resumed(*model, {.batch = 128});
-  ASSERT_TRUE(resumed.load(saved));
-  EXPECT_EQ(finish(resumed, all, 5), actual);
+  const std::vector<float> expected = logits_of(*file.load(*reference), some_tokens(280), {}, 5);
+  EXPECT_LE(relative_error(converse(*file.load(device)), expected), float_logit_limit);
 }
 
 std::vector<DeviceTest> suite() {

@@ -4,6 +4,7 @@
 #include "kernels/error.h"
 #include "kernels/gpu/gpu_device.h"
 #include "kernels/gpu/program_text.h"
+#include "kernels/opencl/adapter.h"
 #include "tests/support/devices.h"
 #include "tests/support/files.h"
 

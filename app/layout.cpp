@@ -1,0 +1,91 @@
+#include "app/layout.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "app/terminal/output.h"
+#include "app/terminal/table.h"
+#include "engine/ranks/job.h"
+#include "models/registry.h"
+
+namespace gannet::app {
+namespace {
+
+std::string layer_range(ptrdiff_t first, ptrdiff_t count) {
+  return count == 1 ? fmt::format("layer {}", first)
+                    : fmt::format("layers {}-{}", first, first + count - 1);
+}
+
+}  // namespace
+
+Layout::Layout(const gguf::File& file, const ComputeOptions& options)
+    : blueprint_(read_blueprint(file)) {
+  if (ranks::Channel* job = ranks::job()) {
+    devices_.push_back(open_device(options, "each rank"));
+    for (int rank = 1; rank < job->size(); ++rank) {
+      devices_.push_back(ranks::borrow_device(*job, rank, blueprint_.info));
+    }
+  } else {
+    devices_ = open_devices(options);
+  }
+  choice_.chosen = int(devices_.size());
+  const auto is_own_cpu = [](const auto& device) {
+    return device->info().kind == DeviceInfo::Kind::Cpu && device->info().rank == 0;
+  };
+  choice_.cpu = int(std::ranges::find_if(devices_, is_own_cpu) - devices_.begin());
+  if (choice_.cpu == choice_.chosen) devices_.push_back(gannet::open_device("CPU", options.device));
+  for (const auto& device : devices_) choice_.devices.push_back(device.get());
+
+  fit_ = gannet::fit(blueprint_, choice_, options.session_options(), options.fit);
+  const int asked = options.session.context;
+  cuts_context_ = fit_.context < (asked > 0 ? asked : blueprint_.info.trained_context);
+}
+
+std::string Layout::text() const {
+  const Placement& placement = fit_.placement;
+  const std::vector<int>& layers = placement.layers;
+  std::string line;
+  for (int i = 0; i < int(devices_.size()); ++i) {
+    std::vector<std::string> parts;
+    for (auto run = layers.begin(); (run = std::find(run, layers.end(), i)) != layers.end();) {
+      const auto end = std::find_if(run, layers.end(), [&](int device) { return device != i; });
+      parts.push_back(layer_range(run - layers.begin(), end - run));
+      run = end;
+    }
+    if (placement.expert_layers > 0 && placement.experts == i) {
+      parts.push_back("the experts of " + layer_range(0, placement.expert_layers));
+    }
+    if (placement.output == i) parts.emplace_back("output");
+    if (parts.empty()) continue;
+    line += fmt::format("{}: {} ({}); ", devices_[i]->info().name, fmt::join(parts, ", "),
+                        format_bytes(double(fit_.bytes[i])));
+  }
+  return line + fmt::format("context {}{}", fit_.context,
+                            cuts_context_ ? ", all that there is room for" : "");
+}
+
+std::unique_ptr<Model> Layout::load() {
+  const auto in_use = std::ranges::count_if(fit_.bytes, std::identity());
+  if (cuts_context_ || in_use > 1 || fit_.bytes[0] == 0) note(text());
+  const std::string task =
+      "Loading " + std::filesystem::path(blueprint_.info.file).filename().string();
+  ProgressBar bar;
+  return std::make_unique<Model>(std::move(blueprint_), choice_.devices, fit_.placement,
+                                 [&](double share) { bar.update(task, share); });
+}
+
+bool is_lender() { return ranks::job() != nullptr && ranks::job()->rank() != 0; }
+
+void lend_device(const gguf::File& file, const ComputeOptions& options) {
+  const auto device = open_device(options, "each rank");
+  if (!ranks::lend_device(*ranks::job(), *device, read_blueprint(file)))
+    throw QuietExit{ExitCode::Success};
+}
+
+ExitCode lend_device(const ModelSource& model, const HubOptions& hub,
+                     const ComputeOptions& options) {
+  for (const gguf::File file(model_file(model, hub));;) lend_device(file, options);
+}
+
+}  // namespace gannet::app

@@ -1,0 +1,86 @@
+// A model that has been read and checked, but whose weights are still in its file.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "engine/gguf/file.h"
+#include "engine/graph/graph.h"
+#include "kernels/device.h"
+#include "kernels/error.h"
+
+namespace gannet {
+
+struct ModelInfo {
+  std::string file;          // For messages.
+  std::string architecture;  // As GGUF names it: "llama", "qwen35".
+  int layers = 0;
+  int vocabulary_size = 0;  // The width of a row of logits.
+  int trained_context = 0;
+  int64_t parameters = 0;       // Of the tensors in use.
+  size_t weight_bytes = 0;      // Likewise, as the file stores them.
+  size_t bytes_per_token = 0;   // The weights that generating a token reads.
+  int64_t flops_per_token = 0;  // In products with those.
+  bool recurrent = false;       // It has state that needs a snapshot to go back far.
+  bool quantized = false;       // Some matrix is.
+  uint64_t fingerprint = 0;     // Of its settings and a sample of each tensor.
+};
+
+// Some or all of the rows of a tensor, or of each of its matrices.
+struct StoredMatrix {
+  HostMatrix matrix;
+  const gguf::Tensor* source = nullptr;
+  int run = 0;     // If not 0, `matrix.data` has so many of its rows
+  int period = 0;  // in every so many.
+
+  StoredMatrix rows(int first, int count) const;
+  // Takes `count` rows of every `every`, starting at row `first`.
+  StoredMatrix periodic_rows(int first, int count, int every) const;
+  std::unique_ptr<Weight> upload(Device& device, Device::Use use) const;
+  void release() const { source->mapping->release(source->data); }
+};
+
+// The graph's weights and vectors are these stand-ins. The file must outlive it.
+struct Blueprint {
+  struct Matrix : Weight {
+    explicit Matrix(const StoredMatrix& rows) : Weight(rows.matrix), stored(rows) {}
+    StoredMatrix stored;
+  };
+  struct Values : Buffer {
+    explicit Values(std::span<const float> all)
+        : Buffer(all.size_bytes()), values(all.begin(), all.end()) {}
+    std::vector<float> values;
+  };
+
+  static const StoredMatrix& stored(const Weight* weight) {
+    return static_cast<const Matrix*>(weight)->stored;
+  }
+
+  ModelInfo info;
+  Graph graph;
+  std::vector<std::unique_ptr<Matrix>> matrices;  // By HostMatrix::number.
+  std::vector<std::unique_ptr<Values>> vectors;
+};
+
+// Runs `work`, and makes its errors start with the name of the model's file.
+template <typename Work>
+auto naming_file(const std::string& file, Work work) {
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {
+    fail("{}: not enough memory", file);
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).starts_with(file + ": ")) throw;
+    fail("{}: {}", file, error.what());
+  }
+}
+
+// Folds bytes into a hash, which is the same wherever the C++ library is.
+inline uint64_t hash_more(uint64_t hash, std::span<const std::byte> bytes) {
+  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  return hash * 0x9e3779b97f4a7c15 + std::hash<std::string_view>()(text);
+}
+
+}  // namespace gannet

@@ -1,0 +1,46 @@
+// Every rank runs each test, on a file of its own.
+#include "engine/ranks/job.h"
+#include "engine/runtime/fit.h"
+#include "kernels/devices.h"
+#include "tests/support/conversation.h"
+
+namespace gannet::test {
+namespace {
+
+class Ranks : public testing::TestWithParam<std::string> {};
+
+TEST_P(Ranks, GiveOneDevicesLogits) {
+  ranks::Channel* job = ranks::job();
+  ASSERT_NE(job, nullptr) << "run this under mpirun";
+  const ModelFile file({.architecture = GetParam(), .format = Format::Q4_0});
+  Blueprint blueprint = read_blueprint(file.file());
+  const auto own = open_device("CPU", {.threads = 1});
+  if (job->rank() != 0) {
+    EXPECT_TRUE(ranks::lend_device(*job, *own, blueprint));
+    return;
+  }
+
+  std::vector<std::unique_ptr<Device>> borrowed;
+  DeviceChoice choice{{own.get()}, job->size()};
+  for (int rank = 1; rank < job->size(); ++rank) {
+    choice.devices.push_back(
+        borrowed.emplace_back(borrow_device(*job, rank, blueprint.info)).get());
+  }
+  const Placement placement = fit(blueprint, choice, {}, {}).placement;
+  EXPECT_NE(placement.layers.back(), 0);
+  const Model model(std::move(blueprint), choice.devices, placement);
+  EXPECT_EQ(converse(model), converse(*file.load(*own)));
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, Ranks,
+                         testing::Values("qwen3", "qwen35", "lfm2moe", "gemma4_moe", "deepseek2"));
+
+}  // namespace
+}  // namespace gannet::test
+
+int main(int argc, char** argv) {
+  testing::InitGoogleTest(&argc, argv);
+  const int status = RUN_ALL_TESTS();
+  gannet::ranks::end_job();
+  return status;
+}
