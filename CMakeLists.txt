@@ -26,6 +26,8 @@ if(CCACHE)  # Relative paths let every clone share one cache.
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
 endif()
 
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME program)
+include(GNUInstallDirs)
 include(third_party/dependencies.cmake)
 include(cmake/layers.cmake)
 
@@ -38,3 +40,4 @@ if(GANNET_TESTS)
   add_subdirectory(tests)
   add_subdirectory(benchmarks)
 endif()
+include(cmake/package.cmake)

@@ -9,7 +9,6 @@ target_link_libraries(gannet PRIVATE gannet_app)
 set_target_properties(gannet PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # The program writes its own manual page and completions, from its declarations of flags.
-include(GNUInstallDirs)
 install(TARGETS gannet)
 function(gannet_generates file folder)
   set(path ${PROJECT_BINARY_DIR}/share/${file})

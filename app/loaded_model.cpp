@@ -10,11 +10,7 @@ LoadedModel::LoadedModel(const gguf::File& file, const ComputeOptions& options) 
   // A large vocabulary takes as long to index as a GPU takes to start.
   auto tokenizer =
       std::async(std::launch::async, [&] { return std::make_unique<Tokenizer>(file.metadata()); });
-  layout_ = std::make_unique<Layout>(file, options);
-  model_ = layout_->load();
-  SessionOptions session = options.session_options();
-  session.context = layout_->fit().context;
-  session_ = std::make_unique<Session>(*model_, session);
+  load(file, options);
   tokenizer_ = tokenizer.get();
   if (tokenizer_->size() > model_->info().vocabulary_size) {
     fail("{}: the tokenizer has {} tokens, and the weights only {}", file.name(),
@@ -23,6 +19,30 @@ LoadedModel::LoadedModel(const gguf::File& file, const ComputeOptions& options) 
   if (const int trained = model_->info().trained_context; session_->context() > trained) {
     note(fmt::format("The model was trained on {} tokens, and may lose its way past them.",
                      trained));
+  }
+}
+
+void LoadedModel::load(const gguf::File& file, const ComputeOptions& options) {
+  session_.reset();
+  model_.reset();
+  layout_.reset();
+  layout_ = std::make_unique<Layout>(file, options);
+  model_ = layout_->load();
+  SessionOptions session = options.session_options();
+  session.context = layout_->fit().context;
+  session_ = std::make_unique<Session>(*model_, session);
+}
+
+void LoadedModel::reload(const gguf::File& file, ComputeOptions options) {
+  try {
+    load(file, options);
+    const Token any = 0;
+    session_->evaluate({&any, 1});
+    session_->rewind(0);
+  } catch (const Error&) {
+    options.fit = {.gpu_layers = 0};
+    options.device_names = {"CPU"};
+    load(file, options);
   }
 }
 

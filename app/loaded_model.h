@@ -15,7 +15,13 @@ class LoadedModel {
   const DeviceInfo& device() const { return layout_->first_device(); }
   LanguageModel parts() const { return {model_->info(), *tokenizer_, *session_}; }
 
+  // Starts again with an empty session, which replaces parts(): on the same devices if they open
+  // and run a step, and else on the CPU.
+  void reload(const gguf::File& file, ComputeOptions options);
+
  private:
+  void load(const gguf::File& file, const ComputeOptions& options);
+
   std::unique_ptr<Tokenizer> tokenizer_;
   std::unique_ptr<Layout> layout_;
   std::unique_ptr<Model> model_;

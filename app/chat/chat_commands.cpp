@@ -100,15 +100,15 @@ void ChatLoop::help(const std::string&) {
 void ChatLoop::quit(const std::string&) { quitting_ = true; }
 
 void ChatLoop::regenerate(const std::string&) {
-  record(speaker_.speak(interrupt_.flag(), [&](const auto& settings, const auto& events) {
+  reply([&](const auto& settings, const auto& events) {
     return conversation_.regenerate(settings, events);
-  }));
+  });
 }
 
 void ChatLoop::undo(const std::string&) {
   if (!conversation_.undo()) fail("there is no turn to take back");
   note(fmt::format("Took back turn {}.", conversation_.turns() + 1));
-  record(last_reply_);
+  keep_last_chat();
 }
 
 void ChatLoop::clear(const std::string&) {
@@ -148,7 +148,7 @@ void ChatLoop::system(const std::string& text) {
   transcript.system = text == "-" ? std::nullopt : std::optional(text);
   conversation_.replace(std::move(transcript));
   note(text == "-" ? "Removed the system prompt." : "Set the system prompt.");
-  record(last_reply_);
+  keep_last_chat();
 }
 
 void ChatLoop::set(const std::string& name_and_value) {

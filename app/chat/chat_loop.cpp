@@ -69,15 +69,38 @@ void ChatLoop::send(const std::string& text) {
   const int turns = conversation_.turns();
   // A message that is refused takes its files with it, or no later one could be sent.
   const std::string attachments = std::exchange(attachments_, "");
-  record(speaker_.speak(interrupt_.flag(), [&](const auto& settings, const auto& events) {
+  reply([&](const auto& settings, const auto& events) {
     return conversation_.ask(attachments + text, settings, events);
-  }));
+  });
   if (conversation_.turns() == turns) attachments_ = attachments;
   quitting_ = options_.single_turn;
 }
 
-void ChatLoop::record(const Reply& reply) {
-  last_reply_ = reply;
+// With no model left the program ends, but the last turn has been saved.
+void ChatLoop::replace_lost_device() {
+  try {
+    speaker_.reload();
+  } catch (const Error& error) {
+    print_error(error.what());
+    throw QuietExit{ExitCode::Failure};
+  }
+  conversation_.move_to(speaker_.model());
+}
+
+void ChatLoop::reply(const ReplyMaker& produce) {
+  try {
+    last_reply_ = speaker_.speak(interrupt_.flag(), produce);
+  } catch (const DeviceLost& loss) {
+    note(loss.what());
+    replace_lost_device();
+    note(fmt::format("The chat goes on with {}, and this reply starts again.",
+                     speaker_.device().name));
+    last_reply_ = speaker_.speak(interrupt_.flag(), produce);
+  }
+  keep_last_chat();
+}
+
+void ChatLoop::keep_last_chat() const {
   if (state_folder_.empty() || conversation_.turns() == 0) return;
   save_chat(state_folder_ / last_chat_name, saved_form());
 }

@@ -39,7 +39,9 @@ class ChatLoop {
   void run_command(const std::string& line);
   std::vector<std::string> complete(const std::string& start) const;
   void send(const std::string& text);
-  void record(const Reply& reply);
+  void reply(const ReplyMaker& produce);
+  void replace_lost_device();
+  void keep_last_chat() const;
   SavedChat saved_form() const;
 
   // The commands, in chat_commands.cpp.

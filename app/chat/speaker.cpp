@@ -34,9 +34,7 @@ Speaker::Speaker(const ReplyOptions& options)
   if (!options.prompt_cache.empty()) load_prompt_cache();
 }
 
-Reply Speaker::speak(
-    const std::atomic<bool>& cancel,
-    const std::function<Reply(const ReplySettings&, const ReplyEvents&)>& produce) {
+Reply Speaker::speak(const std::atomic<bool>& cancel, const ReplyMaker& produce) {
   ReplySettings settings = settings_;
   if (settings.sampling.seed) *settings.sampling.seed += replies_++;  // Or /regen would repeat.
   ReplyView view(options_, model().tokenizer, cancel);
@@ -81,7 +79,7 @@ ExitCode answer_once(const ReplyOptions& options) {
   }
   // Under mpirun even a terminal looks like a pipe.
   const std::string prompt =
-      options.prompt.read(ranks::job() == nullptr || !options.prompt.given());
+      options.prompt.read(!ranks::has_other_ranks() || !options.prompt.given());
   if (prompt.empty()) {
     if (options.prompt.file) fail("{}: the prompt is empty", *options.prompt.file);
     throw UsageError("there is no prompt: give -p TEXT or -f FILE, or pipe it in");

@@ -8,6 +8,8 @@
 
 namespace gannet::app {
 
+using ReplyMaker = std::function<Reply(const ReplySettings&, const ReplyEvents&)>;
+
 // A model that is set up to reply as the options say. `options` must outlive it.
 class Speaker {
  public:
@@ -20,8 +22,8 @@ class Speaker {
   ReplySettings& settings() { return settings_; }
 
   // Shows the reply that `produce` makes.
-  Reply speak(const std::atomic<bool>& cancel,
-              const std::function<Reply(const ReplySettings&, const ReplyEvents&)>& produce);
+  Reply speak(const std::atomic<bool>& cancel, const ReplyMaker& produce);
+  void reload() { model_.reload(file_, options_.compute); }  // It replaces model().
   void save_prompt_cache() const;
 
  private:

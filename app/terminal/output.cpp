@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "app/exit_code.h"
+#include "engine/ranks/job.h"
 #include "engine/text/utf8.h"
 
 namespace gannet::app {
@@ -33,6 +34,11 @@ std::string_view environment(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+bool may_be_terminal(Stream stream) {
+  static const bool out = isatty(STDOUT_FILENO) != 0, err = isatty(STDERR_FILENO) != 0;
+  return stream == Stream::Out ? out : err;
+}
+
 bool has_colour(Stream stream) {
   using Colour = OutputSettings::Colour;
   const Colour colour = output_settings().colour;
@@ -53,10 +59,8 @@ OutputSettings& output_settings() {
   return settings;
 }
 
-bool is_terminal(Stream stream) {
-  static const bool out = isatty(STDOUT_FILENO) != 0, err = isatty(STDERR_FILENO) != 0;
-  return stream == Stream::Out ? out : err;
-}
+// mpirun gives each rank a pseudo-terminal, whether or not its own output goes to a file.
+bool is_terminal(Stream stream) { return may_be_terminal(stream) && !ranks::has_other_ranks(); }
 
 bool takes_escapes(Stream stream) { return is_terminal(stream) && environment("TERM") != "dumb"; }
 
@@ -116,7 +120,7 @@ void write_bytes(Stream stream, std::string_view bytes) {
 void print(std::string_view text, Style style, Stream stream) {
   if (text.empty()) return;
   clear_status();
-  if (!is_terminal(stream)) return write_bytes(stream, text);
+  if (!may_be_terminal(stream)) return write_bytes(stream, text);
   if (style == Style::Plain || !has_colour(stream)) return write_bytes(stream, printable(text));
   const int code = style == Style::Bold ? 1 : style == Style::Dim ? 2 : 36;
   write_bytes(stream, fmt::format("\x1b[{}m{}\x1b[0m", code, printable(text)));

@@ -85,7 +85,7 @@ bool Conversation::undo() {
 Reply Conversation::reply_to(std::vector<Message> messages, ReplySettings settings,
                              const ReplyEvents& events) {
   if (transcript_.variables.thinking == false) settings.reasoning_budget = 0;
-  const int context = model_.session.context();
+  const int context = model_->session.context();
   const int earlier_turns = count_turns(messages) - 1;
   int dropped = dropped_;
   const auto drop_turns = [&](int reply_length) {
@@ -99,7 +99,7 @@ Reply Conversation::reply_to(std::vector<Message> messages, ReplySettings settin
   const auto prompt = [&] {
     const std::vector<Message> shown = window(messages, dropped);
     Prompt made{encode(shown)};
-    if (model_.info.recurrent) made.marks = find_marks(shown, made.tokens);
+    if (model_->info.recurrent) made.marks = find_marks(shown, made.tokens);
     return made;
   };
 
@@ -110,9 +110,9 @@ Reply Conversation::reply_to(std::vector<Message> messages, ReplySettings settin
   } else if (int(first.tokens.size()) > context) {
     first.tokens = encode(window(messages, earlier_turns));  // Too long even alone: it is refused.
   }
-  Generation generation(model_, settings, events,
+  Generation generation(*model_, settings, events,
                         reply_start(render(window(messages, earlier_turns)),
-                                    reasoning_tags(model_.tokenizer).start, settings));
+                                    reasoning_tags(model_->tokenizer).start, settings));
   StopReason stop = generation.run(first);
   while (stop == StopReason::ContextFull && drop_turns(generation.length())) {
     stop = generation.run(prompt());
@@ -142,13 +142,13 @@ MarkedText Conversation::render(std::span<const Message> messages) const {
 }
 
 std::vector<Token> Conversation::encode(std::span<const Message> messages) const {
-  return model_.tokenizer.encode(render(messages));
+  return model_->tokenizer.encode(render(messages));
 }
 
 // Dropping a turn means reading all the others again, so it frees a quarter of the context at once.
 int Conversation::turns_to_drop(std::span<const Message> messages, int at_least,
                                 int reply_length) const {
-  const int target = model_.session.context() / 4 * 3 - reply_length;
+  const int target = model_->session.context() / 4 * 3 - reply_length;
   int low = at_least, high = count_turns(messages) - 1;
   while (low < high) {
     const int middle = (low + high) / 2;

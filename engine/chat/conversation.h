@@ -34,6 +34,9 @@ class Conversation {
 
   const Transcript& transcript() const { return transcript_; }
   void replace(Transcript transcript);
+  void move_to(const LanguageModel& model) {
+    model_.emplace(model);
+  }  // The same one, loaded again.
   int turns() const;
   // The oldest turns that no longer fit the context. They stay in the transcript.
   int dropped_turns() const { return dropped_; }
@@ -52,7 +55,7 @@ class Conversation {
   int turns_to_drop(std::span<const Message> messages, int at_least, int reply_length) const;
   std::vector<int> find_marks(std::vector<Message> messages, std::span<const Token> tokens) const;
 
-  LanguageModel model_;
+  std::optional<LanguageModel> model_;  // Always there.
   const ChatTemplate& template_;
   Transcript transcript_;
   int dropped_ = 0;

@@ -12,6 +12,11 @@ namespace gannet::gguf {
 namespace {
 
 constexpr uint32_t max_axes = 4;
+// Each is far above any real file's: see docs/limits.md.
+constexpr uint64_t max_keys = 1 << 16;
+constexpr uint64_t max_tensors = 1 << 20;
+constexpr uint64_t max_elements = 1 << 24;
+constexpr uint64_t max_string_bytes = 1 << 28;
 constexpr int64_t default_alignment = 32;
 
 // Reads fields in order, and never past the end.
@@ -34,6 +39,10 @@ class Cursor {
     }
   }
 
+  void expect_at_most(uint64_t count, uint64_t limit, std::string_view what) const {
+    if (count > limit) refuse("it has {} {}, and the limit is {}", count, what, limit);
+  }
+
   template <typename T>
   T number() {
     T value;
@@ -43,7 +52,9 @@ class Cursor {
 
   std::string_view string() {
     const auto length = number<uint64_t>();
-    return {take(length), length};
+    const char* start = take(length);
+    expect_at_most(length, max_string_bytes, "bytes in a string");
+    return {start, length};
   }
 
  private:
@@ -64,7 +75,9 @@ std::string_view diagnose(std::string_view text) {
   if (text.starts_with("version https://git-lfs")) {
     return "this is a Git LFS pointer, not the model; run `git lfs pull`";
   }
-  if (text.starts_with('<')) return "this is a web page, not a GGUF file";
+  const size_t first = text.substr(0, 256).find_first_not_of("\uFEFF \t\r\n");
+  if (first != text.npos && text[first] == '<' && text.substr(0, 8).find('\0') == text.npos)
+    return "this is a web page, not a GGUF file";
   if (text.size() > 9 && text.substr(8, 2) == "{\"") {
     return "this is a safetensors file, not GGUF; run `gannet convert` on its folder";
   }
@@ -86,6 +99,7 @@ template <typename Stored, typename Held>
 std::vector<Held> read_elements(Cursor& cursor, uint64_t count) {
   constexpr bool is_string = std::is_same_v<Held, std::string_view>;
   cursor.expect_room(count, sizeof(Stored));
+  cursor.expect_at_most(count, max_elements, "values in an array");
   std::vector<Held> elements(count);
   for (Held& element : elements) {
     if constexpr (is_string) {
@@ -186,6 +200,9 @@ Metadata File::read_part(const std::filesystem::path& path) {
   version_ = read_version(cursor, mapping->text());
   const auto tensor_count = cursor.number<uint64_t>();
   const auto key_count = cursor.number<uint64_t>();
+  cursor.expect_room(std::max(key_count, tensor_count), 1);
+  cursor.expect_at_most(key_count, max_keys, "keys");
+  cursor.expect_at_most(tensor_count, max_tensors, "tensors");
 
   Metadata::Entries keys;
   for (uint64_t i = 0; i < key_count; ++i) {

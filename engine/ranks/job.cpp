@@ -12,9 +12,13 @@ Channel* started = nullptr;
 
 }  // namespace
 
-Channel* job() {
+bool has_other_ranks() {
   const char* size = std::getenv("OMPI_COMM_WORLD_SIZE");
-  if (started != nullptr || size == nullptr || std::string_view(size) == "1") return started;
+  return size != nullptr && std::string_view(size) != "1";
+}
+
+Channel* job() {
+  if (started != nullptr || !has_other_ranks()) return started;
   try {
     started = reinterpret_cast<decltype(&gannet_mpi)>(load_module("mpi"))();
   } catch (const Error& reason) {

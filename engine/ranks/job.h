@@ -9,7 +9,8 @@
 
 namespace gannet::ranks {
 
-// Null unless this process is one of several. The first call starts MPI.
+bool has_other_ranks();
+// Null unless it has. The first call starts MPI.
 Channel* job();
 int own_rank();  // 0 until then.
 // Rank 0 dismisses the others. Another rank calls this when it has no more to do, but not after a

@@ -71,6 +71,8 @@ auto naming_file(const std::string& file, Work work) {
     return work();
   } catch (const std::bad_alloc&) {
     fail("{}: not enough memory", file);
+  } catch (const DeviceLost&) {
+    throw;
   } catch (const Error& error) {
     if (std::string_view(error.what()).starts_with(file + ": ")) throw;
     fail("{}: {}", file, error.what());

@@ -32,7 +32,8 @@ void check(cl_int status, std::string_view action) {
       fail("OpenCL could not {}: the host has too little memory", action);
     case CL_OUT_OF_RESOURCES:
     case CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST:
-      fail("OpenCL could not {}: the GPU ran out of resources, or was lost to a fault", action);
+      throw DeviceLost(fmt::format(
+          "OpenCL could not {}: the GPU ran out of resources, or was lost to a fault", action));
     default:
       fail("OpenCL could not {}: error {}", action, status);
   }

@@ -16,7 +16,10 @@ auto attempt(std::string_view action, Work work) {
   } catch (const Error&) {
     throw;
   } catch (const std::exception& fault) {
-    fail("SYCL could not {}: {}", action, fault.what());
+    const std::string message = fmt::format("SYCL could not {}: {}", action, fault.what());
+    // SYCL has no code for it, but its message names the back end's.
+    if (message.find("DEVICE_LOST") != std::string::npos) throw DeviceLost(message);
+    throw Error(message);
   }
 }
 

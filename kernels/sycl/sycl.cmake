@@ -26,4 +26,4 @@ add_custom_command(
           ${module_source} -o ${module})
 add_custom_target(gannet_sycl DEPENDS ${module})
 add_dependencies(gannet_kernels gannet_sycl)
-install(FILES ${module} DESTINATION lib/gannet)
+install(FILES ${module} DESTINATION lib/gannet COMPONENT sycl)

@@ -12,7 +12,8 @@ void check(VkResult result, std::string_view action) {
     case VK_ERROR_OUT_OF_HOST_MEMORY:
       fail("Vulkan could not {}: the host has too little memory", action);
     case VK_ERROR_DEVICE_LOST:
-      fail("Vulkan could not {}: the GPU was lost to a reset or a fault", action);
+      throw DeviceLost(
+          fmt::format("Vulkan could not {}: the GPU was lost to a reset or a fault", action));
     case VK_ERROR_INCOMPATIBLE_DRIVER:
       fail("Vulkan could not {}: no driver is installed", action);
     default:

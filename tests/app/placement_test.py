@@ -10,7 +10,8 @@ from pathlib import Path
 
 from tests.app.program import BUILD, GANNET, ProgramTest, model
 
-GREEDY = ["-p", "Hi", "-n", "12", "--temp", "0"]
+LETTERS = ["--grammar", "root ::= [a-z]{8}"]
+GREEDY = ["-p", "Hi", "--temp", "0", *LETTERS]
 
 
 class Fit(ProgramTest):
@@ -60,14 +61,14 @@ class Ranks(ProgramTest):
 
     def test_give_one_devices_logits(self) -> None:
         for count in "23":
-            out = self.job("-n", count, str(BUILD / "tests/ranks/test_ranks"))[0]
+            out = self.job("-n", count, str(BUILD / "tests/ranks/test_ranks"), "--gtest_color=no")[0]
             self.assertEqual(out.count("[  PASSED  ] 5 tests"), int(count))
 
     def test_run_and_chat_print_what_one_process_does(self) -> None:
         out, err = self.job("-n", "2", GANNET, "run", *GREEDY)
         self.assertEqual(out, self.gannet("run", *GREEDY)[0])
         self.assertRegex(err, "CPU: layer.*; CPU@1: layer")
-        chat, lines = ["chat", "-n", "6", "-s", "1"], b"One\n/regen\nTwo\n"
+        chat, lines = ["chat", "-s", "1", *LETTERS], b"One\n/regen\nTwo\n"
         expected = self.gannet(*chat, stdin=lines)[0]
         self.assertEqual(self.job("-n", "3", GANNET, *chat, stdin=lines)[0], expected)
 

@@ -53,7 +53,7 @@ void read_memory(const std::byte* data, size_t bytes) {
     GANNET_UNROLL
     for (size_t stream = 0; stream < streams; ++stream) {
       const std::byte* line = data + stream * length + i;
-      prefetch(line + prefetch_distance / streams, cache_line);
+      prefetch<stream_cache>(line + prefetch_distance / streams, cache_line);
       opaque(load<Words>(line));
     }
   }

@@ -12,14 +12,21 @@ constexpr int tile_rows = tile_panels * lanes;
 
 // gemv asks for weights this many bytes past the blocks in use. Measured on a Zen 4 and a Zen 3.
 constexpr int prefetch_distance = lanes == 16 ? 4096 : 2048;
+// On a busy Zen 4 host, asking the second level streams a third more than asking the first.
+#ifdef GANNET_ISA_X86
+constexpr Cache stream_cache = Cache::Second;
+#else
+constexpr Cache stream_cache = Cache::First;
+#endif
 
 // Each group of a block prefetches its share, so that the requests are evenly spread.
 template <int Groups, typename Source, int P>
 GANNET_INLINE void prefetch_share(const Source (&weights)[P], int group) {
   constexpr size_t lines = (sizeof(weights) + cache_line - 1) / cache_line;
   const size_t first = lines * group / Groups;
-  prefetch(reinterpret_cast<const char*>(weights + P) + prefetch_distance + first * cache_line,
-           (lines * (group + 1) / Groups - first) * cache_line);
+  prefetch<stream_cache>(
+      reinterpret_cast<const char*>(weights + P) + prefetch_distance + first * cache_line,
+      (lines * (group + 1) / Groups - first) * cache_line);
 }
 
 // The integer products of one group. It is the weights' `group`, and the slab's `slab_group`.
