@@ -29,6 +29,9 @@ ExitCode ChatLoop::run(const std::string& first_message) {
     } catch (const std::runtime_error& error) {  // The conversation outlives it.
       print_error(error.what());
       failed = true;
+    } catch (const std::bad_alloc&) {
+      print_error("out of memory");
+      failed = true;
     }
     if (!is_interactive()) interrupt_.exit_if_raised();
     interrupt_.flag() = false;

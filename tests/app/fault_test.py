@@ -89,7 +89,7 @@ class Files(Capped):
 
 class Resources(Capped):
     def test_too_little_memory_loses_no_turn(self) -> None:
-        self.limits[resource.RLIMIT_AS] = 256 * MEBIBYTE
+        self.limits[resource.RLIMIT_AS] = 512 * MEBIBYTE
         lines = b"One\n" + b"x" * 900_000 + b"\nTwo\n/save chat.json\n"
         out, err = self.gannet("chat", *saying("ok"), stdin=lines, code=1)
         self.assertRegex(err, "gannet: .*memory")
