@@ -67,6 +67,7 @@ struct FlashGeometry {
   int tile_rows = 0;
   int part_rows = 0;
   int part_pieces = 0;  // Of the values, that one workgroup makes.
+  int splits = 1;       // With matrix units, the subgroups that share out the columns of a query.
   int tile_positions = 0;
   int shared_vectors = 0;
 };

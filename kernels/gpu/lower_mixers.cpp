@@ -123,6 +123,7 @@ void Lowering::add_flash(const Attention& command, Constants constants,
                     {PART_ROWS, g.part_rows},
                     {TILE_POSITIONS, g.tile_positions},
                     {PART_PIECES, g.part_pieces},
+                    {SPLITS, g.splits},
                     {SHARED_VECTORS, g.shared_vectors}});
   launch(matrix_variant("flash"), constants, arguments,
          {command.kv_heads(), divide_up(queries / command.kv_heads(), g.tile_rows),

@@ -6,6 +6,45 @@
 #include "kernels/gpu/geometry.h"
 
 namespace gannet::gpu {
+namespace {
+
+// The tile shrinks until it fits, which may leave it shorter than a matrix.
+FlashGeometry split_flash(const Hardware& hardware, const Attention& attention, int splits) {
+  const MatrixShape& matrix = hardware.matrix;
+  const int pitch = round_up(attention.head_size / 8, 2) + 1;
+  FlashGeometry g{.splits = splits};
+  // The sums of more would not fit a subgroup's registers. lavapipe compiles them slowly.
+  const int value_pieces = attention.value_size() / 8;
+  const int most_pieces = splits * (hardware.is_software && value_pieces > 32 ? 8 : 32);
+  const int parts = divide_up(value_pieces, tuned(hardware, "part_pieces", most_pieces));
+  g.part_pieces = round_up(divide_up(value_pieces, parts), 2 * splits);
+  const int value_pitch = attention.latent_size > 0 ? 0 : g.part_pieces + 1;
+  if (hardware.has_matrices()) {
+    // lavapipe takes a subgroup's barrier for its workgroup's, and subgroups with different queries
+    // pass different ones.
+    const int most = std::min(splits == 1 ? 4 : 8, hardware.max_threads / hardware.subgroup);
+    const int teams = tuned(hardware, "subgroups", hardware.is_software ? splits : most) / splits;
+    g.threads = teams * splits * hardware.subgroup;
+    g.part_rows = matrix.m;
+    g.tile_rows = teams * g.part_rows;
+  } else {
+    g.threads = std::min(hardware.max_threads, tuned(hardware, "subgroups", 8) * hardware.width);
+    g.lanes = std::min(8, hardware.subgroup);
+    g.part_rows = tuned(hardware, "part_rows", attention.head_size / g.lanes <= 16 ? 2 : 1);
+    g.tile_rows = g.threads / g.lanes * g.part_rows;
+  }
+  for (g.tile_positions =
+           tuned(hardware, "tile_positions", hardware.is_software ? std::max(8, matrix.k) : 32);
+       ; g.tile_positions /= 2) {
+    g.shared_vectors = g.tile_positions * (pitch + value_pitch);
+    if (hardware.has_matrices()) {
+      g.shared_vectors += splits * g.tile_rows * (std::max(g.tile_positions / 8, matrix.n / 4) | 1);
+    }
+    if (g.shared_vectors * 16 <= hardware.shared_bytes || g.tile_positions == 1) return g;
+  }
+}
+
+}  // namespace
 
 bool suits_flash(const Hardware& hardware, const Attention& attention) {
   return attention.query.rows > tuned(hardware, "attend_tokens", 16);
@@ -56,39 +95,14 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
 
 FlashGeometry flash_geometry(const Hardware& hardware, const Attention& attention) {
   const MatrixShape& matrix = hardware.matrix;
-  const int pitch = round_up(attention.head_size / 8, 2) + 1;
-  FlashGeometry g;
-  // The sums of a longer head would not fit the registers.
-  const int value_pieces = attention.value_size() / 8;
-  const int most_pieces =
-      hardware.is_software && value_pieces > 32 ? 8 : 32;  // It compiles slowly.
-  const int parts = divide_up(value_pieces, tuned(hardware, "part_pieces", most_pieces));
-  g.part_pieces = round_up(divide_up(value_pieces, parts), 2);
-  const int value_pitch = attention.latent_size > 0 ? 0 : g.part_pieces + 1;
-  if (hardware.has_matrices()) {
-    // lavapipe takes a subgroup's barrier for its workgroup's, and subgroups here pass different
-    // ones.
-    const int subgroups =
-        tuned(hardware, "subgroups",
-              hardware.is_software ? 1 : std::min(4, hardware.max_threads / hardware.subgroup));
-    g.threads = subgroups * hardware.subgroup;
-    g.part_rows = matrix.m;
-    g.tile_rows = subgroups * g.part_rows;
-  } else {
-    g.threads = std::min(hardware.max_threads, tuned(hardware, "subgroups", 8) * hardware.width);
-    g.lanes = std::min(8, hardware.subgroup);
-    g.part_rows = tuned(hardware, "part_rows", attention.head_size / g.lanes <= 16 ? 2 : 1);
-    g.tile_rows = g.threads / g.lanes * g.part_rows;
+  const int splits = tuned(hardware, "splits", attention.head_size > 256 ? 4 : 1);
+  if (hardware.has_matrices() && attention.head_size % (splits * std::max(matrix.k, 16)) == 0 &&
+      attention.value_size() % (splits * std::max(matrix.n, 16)) == 0 &&
+      splits * hardware.subgroup <= hardware.max_threads) {
+    const FlashGeometry g = split_flash(hardware, attention, splits);
+    if (g.tile_positions >= std::max(matrix.k, matrix.n)) return g;
   }
-  for (g.tile_positions =
-           tuned(hardware, "tile_positions", hardware.is_software ? std::max(8, matrix.k) : 32);
-       ; g.tile_positions /= 2) {
-    g.shared_vectors = g.tile_positions * (pitch + value_pitch);
-    if (hardware.has_matrices()) {
-      g.shared_vectors += g.tile_rows * (std::max(g.tile_positions / 8, matrix.n / 4) | 1);
-    }
-    if (g.shared_vectors * 16 <= hardware.shared_bytes) return g;
-  }
+  return split_flash(hardware, attention, 1);
 }
 
 DeltaGeometry delta_geometry(const Hardware& hardware, const GatedDelta& delta) {

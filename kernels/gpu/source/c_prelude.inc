@@ -1,5 +1,5 @@
-// The part of the kernels' dialect that OpenCL C and SYCL's C++ share. The host defines the launch's
-// constants, and ADDRESSES and EACH_ADDRESS for its arguments.
+// The part of the kernels' dialect that OpenCL C and SYCL's C++ share. The host defines the
+// launch's constants, and ADDRESSES and EACH_ADDRESS for its arguments.
 
 // Declarations. A function reaches its kernel's arguments and memory through `me`.
 #define STRUCT(name) typedef struct name name; struct name

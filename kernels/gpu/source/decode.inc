@@ -67,7 +67,8 @@ uint quad_of(uint4 entry, uint bytes, uint k, uint to) {
   uint width = bytes / 4u;
   uint word = bytes == 16u ? word_of(entry, k % 4u) : bytes == 8u && k >= 4u ? entry.y : entry.x;
   uint at = bytes == 16u ? k / 4u * 4u : bytes == 8u ? k % 4u * 2u : k;
-  return (at < to ? word << (to - at) : word >> (at - to)) & (((1u << width) - 1u) << to) * 0x01010101u;
+  uint mask = (((1u << width) - 1u) << to) * 0x01010101u;
+  return (at < to ? word << (to - at) : word >> (at - to)) & mask;
 }
 
 // Negates the bytes that the low four bits of `signs` say. None is zero, so none carries.

@@ -4,17 +4,24 @@
 // matrices of a type. So the softmax works element by element, against a matrix of its rows' peaks,
 // and a matrix of indices tells where each element lies. The peaks are only raised, which takes a
 // trip through shared memory, when a score passes its row's by HEADROOM.
+//
+// A long head is more than one subgroup's registers hold. Then SPLITS subgroups take the same
+// queries: each scores a slice of the keys' columns, and sums a slice of the values'.
 
 #define HEADROOM 8.0f  // Weights stay under 2^8, well within f16.
-#define DEPTH_MATRICES (PADDED_PIECES * 8u / MATRIX_K)
-#define SUM_MATRICES (PART_PIECES * 8u / MATRIX_N)
+#define DEPTH_MATRICES (PADDED_PIECES * 8u / MATRIX_K / SPLITS)
+#define SUM_MATRICES (PART_PIECES * 8u / MATRIX_N / SPLITS)
 #define SCORE_MATRICES (TILE_POSITIONS / MATRIX_N)
-#define KEEPS_QUERIES (HEAD_SIZE <= 128u)  // Longer ones would not fit the registers.
-#define DEPTH_RUN (HEAD_SIZE > 256u ? 4u : DEPTH_MATRICES)  // Unrolled.
+#define KEEPS_QUERIES (HEAD_SIZE <= 144u * SPLITS)  // Longer ones would not fit the registers.
+#define DEPTH_RUN (HEAD_SIZE > 256u * SPLITS ? 4u : DEPTH_MATRICES)  // Unrolled.
+#define SLICE (SUBGROUP_INDEX % SPLITS)
+#define KEY_PIECE(d) ((SLICE * DEPTH_MATRICES + (d)) * MATRIX_K / 8u)
+#define SUM_COLUMN(s) ((SLICE * SUM_MATRICES + (s)) * MATRIX_N)
 // A subgroup's own shared memory holds a tile's weights as f16, or one matrix of floats.
 #define OWN_PITCH ((TILE_POSITIONS / 8u > MATRIX_N / 4u ? TILE_POSITIONS / 8u : MATRIX_N / 4u) | 1u)
-#define OWN_AT (TILES_END + SUBGROUP_INDEX * MATRIX_M * OWN_PITCH)
-#define OWN_QUERIES (FIRST_QUERY + SUBGROUP_INDEX * MATRIX_M)
+#define AREA_OF(subgroup) (TILES_END + (subgroup) * MATRIX_M * OWN_PITCH)
+#define OWN_AT AREA_OF(SUBGROUP_INDEX)
+#define OWN_QUERIES (FIRST_QUERY + SUBGROUP_INDEX / SPLITS * MATRIX_M)
 #define EACH_ELEMENT(e) UNROLL for (int e = 0; e < ELEMENTS(part.peaks); ++e)
 
 PART {
@@ -31,7 +38,7 @@ uint query_of(Thread me, int e) {
 uint column_of(Thread me, int e) { return to_uint(ELEMENT(part.places, e)) % MATRIX_N; }
 
 void load_queries(Thread me, uint start, uint d) {
-  uint first = query_at(me, OWN_QUERIES) + (start + d) * MATRIX_K / 8u;
+  uint first = query_at(me, OWN_QUERIES) + KEY_PIECE(start + d);
   FETCH_LEFT(part.queries[d], args.scratch, first, PADDED_PIECES);
 }
 
@@ -53,6 +60,20 @@ SumMatrix over_rows(Thread me, SumMatrix matrix, bool greatest) {
   subgroup_sync();
   LOAD_SUMS(matrix, group.tiles, OWN_AT, OWN_PITCH);
   subgroup_sync();
+  return matrix;
+}
+
+// Every slice adds them in the same order, and so has the same scores to the last bit.
+SumMatrix over_slices(Thread me, SumMatrix matrix) {
+  STORE_SUMS(matrix, group.tiles, OWN_AT, OWN_PITCH);
+  group_sync();
+  matrix = make_sums(0.0f);
+  UNROLL for (uint slice = 0u; slice < SPLITS; ++slice) {
+    SumMatrix term;
+    LOAD_SUMS(term, group.tiles, AREA_OF(SUBGROUP_INDEX - SLICE + slice), OWN_PITCH);
+    EACH_ELEMENT(e) ELEMENT(matrix, e) += ELEMENT(term, e);
+  }
+  group_sync();
   return matrix;
 }
 
@@ -85,7 +106,7 @@ void add_values(Thread me) {
     LOAD_LEFT(weights, group.tiles, OWN_AT + p / 8u, OWN_PITCH);
     UNROLL for (uint s = 0u; s < SUM_MATRICES; ++s) {
       RightMatrix values;
-      LOAD_RIGHT(values, group.tiles, VALUES_AT + p * VALUE_PITCH + s * MATRIX_N / 8u,
+      LOAD_RIGHT(values, group.tiles, VALUES_AT + p * VALUE_PITCH + SUM_COLUMN(s) / 8u,
                  VALUE_PITCH);
       part.sums[s] = multiply_add(weights, values, part.sums[s]);
     }
@@ -101,11 +122,14 @@ void attend_to_tile(Thread me, uint base, bool masked) {
       if (!KEEPS_QUERIES) load_queries(me, start, d);
       UNROLL for (uint s = 0u; s < SCORE_MATRICES; ++s) {
         RightMatrix keys;
-        uint at = s * MATRIX_N * PITCH + (start + d) * MATRIX_K / 8u;
+        uint at = s * MATRIX_N * PITCH + KEY_PIECE(start + d);
         LOAD_RIGHT_COLUMNS(keys, group.tiles, at, PITCH);
         scores[s] = multiply_add(part.queries[d], keys, scores[s]);
       }
     }
+  }
+  UNROLL for (uint s = 0u; SPLITS > 1u && s < SCORE_MATRICES; ++s) {
+    scores[s] = over_slices(me, scores[s]);
   }
   if (masked) {
     EACH_ELEMENT(e) {
@@ -142,7 +166,7 @@ void write_part(Thread me) {
   EACH_ELEMENT(e) {
     float factor = 1.0f / ELEMENT(totals, e);
     UNROLL for (uint s = 0u; s < SUM_MATRICES; ++s) {
-      write_query_result(me, query_of(me, e), s * MATRIX_N + column_of(me, e),
+      write_query_result(me, query_of(me, e), SUM_COLUMN(s) + column_of(me, e),
                          ELEMENT(part.sums[s], e) * factor);
     }
   }

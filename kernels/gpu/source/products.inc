@@ -51,7 +51,8 @@ Address tile_of(Thread me, Share share, uint slot) {
 float scale_of(Thread me, Share share, uint weight) {
   if (SCALED == 0u) return 1.0f;
   Address up = args.weights[1];
-  return load_float((weight == 0u ? share.weights : up) + CODEBOOK_BYTES, FIRST_MATRIX + share.matrix);
+  return load_float((weight == 0u ? share.weights : up) + CODEBOOK_BYTES,
+                    FIRST_MATRIX + share.matrix);
 }
 
 // The row of the staged input that an entry reads.
