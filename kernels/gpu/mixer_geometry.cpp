@@ -95,7 +95,9 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
 
 FlashGeometry flash_geometry(const Hardware& hardware, const Attention& attention) {
   const MatrixShape& matrix = hardware.matrix;
-  const int splits = tuned(hardware, "splits", attention.head_size > 256 ? 4 : 1);
+  // On an H100, splitting slows heads of 256 and the latent cache's 576.
+  const bool gains = attention.head_size > 256 && attention.latent_size == 0;
+  const int splits = tuned(hardware, "splits", gains ? 4 : 1);
   if (hardware.has_matrices() && attention.head_size % (splits * std::max(matrix.k, 16)) == 0 &&
       attention.value_size() % (splits * std::max(matrix.n, 16)) == 0 &&
       splits * hardware.subgroup <= hardware.max_threads) {
