@@ -15,7 +15,7 @@ void expect_width(std::string_view what, int found, int expected) {
 }
 
 // How many parts of `size` make up `width`.
-int parts(std::string_view what, int width, int size) {
+int divide_evenly(std::string_view what, int width, int size) {
   if (size <= 0 || width % size != 0) fail("{}: {} is not a multiple of {}", what, width, size);
   return width / size;
 }
@@ -39,12 +39,12 @@ int Graph::layer_of(size_t command) const {
 }
 
 Value Graph::embed(const Weight& table) {
-  parts("an embedding's width", table.columns, 32);
+  divide_evenly("an embedding's width", table.columns, 32);
   return emit(GetRows{&table}, table.columns);
 }
 
 Value Graph::linear(Value input, const Weight& weight, Vector bias) {
-  parts("a matrix's columns", weight.columns, 32);
+  divide_evenly("a matrix's columns", weight.columns, 32);
   expect_width("a matrix's input", input.width, weight.columns);
   const Value product = new_value(weight.rows);
   commands_.emplace_back(Linear{input, {{&weight, product}}});
@@ -54,7 +54,7 @@ Value Graph::linear(Value input, const Weight& weight, Vector bias) {
 }
 
 Value Graph::rms_norm(Value input, const Norm& norm) {
-  parts("a norm's input", input.width, norm.weight.size());
+  divide_evenly("a norm's input", input.width, norm.weight.size());
   return emit(RmsNorm{input, norm}, input.width);
 }
 
@@ -64,9 +64,9 @@ Value Graph::saturate(Value input, float limit) {
   return emit(Scale{input, limit, true}, input.width);
 }
 
-Value Graph::concat(Value left, Value right, int count) {
-  for (const Value& side : {left, right}) parts("a concatenation", side.width, count);
-  return emit(Concat{left, right, count}, left.width + right.width);
+Value Graph::concat(Value left, Value right, int parts) {
+  for (const Value& side : {left, right}) divide_evenly("a concatenation", side.width, parts);
+  return emit(Concat{left, right, parts}, left.width + right.width);
 }
 
 Graph::Choice Graph::route(Value logits, int slots, const Routing& routing) {
@@ -74,7 +74,7 @@ Graph::Choice Graph::route(Value logits, int slots, const Routing& routing) {
     fail("there are {} experts, and gannet runs up to {}", logits.width, Routing::max_experts);
   }
   if (routing.bias) expect_width("the experts' bias", routing.bias.size(), logits.width);
-  const int group_size = parts("experts and their groups", logits.width, routing.groups);
+  const int group_size = divide_evenly("experts and their groups", logits.width, routing.groups);
   if (routing.groups_used > routing.groups || (routing.groups > 1 && group_size < 2) ||
       slots > group_size * routing.groups_used) {
     fail("{} experts cannot be picked from {} of {} groups of {}", slots, routing.groups_used,
@@ -87,19 +87,19 @@ Graph::Choice Graph::route(Value logits, int slots, const Routing& routing) {
 
 Value Graph::expert_linear(Value input, const Weight& stack, Value experts) {
   const int slots = experts ? experts.width : stack.count;
-  parts("a matrix's columns", stack.columns, 32);
-  parts("an expert's rows", stack.rows, 8);
+  divide_evenly("a matrix's columns", stack.columns, 32);
+  divide_evenly("an expert's rows", stack.rows, 8);
   if (input.width != stack.columns)
     expect_width("experts' input", input.width, slots * stack.columns);
   return emit(ExpertLinear{input, experts, &stack}, slots * stack.rows);
 }
 
 Value Graph::mix(Value input, Value weights) {
-  return emit(Mix{input, weights}, parts("experts' outputs", input.width, weights.width));
+  return emit(Mix{input, weights}, divide_evenly("experts' outputs", input.width, weights.width));
 }
 
 Value Graph::rope(Value input, int head_size, const Rotation& rotation) {
-  parts("a rotation's input", input.width, head_size);
+  divide_evenly("a rotation's input", input.width, head_size);
   const int turned = 2 * rotation.frequencies.size();
   if (turned > head_size) fail("{} values cannot be rotated in a head of {}", turned, head_size);
   return emit(Rope{input, head_size, rotation}, input.width);
@@ -125,8 +125,8 @@ Value Graph::attention(Value query, Value key, Value value, const AttentionShape
     fail("the latent cache has {} values, and gannet runs multiples of 32 up to {}", latent,
          Attention::max_latent_size);
   }
-  parts("query heads and KV heads", parts("a query", query.width, size),
-        parts("a key", key.width, size));
+  divide_evenly("query heads and KV heads", divide_evenly("a query", query.width, size),
+                divide_evenly("a key", key.width, size));
   expect_width("attention's value", value.width, latent > 0 ? 0 : key.width);
   const auto new_cache = [&](bool holds_keys) {
     return &caches_.emplace_back(caches_.size(), key.width, holds_keys,
@@ -147,15 +147,15 @@ Value Graph::shared_attention(Value query, Value earlier) {
   auto command = std::get<Attention>(*std::ranges::find(
       commands_, earlier.buffer, [](const Command& each) { return outputs(each).front().buffer; }));
   command.shared_heads = command.kv_heads();
-  parts("query heads and KV heads", parts("a query", query.width, command.head_size),
-        command.shared_heads);
+  divide_evenly("query heads and KV heads",
+                divide_evenly("a query", query.width, command.head_size), command.shared_heads);
   command.query = query;
   command.key = command.value = {};
   return emit(command, command.heads() * command.value_size());
 }
 
 Value Graph::causal_conv(Value input, Vector taps, Activation activation) {
-  const int length = parts("a convolution's taps", taps.size(), input.width);
+  const int length = divide_evenly("a convolution's taps", taps.size(), input.width);
   Buffer* state = &states_.emplace_back(states_.size(), taps.size());
   return emit(CausalConv{input, {taps, length, state}, activation}, input.width);
 }
@@ -166,7 +166,7 @@ Value Graph::gated_delta(Value qkv, Value alpha, Value beta, const DeltaRule& ru
     fail("delta-rule heads have {} values, and gannet runs 32, 64 or 128", size);
   }
   const int heads = rule.decay.size();
-  parts("value heads and key heads", heads, rule.key_heads);
+  divide_evenly("value heads and key heads", heads, rule.key_heads);
   expect_width("the delta rule's input", qkv.width, (2 * rule.key_heads + heads) * size);
   for (const int width : {alpha.width, beta.width, rule.alpha_bias.size()}) {
     expect_width("a gate of the delta rule", width, heads);

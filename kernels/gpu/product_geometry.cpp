@@ -82,20 +82,20 @@ int ProductShape::row_tiles(int tile_rows) const {
   return tiles;
 }
 
-std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const ProductShape& whole) {
+std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const ProductShape& shape) {
   // Each entry of an expert product reads its matrix for itself, so few may name the same one.
-  const int entries = std::max(whole.slots * whole.tokens, 1);
-  const int most_tokens = whole.slots > 0           ? whole.matrices / whole.slots
+  const int entries = std::max(shape.slots * shape.tokens, 1);
+  const int most_tokens = shape.slots > 0           ? shape.matrices / shape.slots
                           : hardware.has_matrices() ? 4
                                                     : 8;
-  if (whole.tokens > tuned(hardware, "gemv_tokens", most_tokens)) return {};
-  ProductShape shape = whole;
-  if (whole.slots > 0) shape.tokens = 1;
-  const WeightLayout layout(shape.format, shape.columns);
+  if (shape.tokens > tuned(hardware, "gemv_tokens", most_tokens)) return {};
+  ProductShape entry = shape;
+  if (shape.slots > 0) entry.tokens = 1;
+  const WeightLayout layout(entry.format, entry.columns);
   GemvGeometry g;
-  g.tile_tokens = int(std::bit_ceil(unsigned(shape.tokens)));
+  g.tile_tokens = int(std::bit_ceil(unsigned(entry.tokens)));
   g.threads = tuned(hardware, "threads",
-                    std::min(hardware.max_threads, (shape.tokens == 1 ? 32 : 8) * hardware.width));
+                    std::min(hardware.max_threads, (entry.tokens == 1 ? 32 : 8) * hardware.width));
   int chunk_units = layout.high_bytes < 8 ? 4 : 2;
   while (chunk_units > 1 && divide_up(layout.units, chunk_units) < hardware.row_lanes) {
     chunk_units /= 2;
@@ -103,21 +103,21 @@ std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const Produc
   g.chunk_units = tuned(hardware, "chunk_units", chunk_units);
 
   // Rows come in steps that give a gated product both its weights.
-  const int step = layout_tile_rows * (shape.gated ? 2 : 1);
+  const int step = layout_tile_rows * (entry.gated ? 2 : 1);
   const int chunks = divide_up(layout.units, g.chunk_units);
   const int step_bytes = step * chunks * g.tile_tokens * int(sizeof(float));
   int room = hardware.shared_bytes - g.threads / hardware.subgroup * int(sizeof(float));
 
   const int vectors = layout.units * (layout.unit_columns == 32 ? 3 : 2) + chunks;
-  const bool has_registers = shape.columns <= 32 * g.threads;
-  if (shape.tokens == 1 && has_registers && vectors * vector_bytes + step_bytes <= room &&
+  const bool has_registers = entry.columns <= 32 * g.threads;
+  if (entry.tokens == 1 && has_registers && vectors * vector_bytes + step_bytes <= room &&
       tuned(hardware, "stages_input", 1) != 0) {
     g.staged_vectors = vectors;
   }
   room -= std::max(g.staged_vectors, 1) * vector_bytes;
   if (step_bytes > room) return {};
 
-  const int steps = shape.row_tiles(step);
+  const int steps = entry.row_tiles(step);
   const int most = room / step_bytes;
   const int cores = std::max(hardware.cores / entries, 1);
   const int turns = divide_up(steps, cores * std::min(most, 64));

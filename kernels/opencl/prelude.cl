@@ -42,3 +42,6 @@ uint insert_bits(uint word, uint field, uint at, uint count) {
 #define group_sync() barrier(CLK_LOCAL_MEM_FENCE)
 
 #include "c_prelude.inc"
+#ifdef MATRICES
+#include "nvidia_matrices.cl"
+#endif
