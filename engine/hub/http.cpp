@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 
 #include <algorithm>
+#include <cstring>
 #include <exception>
 #include <thread>
 
@@ -59,6 +60,20 @@ void wait(std::chrono::milliseconds time, const Sink& sink) {
     std::this_thread::sleep_for(std::min(time, step));
     sink.tick();
   }
+}
+
+// From Retry-After, or from the hub's own `RateLimit: "api";r=0;t=SECONDS`.
+std::chrono::seconds time_until_retry(CURL* curl) {
+  curl_off_t seconds = 0;
+  curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &seconds);
+  curl_header* header = nullptr;
+  if (status_of(curl) == 429 &&
+      curl_easy_header(curl, "RateLimit", 0, CURLH_HEADER, -1, &header) == CURLHE_OK) {
+    const char* field = std::strstr(header->value, "t=");
+    if (field != nullptr)
+      seconds = std::max<curl_off_t>(seconds, std::strtol(field + 2, nullptr, 10));
+  }
+  return std::chrono::seconds(seconds);
 }
 
 std::string clean_token(const std::string& token) {
@@ -138,10 +153,7 @@ Client::Outcome Client::attempt(const std::string& url, const Sink& sink) {
   const CURLcode code = curl_easy_perform(curl);
   curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 1L);  // `transfer` is about to go.
   if (transfer.thrown) std::rethrow_exception(transfer.thrown);
-
-  curl_off_t retry_after = 0;
-  curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after);
-  return {code, status_of(curl), std::chrono::seconds(retry_after)};
+  return {code, status_of(curl), time_until_retry(curl)};
 }
 
 std::string Client::get(const std::string& url, std::string_view subject, const Sink& sink) {

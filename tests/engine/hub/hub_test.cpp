@@ -220,10 +220,11 @@ TEST_F(Hub, RefusalsAreExplainedAndNotRetried) {
 }
 
 TEST_F(Hub, WaitsAsLongAsABusyServerAsks) {
-  faults = {replace_with({503, "down"}), replace_with({429, "busy", "Retry-After: 1"})};
+  faults = {replace_with({503, "down"}), replace_with({429, "busy", "Retry-After: 1"}),
+            replace_with({429, "busy", R"(RateLimit: "resolvers";r=0;t=1)"})};
   const auto start = std::chrono::steady_clock::now();
   EXPECT_EQ(content(), weights);
-  EXPECT_GE(std::chrono::steady_clock::now() - start, 1s);
+  EXPECT_GE(std::chrono::steady_clock::now() - start, 2s);
 }
 
 TEST_F(Hub, GivesUpOnAServerThatStaysBusy) {
