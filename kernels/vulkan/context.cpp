@@ -118,6 +118,7 @@ void Submission::record(const std::function<void(VkCommandBuffer)>& commands) {
 }
 
 void Submission::submit() {
+  wait();  // A step that failed halfway may have left it running.
   const VkSubmitInfo submit{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
                             .commandBufferCount = 1,
                             .pCommandBuffers = &commands_};

@@ -106,6 +106,7 @@ void Pipelines::save_cache() {
   if (vkGetPipelineCacheData(context_.device(), cache_.get(), &bytes, data.data()) != VK_SUCCESS) {
     return;
   }
+  data.resize(bytes);
   saved_bytes_ = bytes;
   gpu::write_cached(cache_key_, data);
 }
