@@ -1,5 +1,3 @@
-// The planner, the session and the checker, on the reference. Its sums do not depend on how tokens
-// are batched or commands fused, so these tests expect equal bits.
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -7,9 +5,7 @@
 #include <new>
 
 #include "kernels/operands.h"
-#include "kernels/reference/definitions.h"
-#include "kernels/reference/reference_device.h"
-#include "tests/support/loaded_model.h"
+#include "tests/models/hooked_device.h"
 
 namespace {
 std::atomic<size_t> allocations = 0;
@@ -25,115 +21,6 @@ void operator delete(void* memory, size_t) noexcept { std::free(memory); }
 
 namespace gannet::test {
 namespace {
-
-// The reference, with hooks to watch it and to plant faults in it.
-class HookedDevice : public Device {
- public:
-  std::function<bool(const Command&)> accepts = [](const Command&) { return true; };
-  std::function<void(std::vector<Command>&)> on_compile = [](std::vector<Command>&) {};
-  std::function<bool(Plan&, const Step&)> on_run = [](Plan& plan, const Step& step) {
-    return plan.run(step);
-  };
-  std::function<void()> on_allocate = [] {};
-
-  const DeviceInfo& info() const override { return real_->info(); }
-  std::unique_ptr<Buffer> allocate(size_t bytes, Reader reader) override {
-    on_allocate();
-    return real_->allocate(bytes, reader);
-  }
-  std::unique_ptr<Weight> upload(const HostMatrix& matrix, Use use) override {
-    return real_->upload(matrix, use);
-  }
-  void write(Buffer& to, size_t at, std::span<const std::byte> from) override {
-    real_->write(to, at, from);
-  }
-  void read(const Buffer& from, size_t at, std::span<std::byte> to) override {
-    real_->read(from, at, to);
-  }
-  void copy(const Buffer& from, Buffer& to) override { real_->copy(from, to); }
-  void clear(Buffer& buffer) override { real_->clear(buffer); }
-  bool supports(const Command& command) const override { return accepts(command); }
-  std::unique_ptr<Plan> compile(std::span<const Command> commands) override {
-    std::vector<Command> own(commands.begin(), commands.end());
-    on_compile(own);
-    return std::make_unique<HookedPlan>(*this, real_->compile(own));
-  }
-
- private:
-  struct HookedPlan : Plan {
-    HookedPlan(HookedDevice& owner, std::unique_ptr<Plan> inner)
-        : device(owner), plan(std::move(inner)) {}
-    bool run(const Step& step) override { return device.on_run(*plan, step); }
-    std::vector<KernelTime> profile(const Step& step) override { return plan->profile(step); }
-
-    HookedDevice& device;
-    std::unique_ptr<Plan> plan;
-  };
-
-  std::unique_ptr<Device> real_ = open_reference_device();
-};
-
-struct Tiny {
-  explicit Tiny(const std::string& architecture) : file({.architecture = architecture}) {}
-
-  std::vector<float> cold(int length) { return logits_of(*model, first(length)); }
-  std::span<const Token> first(int count) const { return std::span(tokens).first(count); }
-  std::vector<Command> plan(int count, int outputs, const SessionOptions& options = {}) {
-    std::vector<Command> commands;
-    device.on_compile = [&](std::vector<Command>& made) { commands = made; };
-    Session(*model, options).evaluate(first(count), outputs);
-    device.on_compile = [](std::vector<Command>&) {};
-    return commands;
-  }
-  std::string error(const std::function<void()>& action) const {
-    const std::string message = error_of(action), prefix = file.file().name() + ": ";
-    return message.starts_with(prefix) ? message.substr(prefix.size()) : "unnamed: " + message;
-  }
-
-  HookedDevice device;
-  ModelFile file;
-  std::unique_ptr<Model> model = file.load(device);
-  std::vector<Token> tokens = some_tokens(300);
-};
-
-TEST(Planner, MakesFiveCommandsALayer) {
-  for (const std::string& architecture : plain_architectures) {
-    Tiny tiny(architecture);
-    EXPECT_EQ(tiny.plan(1, 1).size(), 5 * tiny.model->info().layers + 2) << architecture;
-    EXPECT_EQ(tiny.plan(9, 2).size(), 5 * tiny.model->info().layers + 2) << architecture;
-  }
-}
-
-TEST(Planner, ComputesOnlyTheRowsThatNeedLogitsAfterTheLastLookBack) {
-  Tiny tiny("llama");
-  std::vector<int> rows;
-  for (const Command& command : tiny.plan(9, 2)) rows.push_back(outputs(command)[0].rows);
-  EXPECT_EQ(rows, (std::vector{9, 9, 9, 9, 9, 9, 9, 9, 2, 2, 2, 2}));
-  EXPECT_EQ(tiny.plan(9, 0).size(), 8);
-}
-
-TEST(Planner, ReusesMemory) {
-  Tiny tiny("llama");
-  Session session(*tiny.model, {});
-  session.evaluate(tiny.first(100));
-  // The most that is alive at once is 512 floats a token, out of the 1,536 that are written.
-  EXPECT_LE(session.memory().activations, 100 * 700 * sizeof(float));
-}
-
-TEST(Planner, GivesTheSameAnswerWhicheverFusionsTheDeviceRefuses) {
-  for (const std::string& architecture : architectures) {
-    Tiny tiny(architecture);
-    const std::vector<float> unfused = logits_of(*tiny.model, tiny.first(7), {.fuse = false}, 3);
-    for (const char* refused : {"nothing", "+norm", "+residual", "+bias", "gated_linear", ", ",
-                                "+rope", "+gate", "+conv", "+input_gate"}) {
-      tiny.device.accepts = [&](const Command& command) {
-        return describe(command).find(refused) == std::string::npos;
-      };
-      EXPECT_EQ(logits_of(*tiny.model, tiny.first(7), {}, 3), unfused)
-          << architecture << " without " << refused;
-    }
-  }
-}
 
 TEST(Session, GivesTheSameAnswerInAnyBatches) {
   for (const std::string& architecture : architectures) {
@@ -368,78 +255,6 @@ TEST(SavedSession, IsRefusedIfDamaged) {
     EXPECT_EQ(error_of([&] { load(session, c.first); }), c.second);
     EXPECT_EQ(finish(session, tiny.first(15)), tiny.cold(15));
   }
-}
-
-// Makes the device's attention kernel wrong, in steps of one size alone.
-void plant_wrong_scale(HookedDevice& device, int tokens, float factor) {
-  device.on_compile = [=](std::vector<Command>& commands) {
-    for (Command& command : commands) {
-      auto* attention = std::get_if<Attention>(&command);
-      if (attention != nullptr && attention->output.rows == tokens) attention->scale *= factor;
-    }
-  };
-}
-
-TEST(Check, CatchesAWrongKernelAndBlamesNoOther) {
-  Tiny tiny("qwen35");
-  for (const int tokens : {40, 1}) {
-    plant_wrong_scale(tiny.device, tokens, 1.02f);
-    const std::vector<CheckPass> passes = tiny.file.check(tiny.device);
-    ASSERT_EQ(passes.size(), 2);
-    const CheckPass& wrong = passes[tokens == 1 ? 1 : 0];
-    EXPECT_FALSE(wrong.passed());
-    EXPECT_TRUE(passes[tokens == 1 ? 0 : 1].passed());
-    const CommandError blamed = wrong.first_failure.value_or(CommandError{});
-    EXPECT_EQ(blamed.command, "attention f16/f16 4/2x64 +norm +rope +gate");
-    EXPECT_EQ(blamed.index, 7);
-    EXPECT_EQ(std::ranges::count_if(wrong.worst, [](const auto& c) { return c.error > 0; }), 1);
-    EXPECT_GT(wrong.logit_error, 0);
-  }
-}
-
-TEST(Check, NamesTheKernelBehindLogitsThatAreNotFinite) {
-  Tiny tiny("llama");
-  plant_wrong_scale(tiny.device, 40, NAN);
-  const CheckPass pass = tiny.file.check(tiny.device).front();
-  EXPECT_EQ(pass.first_failure.value_or(CommandError{}).index, 2);
-  EXPECT_EQ(pass.logit_error, INFINITY);
-}
-
-// As in a trained model, one channel is far larger than the rest, and the weights ignore it.
-TinyModel with_an_outlier() {
-  TinyModel model({.format = Format::Q8_0});
-  std::vector<float> norm(128, 1);
-  norm[0] = 200;
-  model.set_values("output_norm.weight", {128}, norm);
-  std::vector<std::byte>& blocks = model.tensors["output.weight"].data;
-  for (size_t row = 0; row < blocks.size(); row += 4 * 34) blocks[row + 2] = std::byte{0};
-  return model;
-}
-
-TEST(Check, ExcusesRoundingOnlyIfAskedAndNeverAWrongProduct) {
-  const ModelFile file(with_an_outlier());
-  HookedDevice device;
-  std::vector<Command> planned;
-  device.on_compile = [&](std::vector<Command>& commands) { planned = commands; };
-  device.on_run = [&](Plan&, const Step& step) {
-    for (const Command& command : planned) reference::run(command, step, 32);
-    return true;
-  };
-  EXPECT_FALSE(file.check(device)[0].passed());
-  EXPECT_TRUE(file.check(device, {.allow_rounding = true})[0].passed());
-
-  device.on_compile = [&](std::vector<Command>& commands) {
-    planned = commands;
-    std::get<Linear>(planned.back()).norm.value().epsilon = 0.3f;
-  };
-  EXPECT_FALSE(file.check(device, {.allow_rounding = true})[0].passed());
-}
-
-TEST(Check, JudgesLogitsOnlyInFloat) {
-  HookedDevice device;
-  EXPECT_EQ(ModelFile({.format = Format::BF16}).check(device)[0].logit_limit, 1e-2);
-  EXPECT_FALSE(ModelFile({.format = Format::Q8_0}).check(device)[0].logit_limit);
-  EXPECT_FALSE((CheckPass{.logit_error = 0.011, .logit_limit = 1e-2}.passed()));
 }
 
 }  // namespace
