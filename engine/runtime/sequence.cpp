@@ -53,10 +53,12 @@ struct HashingReader {
     hash = hash_more(hash, std::as_bytes(values));
   }
   void check_hash() {
-    const uint64_t so_far = hash;
+    [[maybe_unused]] const uint64_t so_far = hash;
     uint64_t stored = 0;
     read(std::span(&stored, 1));
+#ifndef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION  // A fuzzer cannot forge a hash, but a person can.
     if (stored != so_far) fail("the saved session is damaged");
+#endif
   }
 };
 

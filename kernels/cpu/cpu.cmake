@@ -10,8 +10,12 @@ function(gannet_cpu_isa name layer lanes)
                              PRIVATE GANNET_ISA=${name} GANNET_ISA_${layer} GANNET_LANES=${lanes})
   target_compile_options(gannet_cpu_${name}
                          PRIVATE -O2 -ffp-contract=fast -fno-math-errno ${ARGN})
-  # Instrumenting the unrolled loops takes many minutes for each set.
-  target_compile_options(gannet_cpu_${name} PRIVATE $<$<CONFIG:Sanitize>:-fno-sanitize=all -g0>)
+  # Instrumenting the unrolled loops is slow, so one set stands for all: they share their indexing.
+  if(NOT name STREQUAL portable)
+    set_target_properties(gannet_cpu_${name} PROPERTIES UNSANITIZED ON)
+  elseif(GANNET_SANITIZERS)
+    target_compile_options(gannet_cpu_${name} PRIVATE -O1 -fno-sanitize=undefined)
+  endif()
   target_sources(gannet_kernels PRIVATE $<TARGET_OBJECTS:gannet_cpu_${name}>)
   set_property(GLOBAL APPEND PROPERTY GANNET_CPU_ISAS ${name})
 endfunction()

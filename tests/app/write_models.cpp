@@ -9,6 +9,7 @@ int main(int, char** argv) {
   const TinyModel plain({.context = 1 << 20});
   plain.write(folder / "plain.gguf");
   TinyModel({.context = 1 << 20, .seed = 2}).write(folder / "other.gguf");
+  TinyModel({.architecture = "lfm2", .context = 1 << 20}).write(folder / "hybrid.gguf");
   TinyModel({.chat_template = ""}).write(folder / "base.gguf");
   TinyModel({.chat_template = "\n{{ raise_exception('No') }}"}).write(folder / "raises.gguf");
 
