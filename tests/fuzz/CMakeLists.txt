@@ -11,5 +11,5 @@ set_target_properties(test_fuzz PROPERTIES SOURCES seeds_test.cpp)
 if(GANNET_SANITIZERS MATCHES fuzzer)
   add_executable(fuzzer)
   target_link_libraries(fuzzer PRIVATE gannet_fuzz_main gannet_fuzz_targets)
-  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)  # Our `main` wins over libFuzzer's.
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 endif()

@@ -3,28 +3,36 @@
 #include "tests/fuzz/targets.h"
 #include "tests/support/files.h"
 
-extern "C" int LLVMFuzzerRunDriver(int* argc, char*** argv, int (*run)(const uint8_t*, size_t));
+using namespace gannet::test;
 
-int main(int argc, char** argv) {
-  using namespace gannet::test;
-  static FuzzTarget chosen;
+namespace {
+FuzzTarget chosen;
+}
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
+extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
+  const int argc = *count;
+  char** argv = *arguments;
   for (const FuzzTarget& target : fuzz_targets()) {
     if (argc == 1) fmt::print("{}\n", target.name);
     if (argc > 2 && std::string_view(argv[1]) == target.name) chosen = target;
   }
   if (chosen.run == nullptr) {
     if (argc > 1) fmt::print(stderr, "fuzzer: name one of the targets, and then a folder\n");
-    return argc == 1 ? 0 : 2;
+    std::exit(argc == 1 ? 0 : 2);
   }
   int number = 0;
   for (const std::string& seed : chosen.seeds()) {
     write_file(fmt::format("{}/seed-{}", argv[2], number++), seed);
   }
   argv[1] = argv[0];
-  --argc;
-  ++argv;
-  return LLVMFuzzerRunDriver(&argc, &argv, [](const uint8_t* bytes, size_t size) {
-    error_of([&] { chosen.run({reinterpret_cast<const char*>(bytes), size}); });
-    return 0;
-  });
+  --*count;
+  ++*arguments;
+  return 0;
+}
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
+  error_of([&] { chosen.run({reinterpret_cast<const char*>(bytes), size}); });
+  return 0;
 }
