@@ -163,7 +163,10 @@ requires(Block::family == Family::Large && T > 1) GANNET_INLINE
             add_pairs(mins[t][p], weights[p].min_pair(pair), input[t].quant_sums + 2 * pair);
       }
     }
-    GANNET_FOR_TILE(t, p) block[t][p] -= to_floats(mins[t][p]) * weights[p].min_scale();
+    GANNET_FOR_TILE(t, p) {
+      make_opaque(block[t][p]);  // Or x86 and ARM may each fuse a different product.
+      block[t][p] -= to_floats(mins[t][p]) * weights[p].min_scale();
+    }
   }
   GANNET_FOR_TILE(t, p) sums[t][p] += block[t][p] * input[t].scales[0];
 }
