@@ -11,7 +11,8 @@
 namespace gannet {
 namespace {
 
-constexpr size_t max_plans = 4;  // A token, a full batch, and the ends of two prompts.
+constexpr size_t max_plans = 4;         // A token, a full batch, and the ends of two prompts.
+constexpr int least_halved_batch = 64;  // Smaller ones spend much of their time unpacking weights.
 
 bool all_finite(std::span<const float> values) {
   // Adding one to an exponent of all ones carries into the sign. Fixed runs become vector code.
@@ -69,7 +70,7 @@ class Session::Implementation {
     }
     std::span<float> unread = logits;
     for (int done = 0; done < total;) {
-      const int count = std::min(options_.batch, total - done);
+      const int count = next_batch(done, total);
       const int wanted = std::clamp(done + count - (total - outputs), 0, count);
       if (!step(tokens.subspan(done, count), wanted, cancel)) {
         logits.clear();
@@ -131,6 +132,15 @@ class Session::Implementation {
   };
 
   Device& device(int index) const { return *model_.devices()[index]; }
+
+  // Ranks work at once, but the first idles while the others finish a prompt's last batch. Halving
+  // that batch halves the wait.
+  int next_batch(int done, int total) const {
+    const int left = total - done;
+    const bool pipelined = device(int(memories_.size()) - 1).info().rank != 0;
+    const bool halved = pipelined && left <= options_.batch && left >= least_halved_batch;
+    return halved && done % options_.batch == 0 ? left / 2 : std::min(options_.batch, left);
+  }
 
   bool step(std::span<const Token> tokens, int outputs, const std::atomic<bool>* cancel) {
     if (cancel != nullptr && *cancel) return false;

@@ -29,7 +29,11 @@ TEST_P(Ranks, GiveOneDevicesLogits) {
   const Placement placement = fit(blueprint, choice, {}, {}).placement;
   EXPECT_NE(placement.layers.back(), 0);
   const Model model(std::move(blueprint), choice.devices, placement);
-  EXPECT_EQ(converse(model), converse(*file.load(*own)));
+  const auto whole = file.load(*own);
+  EXPECT_EQ(converse(model), converse(*whole));
+  const std::vector<Token> prompt = some_tokens(128);  // Its last batch is halved.
+  EXPECT_EQ(logits_of(model, prompt, {.batch = 64}, 40),
+            logits_of(*whole, prompt, {.batch = 64}, 40));
 }
 
 INSTANTIATE_TEST_SUITE_P(Each, Ranks,
