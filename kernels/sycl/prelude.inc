@@ -8,7 +8,7 @@
 #define LOCAL_VARIABLE static __local
 #define IR_ATTRIBUTE(name, value) [[__sycl_detail__::add_ir_attributes_function(name, value)]]
 #define KERNEL \
-  extern "C" IR_ATTRIBUTE("sycl-nd-range-kernel", 3) IR_ATTRIBUTE("sycl-sub-group-size", SUBGROUP)
+  extern "C" IR_ATTRIBUTE("sycl-nd-range-kernel", 3) [[sycl::reqd_sub_group_size(SUBGROUP)]]
 #ifdef USE_UNROLLING
 #define UNROLL _Pragma("unroll")
 #else
