@@ -30,6 +30,12 @@ int signed_byte(uint word, uint index) { return signed_bits(word, index * 8u, 8u
 float sigmoid(float x) { return 1.0f / (1.0f + native_exp(fmin(-x, 80.0f))); }
 float silu(float x) { return x * sigmoid(x); }
 
+// Of a running softmax whose peak may have risen. native_exp2(0) need not be 1, and a long context
+// would compound the error.
+float rescaling(float old_peak, float peak) {
+  return old_peak == peak ? 1.0f : native_exp2(old_peak - peak);
+}
+
 // In the order of gannet::Activation.
 float activate(float x) {
   if (ACTIVATION == 3u) return x * sigmoid(x * (1.59576912f + 0.07135482f * x * x));

@@ -92,7 +92,7 @@ void start_part(Thread me) {
 void raise_peaks(Thread me, SumMatrix highest) {
   highest = over_rows(me, highest, true);
   EACH_ELEMENT(e) {
-    float factor = native_exp2(ELEMENT(part.peaks, e) - ELEMENT(highest, e));
+    float factor = rescaling(ELEMENT(part.peaks, e), ELEMENT(highest, e));
     ELEMENT(part.totals, e) *= factor;
     UNROLL for (uint s = 0u; s < SUM_MATRICES; ++s) ELEMENT(part.sums[s], e) *= factor;
   }

@@ -47,7 +47,7 @@ void attend_to_tile(Thread me, uint base, bool masked) {
         scores[u] = !masked || sees(me, own_query(q), base + first + u) ? sum : NO_SCORE;
         peak = fmax(peak, scores[u]);
       }
-      float factor = native_exp2(part.peaks[q] - peak);
+      float factor = rescaling(part.peaks[q], peak);
       part.peaks[q] = peak;
       part.totals[q] *= factor;
       UNROLL for (uint u = 0u; u < RUN; ++u) {
