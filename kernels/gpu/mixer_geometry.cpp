@@ -33,9 +33,9 @@ FlashGeometry split_flash(const Hardware& hardware, const Attention& attention, 
     g.part_rows = tuned(hardware, "part_rows", attention.head_size / g.lanes <= 16 ? 2 : 1);
     g.tile_rows = g.threads / g.lanes * g.part_rows;
   }
-  for (g.tile_positions =
-           tuned(hardware, "tile_positions", hardware.is_software ? std::max(8, matrix.k) : 32);
-       ; g.tile_positions /= 2) {
+  // A split head's sums and queries leave registers for only one matrix of scores.
+  const int positions = hardware.is_software || splits > 1 ? std::max({8, matrix.k, matrix.n}) : 32;
+  for (g.tile_positions = tuned(hardware, "tile_positions", positions);; g.tile_positions /= 2) {
     g.shared_vectors = g.tile_positions * (pitch + value_pitch);
     if (hardware.has_matrices()) {
       g.shared_vectors += splits * g.tile_rows * (std::max(g.tile_positions / 8, matrix.n / 4) | 1);
@@ -95,9 +95,7 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
 
 FlashGeometry flash_geometry(const Hardware& hardware, const Attention& attention) {
   const MatrixShape& matrix = hardware.matrix;
-  // On an H100, splitting slows heads of 256 and the latent cache's 576.
-  const bool gains = attention.head_size > 256 && attention.latent_size == 0;
-  const int splits = tuned(hardware, "splits", gains ? 4 : 1);
+  const int splits = tuned(hardware, "splits", attention.head_size > 256 ? 4 : 1);
   if (hardware.has_matrices() && attention.head_size % (splits * std::max(matrix.k, 16)) == 0 &&
       attention.value_size() % (splits * std::max(matrix.n, 16)) == 0 &&
       splits * hardware.subgroup <= hardware.max_threads) {
