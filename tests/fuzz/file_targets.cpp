@@ -13,7 +13,6 @@ namespace gannet::test {
 namespace {
 
 namespace fs = std::filesystem;
-using Seeds = std::vector<std::string>;
 
 fs::path scratch(std::string_view name) {
   static const TempFolder folder;

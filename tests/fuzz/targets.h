@@ -8,9 +8,11 @@
 
 namespace gannet::test {
 
+using Seeds = std::vector<std::string>;
+
 struct FuzzTarget {
   const char* name;
-  std::vector<std::string> (*seeds)();  // Good inputs, of which `run` refuses none.
+  Seeds (*seeds)();  // Good inputs, of which `run` refuses none.
   // May throw Error. Any other exception, a crash or a hang is a fault.
   void (*run)(std::string_view input);
 };

@@ -11,8 +11,6 @@
 namespace gannet::test {
 namespace {
 
-using Seeds = std::vector<std::string>;
-
 struct PinnedTokenizer {
   explicit PinnedTokenizer(std::string_view pre) : keys(pinned_keys(pre)) {}
 

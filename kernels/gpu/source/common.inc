@@ -27,7 +27,8 @@ float low_half(uint word) { return unpack_halves(word).x; }
 float high_half(uint word) { return unpack_halves(word).y; }
 int signed_byte(uint word, uint index) { return signed_bits(word, index * 8u, 8u); }
 
-float sigmoid(float x) { return 1.0f / (1.0f + native_exp(fmin(-x, 80.0f))); }
+#define SIGMOID_BY(exponential, x) (1.0f / (1.0f + exponential(fmin(-(x), 80.0f))))
+float sigmoid(float x) { return SIGMOID_BY(native_exp, x); }
 float silu(float x) { return x * sigmoid(x); }
 
 // Of a running softmax whose peak may have risen. native_exp2(0) need not be 1, and a long context
