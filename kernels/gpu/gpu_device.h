@@ -11,7 +11,8 @@ namespace gannet::gpu {
 
 class GpuDevice : public Device {
  public:
-  static constexpr size_t most_sent_bytes = 16 << 20;
+  // Holds a header and a tile of the longest rows, which are 524,288 floats.
+  static constexpr size_t most_sent_bytes = 17 << 20;
   using Producer = std::function<void(std::byte*)>;
 
   GpuDevice(DeviceInfo info, Hardware hardware)

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "kernels/arithmetic.h"
+#include "kernels/gpu/gpu_device.h"
 #include "tests/kernels/copy_test.h"
 #include "tests/kernels/expert_test.h"
 #include "tests/kernels/rig.h"
@@ -35,6 +36,19 @@ void get_rows(Rig& rig, Format format) {
     rig.strided = use == Device::Use::Both;
     rig.run({1, 1, 33}, [&] { return Commands{GetRows{table, rig.output(columns)}}; });
   }
+}
+
+// As long as a layer of Qwen3.5's recurrent state.
+void get_rows_long(Device& device) {
+  constexpr int columns = 524'288;
+  auto* gpu = dynamic_cast<gpu::GpuDevice*>(&device);
+  if (gpu != nullptr && gpu->hardware().largest_buffer < gpu::GpuDevice::most_sent_bytes) {
+    GTEST_SKIP() << "the imitated buffers are smaller than one row";
+  }
+  Rig rig(device);
+  rig.limit = f32_limit;
+  const Weight* table = rig.weight(Format::F32, 2, columns, Device::Use::Lookup);
+  rig.run({1}, [&] { return Commands{GetRows{table, rig.output(columns)}}; });
 }
 
 void run_linear(Rig& rig, const Weight* weight, const std::vector<int>& steps,
@@ -447,6 +461,7 @@ std::vector<DeviceTest> suite() {
   std::vector<DeviceTest> tests = copy_tests();
   std::ranges::copy(expert_tests(), std::back_inserter(tests));
   tests.push_back({"buffers", buffers});
+  tests.push_back({"get_rows_long", get_rows_long});
   const auto add = [&](const std::string& name, auto test, auto... arguments) {
     tests.push_back({name, [=](Device& device) {
                        Rig rig(device);
