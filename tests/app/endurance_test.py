@@ -39,7 +39,7 @@ class OnTheCpu(ProgramTest):
             self.assertEqual(json.loads(out)["generated_tokens"], tokens)
             return most
 
-        peak(300)  # Compiling kernels takes memory, and is done only once.
+        peak(4096)  # Compiling kernels takes memory, once. A long cache has kernels of its own.
         self.assert_only_the_cache_grew(peak(300), peak(32768), 32768)
 
     def test_a_chat_of_200_turns(self) -> None:
