@@ -9,7 +9,7 @@
 #define IR_ATTRIBUTE(name, value) [[__sycl_detail__::add_ir_attributes_function(name, value)]]
 #define KERNEL \
   extern "C" IR_ATTRIBUTE("sycl-nd-range-kernel", 3) [[sycl::reqd_sub_group_size(SUBGROUP)]]
-#ifdef USE_UNROLLING
+#ifdef ON_GPU
 #define UNROLL _Pragma("unroll")
 #else
 #define UNROLL
@@ -79,11 +79,18 @@ uint insert_bits(uint word, uint field, uint at, uint count) {
   return word ^ ((word ^ field << at) & ((1u << count) - 1u) << at);
 }
 
-// Intel's GPU compiler makes one instruction of this form.
+// The first form is meant to become a GPU's one instruction. On the CPU runtime it is twice as slow.
 int native_dot4(uint a, uint b, int sum) {
+#ifdef ON_GPU
   auto x = __builtin_bit_cast(Vector<signed char, 4>, a);
   auto y = __builtin_bit_cast(Vector<signed char, 4>, b);
   return x.x * y.x + x.y * y.y + x.z * y.z + x.w * y.w + sum;
+#else
+  _Pragma("unroll") for (uint at = 0u; at < 32u; at += 8u) {
+    sum += signed_bits(a, at, 8u) * signed_bits(b, at, 8u);
+  }
+  return sum;
+#endif
 }
 
 // Threads.

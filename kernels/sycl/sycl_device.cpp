@@ -120,7 +120,7 @@ class SyclDevice : public gpu::GpuDevice {
 
   void prepare(std::span<const gpu::Launch> launches) override {
     std::vector<std::string> macros;
-    if (!hardware().is_software) macros.emplace_back("USE_UNROLLING");
+    if (!hardware().is_software) macros.emplace_back("ON_GPU");
     gpu::build_missing(kernels_, launches, [&](const gpu::Launch& launch) {
       return attempt("build the kernel " + launch.kernel.name, [&] {
         return queue_->build(gpu::program_text(launch, hardware().subgroup, macros, "prelude.inc"));
