@@ -20,16 +20,18 @@ SourceFiles& source_files();
 std::string program_text(const Launch& launch, int subgroup, const std::vector<std::string>& macros,
                          const std::string& prelude);
 
-// Calls `build` on many threads, once for each kernel of the launches that `built` lacks.
+// Calls `build` once for each kernel of the launches that `built` lacks, on up to `threads`
+// threads.
 template <typename Built, typename Build>
-void build_missing(std::map<Kernel, Built>& built, std::span<const Launch> launches, Build build) {
+void build_missing(std::map<Kernel, Built>& built, std::span<const Launch> launches, Build build,
+                   int threads = int(std::thread::hardware_concurrency())) {
   std::map<Built*, const Launch*> missing;
   for (const Launch& launch : launches) {
     Built& entry = built[launch.kernel];
     if (!entry) missing[&entry] = &launch;
   }
   const std::vector<std::pair<Built*, const Launch*>> list(missing.begin(), missing.end());
-  run_in_parallel(int(list.size()), int(std::thread::hardware_concurrency()),
+  run_in_parallel(int(list.size()), threads,
                   [&](int i) { *list[i].first = build(*list[i].second); });
 }
 

@@ -1,7 +1,5 @@
 #include "kernels/opencl/programs.h"
 
-#include <mutex>
-
 #include "kernels/error.h"
 #include "kernels/gpu/disk_cache.h"
 #include "kernels/gpu/program_text.h"
@@ -34,11 +32,9 @@ void BoundKernel::enqueue(cl_command_queue queue, cl_event* done) const {
 void Programs::prepare(std::span<const gpu::Launch> launches) {
   // Oclgrind's compiler crashes if two threads use it, though OpenCL allows that.
   const bool one_at_a_time = context_.adapter().report.name.starts_with("Oclgrind");
-  std::mutex turn;
-  gpu::build_missing(programs_, launches, [&](const gpu::Launch& launch) {
-    const auto lock = one_at_a_time ? std::unique_lock(turn) : std::unique_lock<std::mutex>();
-    return build(launch);
-  });
+  gpu::build_missing(
+      programs_, launches, [&](const gpu::Launch& launch) { return build(launch); },
+      one_at_a_time ? 1 : int(std::thread::hardware_concurrency()));
 }
 
 Owned<cl_program> Programs::build(const gpu::Launch& launch) const {
