@@ -1,24 +1,35 @@
 #include "kernels/opencl/transfers.h"
 
+#include <bit>
+
 #include "kernels/arithmetic.h"
 
 namespace gannet::opencl {
 
-Transfers::Transfers(const Context& context) : context_(context) {
+Transfers::~Transfers() { unpin(); }
+
+// Pinning only what is used matters most under Oclgrind, which after each kernel clears 48 bytes
+// of its own for each byte of every buffer.
+void Transfers::widen_lanes(size_t bytes) {
+  if (bytes <= lane_bytes_) return;
+  unpin();
   constexpr std::string_view action = "pin memory for transfers";
-  const size_t bytes = sent_.size() * lane_bytes;
-  pinned_ =
-      make(action, cl().CreateBuffer, context.handle(), CL_MEM_ALLOC_HOST_PTR, bytes, nullptr);
+  const size_t lane = std::min(std::bit_ceil(bytes), widest_lane), all = sent_.size() * lane;
+  pinned_ = make(action, cl().CreateBuffer, context_.handle(), CL_MEM_ALLOC_HOST_PTR, all, nullptr);
   cl_int status = CL_SUCCESS;
-  mapped_ = static_cast<std::byte*>(cl().EnqueueMapBuffer(context.queue(), pinned_.get(), CL_TRUE,
-                                                          CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0,
+  mapped_ = static_cast<std::byte*>(cl().EnqueueMapBuffer(context_.queue(), pinned_.get(), CL_TRUE,
+                                                          CL_MAP_READ | CL_MAP_WRITE, 0, all, 0,
                                                           nullptr, nullptr, &status));
   check(status, action);
+  lane_bytes_ = lane;
 }
 
-Transfers::~Transfers() {
+void Transfers::unpin() {
+  if (lane_bytes_ == 0) return;
   cl().EnqueueUnmapMemObject(context_.queue(), pinned_.get(), mapped_, 0, nullptr, nullptr);
   cl().Finish(context_.queue());
+  pinned_.reset();
+  lane_bytes_ = 0;
 }
 
 cl_mem Transfers::handle_of(const Buffer& buffer) const {
@@ -27,8 +38,9 @@ cl_mem Transfers::handle_of(const Buffer& buffer) const {
 
 void Transfers::send(const Buffer& to, size_t offset, size_t bytes,
                      const gpu::GpuDevice::Producer& produce) {
+  widen_lanes(bytes);
   const size_t lane = turn_++ % sent_.size();
-  std::byte* staging = mapped_ + lane * lane_bytes;
+  std::byte* staging = mapped_ + lane * lane_bytes_;
   wait_for(sent_[lane]);
   produce(staging);
   cl_event done = nullptr;
@@ -40,8 +52,9 @@ void Transfers::send(const Buffer& to, size_t offset, size_t bytes,
 }
 
 void Transfers::read(const Buffer& from, size_t offset, std::span<std::byte> to) {
-  for (size_t done = 0; done < to.size(); done += lane_bytes) {
-    const size_t bytes = std::min(lane_bytes, to.size() - done);
+  for (size_t done = 0; done < to.size(); done += widest_lane) {
+    const size_t bytes = std::min(widest_lane, to.size() - done);
+    widen_lanes(bytes);
     check(cl().EnqueueReadBuffer(context_.queue(), handle_of(from), CL_TRUE, offset + done, bytes,
                                  mapped_, 0, nullptr, nullptr),
           "read from the GPU");

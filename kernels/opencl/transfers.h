@@ -9,7 +9,7 @@ namespace gannet::opencl {
 
 class Transfers {
  public:
-  explicit Transfers(const Context& context);
+  explicit Transfers(const Context& context) : context_(context) {}
   Transfers(const Transfers&) = delete;
   Transfers& operator=(const Transfers&) = delete;
   ~Transfers();
@@ -19,13 +19,16 @@ class Transfers {
   void clear(const Buffer& buffer);
 
  private:
-  static constexpr size_t lane_bytes = gpu::GpuDevice::most_sent_bytes;
+  static constexpr size_t widest_lane = gpu::GpuDevice::most_sent_bytes;
 
+  void widen_lanes(size_t bytes);
+  void unpin();
   cl_mem handle_of(const Buffer& buffer) const;
 
   const Context& context_;
   Owned<cl_mem> pinned_;  // Two lanes, which sends use in turn.
   std::byte* mapped_ = nullptr;
+  size_t lane_bytes_ = 0;
   std::array<Owned<cl_event>, 2> sent_;
   size_t turn_ = 0;
 };

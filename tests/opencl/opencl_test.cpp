@@ -7,6 +7,7 @@
 #include "kernels/opencl/adapter.h"
 #include "tests/support/devices.h"
 #include "tests/support/files.h"
+#include "tests/support/random.h"
 
 namespace gannet::opencl {
 namespace {
@@ -117,6 +118,21 @@ TEST_F(OpenClDevice, AFailedBuildShowsTheCompilersLog) {
   const gpu::Launch launch{{"broken", {{gpu::THREADS, 1}}}, gpu::CopyArguments{}, {1, 1, 1}};
   EXPECT_THAT([&] { dynamic_cast<gpu::GpuDevice&>(*device).enqueue(launch); },
               ThrowsMessage<Error>(AllOf(HasSubstr("kernel broken"), HasSubstr("no_such_name"))));
+}
+
+TEST_F(OpenClDevice, WritesArriveWhileLongerOnesPinMoreMemory) {
+  test::Random random;
+  std::vector<std::pair<std::vector<float>, std::unique_ptr<Buffer>>> written;
+  for (const size_t count : {1, 1, 1000, 3, 70'000, 5'000'000}) {  // The last takes two sends.
+    const auto& [values, buffer] = written.emplace_back(
+        random.values(count, -1, 1), device->allocate(4 * count, Device::Reader::Device));
+    device->write(*buffer, 0, std::as_bytes(std::span(values)));
+  }
+  for (const auto& [values, buffer] : written) {
+    std::vector<float> found(values.size());
+    device->read(*buffer, 0, std::as_writable_bytes(std::span(found)));
+    EXPECT_TRUE(found == values) << values.size() << " floats";
+  }
 }
 
 TEST_F(OpenClDevice, TooLargeABufferIsAnError) {
