@@ -27,9 +27,9 @@ struct Group {
   std::string bytes;
 };
 
-Recognizer compile(std::string_view gbnf) {
+Recognizer compile(std::string_view gbnf, size_t most_moves) {
   try {
-    return Recognizer(grammar::Network(grammar::parse_gbnf(gbnf)));
+    return Recognizer(grammar::Network(grammar::parse_gbnf(gbnf)), most_moves);
   } catch (const Error& error) {
     fail("cannot use the grammar: {}", error.what());
   }
@@ -41,8 +41,8 @@ class Constraint::State {
  public:
   using Bits = std::vector<uint64_t>;
 
-  State(const Tokenizer& tokenizer, std::string_view gbnf)
-      : tokenizer_(tokenizer), recognizer_(compile(gbnf)) {}
+  State(const Tokenizer& tokenizer, std::string_view gbnf, size_t most_moves)
+      : tokenizer_(tokenizer), recognizer_(compile(gbnf, most_moves)) {}
 
   Recognizer::State after(Token token) {
     if (tokenizer_.is_end(token)) {
@@ -55,10 +55,12 @@ class Constraint::State {
   void accept(Token token) {
     current_ = after(token);
     assert(current_ != Recognizer::kRejected);
+    recognizer_.renew_budget();
   }
 
   void reset() {
     current_ = Recognizer::kStart;
+    recognizer_.renew_budget();
     if (recognizer_.memory() > kKeptBetweenReplies) {
       recognizer_.forget();
       masks_.clear();
@@ -109,8 +111,8 @@ class Constraint::State {
   std::unordered_map<Recognizer::State, Bits> masks_;
 };
 
-Constraint::Constraint(const Tokenizer& tokenizer, std::string_view gbnf)
-    : state_(std::make_unique<State>(tokenizer, gbnf)) {}
+Constraint::Constraint(const Tokenizer& tokenizer, std::string_view gbnf, size_t most_moves)
+    : state_(std::make_unique<State>(tokenizer, gbnf, most_moves)) {}
 
 Constraint::~Constraint() = default;
 

@@ -14,7 +14,8 @@ class Constraint {
  public:
   // `gbnf` is a grammar with a rule named `root`: see json_schema.h for one way to get one.
   // Throws if it is malformed. `tokenizer` must outlive the constraint.
-  Constraint(const Tokenizer& tokenizer, std::string_view gbnf);
+  // Any call throws once the choice of one token has taken the recognizer `most_moves`.
+  Constraint(const Tokenizer& tokenizer, std::string_view gbnf, size_t most_moves = 100'000'000);
   ~Constraint();
 
   // An end token is allowed once the text is complete. Other control tokens never are.

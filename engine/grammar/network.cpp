@@ -70,6 +70,10 @@ class Builder {
       start = add({.kind = Node::Kind::Fork, .next = next});
       const int32_t body = build(item, start);
       nodes_[start].other = body;
+      if (least > 0) {  // The loop is the last copy too, or else each nested + would double it.
+        start = body;
+        --least;
+      }
     }
     for (int i = least; i < most; ++i) start = fork(next, build(item, start));
     for (int i = 0; i < least; ++i) start = build(item, start);

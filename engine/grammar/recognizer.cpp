@@ -11,10 +11,12 @@ namespace {
 using Kind = Network::Node::Kind;
 
 constexpr size_t kMaxMemory = size_t(512) << 20;
+constexpr size_t kScansAMove = 32;  // Looking at an item is that much cheaper than following one.
 
 }  // namespace
 
-Recognizer::Recognizer(Network network) : network_(std::move(network)) {
+Recognizer::Recognizer(Network network, size_t most_moves)
+    : network_(std::move(network)), most_moves_(most_moves) {
   std::array<bool, 257> starts_class{true};
   for (const Network::Node& node : network_.nodes) {
     if (node.kind == Kind::Byte) starts_class[node.low] = starts_class[node.high + 1] = true;
@@ -31,6 +33,7 @@ void Recognizer::forget() {
   states_.clear();
   transitions_.clear();
   memory_ = 0;
+  renew_budget();
   intern({});
   Items start = close({{network_.starts.front(), kOutside, 0}});
   const auto only_calls = [&](const Item& item) {
@@ -45,6 +48,7 @@ bool Recognizer::is_complete(State state) const {
 }
 
 Recognizer::State Recognizer::add_transition(State from, uint8_t byte) {
+  spend(states_[from]->size() / kScansAMove);
   Items taken;
   for (const Item& item : *states_[from]) {
     const Network::Node& node = network_.nodes[item.node];
@@ -61,11 +65,17 @@ Recognizer::Item Recognizer::advanced(const Item& item, State holder) const {
   return {network_.nodes[item.node].next, item.origin == kHere ? holder : item.origin, item.rule};
 }
 
+void Recognizer::spend(size_t moves) {
+  moves_ += moves;
+  if (moves_ > most_moves_) fail("the grammar is too ambiguous to follow in {} moves", most_moves_);
+}
+
 // Follows every move that takes no byte.
-Recognizer::Items Recognizer::close(Items pending) const {
+Recognizer::Items Recognizer::close(Items pending) {
   Items kept;
   std::set<Item> seen;
   const auto resume_callers = [&](const Items& items, State holder, int32_t rule) {
+    spend(items.size() / kScansAMove);
     for (const Item& caller : items) {
       const Network::Node& node = network_.nodes[caller.node];
       if (node.kind == Kind::Call && node.other == rule)
@@ -75,6 +85,7 @@ Recognizer::Items Recognizer::close(Items pending) const {
   while (!pending.empty()) {
     const Item item = pending.back();
     pending.pop_back();
+    spend(1);
     if (!seen.insert(item).second) continue;
     const Network::Node& node = network_.nodes[item.node];
     if (node.kind == Kind::Fork) {

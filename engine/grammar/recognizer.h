@@ -19,7 +19,8 @@ class Recognizer {
   using State = int32_t;
   static constexpr State kRejected = 0, kStart = 1;
 
-  explicit Recognizer(Network network);
+  // after() throws once it has made `most_moves` through the network since renew_budget().
+  Recognizer(Network network, size_t most_moves);
 
   State after(State state, std::string_view bytes) {
     for (size_t i = 0; i < bytes.size() && state != kRejected; ++i) {
@@ -30,6 +31,7 @@ class Recognizer {
     return state;
   }
   bool is_complete(State state) const;
+  void renew_budget() { moves_ = 0; }
 
   size_t memory() const { return memory_; }  // In bytes, roughly. It only grows, until forget().
   void forget();                             // Only kRejected and kStart stay valid.
@@ -57,7 +59,8 @@ class Recognizer {
   }
   State add_transition(State from, uint8_t byte);
   Item advanced(const Item& item, State holder) const;
-  Items close(Items pending) const;
+  void spend(size_t moves);
+  Items close(Items pending);
   State intern(Items items);
 
   Network network_;
@@ -67,6 +70,8 @@ class Recognizer {
   std::vector<const Items*> states_;
   std::vector<State> transitions_;  // By state, then by class.
   size_t memory_ = 0;
+  size_t moves_ = 0;
+  size_t most_moves_;
 };
 
 }  // namespace gannet::grammar

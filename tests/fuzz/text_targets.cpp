@@ -66,7 +66,7 @@ Seeds grammar_seeds() {
 void run_grammar(std::string_view input) {
   static const PinnedTokenizer pinned("qwen35");
   const Tokenizer& tokenizer = pinned.tokenizer;
-  Constraint constraint(tokenizer, input);
+  Constraint constraint(tokenizer, input, 200'000);  // The usual limit would take minutes here.
   std::minstd_rand random(input.size() + 1);
   for (int step = 0; step < 8; ++step) {
     std::vector<float> logits(tokenizer.size());

@@ -17,7 +17,7 @@ using grammar::Recognizer;
 class Language {
  public:
   explicit Language(std::string_view gbnf)
-      : recognizer_(grammar::Network(grammar::parse_gbnf(gbnf))) {}
+      : recognizer_(grammar::Network(grammar::parse_gbnf(gbnf)), SIZE_MAX) {}
 
   bool has(std::string_view text) {
     return recognizer_.is_complete(recognizer_.after(Recognizer::kStart, text));
@@ -49,6 +49,7 @@ TEST(Gbnf, MatchesItsLanguage) {
       {R"g(root ::= | "(" root ")" root)g", {"", "(()())()"}, {"(", "())"}},
       {R"(root ::= root "+" root | "1")", {"1", "1+1+1+1"}, {"1+", "+1"}},
       {R"(root ::= a a "x" a  a ::= b b  b ::= "y"?)", {"x", "yyyyxyy"}, {"yyyyyx", "xyyy"}},
+      {R"(root ::= ("a"+ "b"){2,} ("c"?)+)", {"abaab", "abababcc"}, {"ab", "abb", "abac"}},
       {R"(root ::= a ("b"?)* a ::= a | root "c" | "d")", {"d", "dbbcb"}, {"c"}},
   };
   for (const Case& c : cases) {
@@ -87,6 +88,11 @@ TEST(Gbnf, RepetitionAddsNoStates) {
     EXPECT_TRUE(language.has(std::string(1000, 'a')));
     EXPECT_EQ(language.memory(), memory) << gbnf;
   }
+}
+
+TEST(Gbnf, NestedLoopsAreNotWrittenOut) {
+  const grammar::Network network(grammar::parse_gbnf("root ::= [a]" + std::string(90, '+')));
+  EXPECT_LT(network.nodes.size(), 100);
 }
 
 TEST(Gbnf, RefusesWhatIsMalformed) {
@@ -211,6 +217,16 @@ TEST_F(Constrained, EndsOnlyWhenCompleteAndNeverWritesAControlToken) {
   EXPECT_FALSE(constraint.allows(kBos));
   constraint.accept(tokenizer_.encode("\xC3").front());
   EXPECT_FALSE(constraint.allows(kEos));
+}
+
+TEST_F(Constrained, EachTokenHasItsOwnLimitOnWork) {
+  std::vector<float> logits(tokenizer_.size());
+  Constraint ambiguous(tokenizer_, "root ::= .{0,50}{0,50}", 50'000);
+  expect_cause(error_of([&] { ambiguous.mask(logits); }), "too ambiguous to follow in 50000 moves");
+
+  Constraint plain(tokenizer_, "root ::= .{0,5000}", 50'000);
+  for (int i = 0; i < 5000; ++i) plain.accept(tokenizer_.encode("a").front());
+  EXPECT_FALSE(plain.allows(tokenizer_.encode("a").front()));
 }
 
 TEST_F(Constrained, ADeadEndIsAnError) {
