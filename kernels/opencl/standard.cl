@@ -20,6 +20,13 @@ uint pack_halves(float2 pair) {
   vstore_half2_rte(pair, 0, (__private half*)bits.halves);
   return bits.word;
 }
+
+// Each such conversion goes by way of memory, so the inner loops take eight values at a time.
+#define UNPACKS_EIGHT
+float8 unpack_eight_halves(uint4 words) {
+  union { uint4 words; ushort halves[8]; } bits = {words};
+  return vload_half8(0, (const __private half*)bits.halves);
+}
 #endif
 
 #ifdef INTEGER_DOT

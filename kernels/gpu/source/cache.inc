@@ -43,8 +43,13 @@ uint4 halves_of(Piece piece) {
 }
 
 Piece piece_of(uint4 halves) {
+#ifdef UNPACKS_EIGHT
+  float8 values = unpack_eight_halves(halves);
+  return make_piece(values.lo, values.hi);
+#else
   return make_piece(make_float4(unpack_halves(halves.x), unpack_halves(halves.y)),
                     make_float4(unpack_halves(halves.z), unpack_halves(halves.w)));
+#endif
 }
 
 uint piece_bytes(uint format) {
@@ -130,9 +135,10 @@ void store_piece(Address cache, uint format, uint position, uint head, uint piec
   }
 }
 
-// The first position that `position` sees.
+// The first position that `position` sees. With a comparison in place of umin(), this compiles to
+// an instruction that Oclgrind lacks.
 uint first_seen(uint position) {
-  return WINDOW != 0u && position >= WINDOW ? position + 1u - WINDOW : 0u;
+  return WINDOW == 0u ? 0u : position + 1u - umin(position + 1u, WINDOW);
 }
 
 // Writes value `column` of a token's result.

@@ -25,5 +25,10 @@ float dot2(uint a, uint b, float sum) {
 }
 
 float dot8(uint4 a, uint4 b, float sum) {
+#ifdef UNPACKS_EIGHT
+  float8 products = unpack_eight_halves(a) * unpack_eight_halves(b);
+  return sum + dot(products.lo + products.hi, make_float4(1.0f));
+#else
   return dot2(a.w, b.w, dot2(a.z, b.z, dot2(a.y, b.y, dot2(a.x, b.x, sum))));
+#endif
 }
