@@ -79,19 +79,16 @@ uint insert_bits(uint word, uint field, uint at, uint count) {
   return word ^ ((word ^ field << at) & ((1u << count) - 1u) << at);
 }
 
-// The first form is meant to become a GPU's one instruction. On the CPU runtime it is twice as slow.
-int native_dot4(uint a, uint b, int sum) {
 #ifdef ON_GPU
+// This is meant to become one instruction.
+int native_dot4(uint a, uint b, int sum) {
   auto x = __builtin_bit_cast(Vector<signed char, 4>, a);
   auto y = __builtin_bit_cast(Vector<signed char, 4>, b);
   return x.x * y.x + x.y * y.y + x.z * y.z + x.w * y.w + sum;
-#else
-  _Pragma("unroll") for (uint at = 0u; at < 32u; at += 8u) {
-    sum += signed_bits(a, at, 8u) * signed_bits(b, at, 8u);
-  }
-  return sum;
-#endif
 }
+#else
+#define NO_NATIVE_DOT4  // On the CPU runtime, dot4's plain loop is twice as fast.
+#endif
 
 // Threads.
 extern "C" const Vector<ulong, 3> __spirv_BuiltInLocalInvocationId, __spirv_BuiltInWorkgroupId,

@@ -2,7 +2,7 @@
 
 // sum + the dot product of two sets of four signed bytes.
 int dot4(uint a, uint b, int sum) {
-#ifdef INTEGER_DOT
+#if defined(INTEGER_DOT) && !defined(NO_NATIVE_DOT4)
   return native_dot4(a, b, sum);
 #else
   UNROLL for (uint i = 0u; i < 4u; ++i) sum += signed_byte(a, i) * signed_byte(b, i);
