@@ -12,6 +12,11 @@ namespace {
 // Positions are 32 bits wide, and spelling a byte can triple it.
 constexpr size_t kMaxTextBytes = 1 << 30;
 
+constexpr std::string_view kTurnMarkers[] = {
+    "<|im_start|>", "<|start_header_id|>", "<|header_start|>", "<|start_of_role|>",
+    "[INST]",       "<start_of_turn>",     "<|turn>",          "<|START_OF_TURN_TOKEN|>",
+    "<|user|>",     "<|im_user|>",         "<|start|>",        "<\uFF5CUser\uFF5C>"};
+
 std::unique_ptr<Encoding> make_encoding(const gguf::Metadata& metadata,
                                         const Vocabulary& vocabulary) {
   const std::string_view model = metadata.string("tokenizer.ggml.model").value_or("");
@@ -39,6 +44,9 @@ Tokenizer::Tokenizer(const gguf::Metadata& metadata)
   for (const auto& token : {eos_, vocabulary_->named("eot"), vocabulary_->named("eom")}) {
     if (token && !is_end(*token)) end_tokens_.push_back(*token);
   }
+  for (const int64_t id : metadata.integers("tokenizer.ggml.suppress_tokens")) {
+    if (id >= 0 && id < size()) suppressed_tokens_.push_back(Token(id));
+  }
 }
 
 Tokenizer::~Tokenizer() = default;
@@ -46,6 +54,19 @@ Tokenizer::~Tokenizer() = default;
 int Tokenizer::size() const { return vocabulary_->size(); }
 
 bool Tokenizer::is_end(Token token) const { return std::ranges::count(end_tokens(), token) > 0; }
+
+bool Tokenizer::has_chat_tokens() const {
+  return std::ranges::any_of(
+      kTurnMarkers, [&](std::string_view marker) { return find_special(marker).has_value(); });
+}
+
+std::optional<Token> Tokenizer::find_special(std::string_view spelling) const {
+  return vocabulary_->find_special(spelling);
+}
+
+size_t Tokenizer::fewest_tokens(std::string_view text) const {
+  return text.size() / vocabulary_->longest_spelling();
+}
 
 std::vector<Token> Tokenizer::encode(std::string_view text, const EncodeOptions& options) const {
   std::vector<Token> tokens = encode_as_written(MarkedText(text, !options.parse_special));
@@ -78,7 +99,7 @@ std::vector<Token> Tokenizer::encode_as_written(const MarkedText& text) const {
   const std::string_view bytes = text.bytes();
   std::vector<Token> tokens;
   size_t at = 0;
-  for (const auto& [start, length, token] : vocabulary_->find_special(text)) {
+  for (const auto& [start, length, token] : vocabulary_->match_special(text)) {
     if (start > at) encoding_->encode(bytes.substr(at, start - at), tokens);
     tokens.push_back(token);
     at = start + length;

@@ -31,10 +31,18 @@ class Tokenizer {
   std::optional<Token> bos() const { return bos_; }
   std::optional<Token> eos() const { return eos_; }
   bool adds_bos() const { return adds_bos_; }
-  std::span<const Token> end_tokens() const {
-    return end_tokens_;
-  }  // Each of these ends a generation.
+  // Each of these ends a generation.
+  std::span<const Token> end_tokens() const { return end_tokens_; }
   bool is_end(Token token) const;
+  // The model's makers ask that these are never sampled.
+  std::span<const Token> suppressed_tokens() const { return suppressed_tokens_; }
+  // Whether the vocabulary has a token that starts a turn, such as <|im_start|> or [INST].
+  bool has_chat_tokens() const;
+  // The control or user-defined token that is spelled exactly so.
+  std::optional<Token> find_special(std::string_view spelling) const;
+
+  // No way of encoding `text` gives fewer tokens. It is far quicker than encoding.
+  size_t fewest_tokens(std::string_view text) const;
 
   // Takes any bytes. The result never has two BOS at its start because one was added.
   std::vector<Token> encode(std::string_view text, const EncodeOptions& options = {}) const;
@@ -51,7 +59,7 @@ class Tokenizer {
   std::unique_ptr<const Vocabulary> vocabulary_;
   std::unique_ptr<const Encoding> encoding_;
   std::optional<Token> bos_, eos_;
-  std::vector<Token> end_tokens_;
+  std::vector<Token> end_tokens_, suppressed_tokens_;
   bool adds_bos_ = false;
   bool adds_eos_ = false;
 };

@@ -47,6 +47,7 @@ Vocabulary::Vocabulary(const gguf::Metadata& metadata)
   read_types();
   find_spelled_ends();
   for (Token token = 0; token < size(); ++token) {
+    longest_spelling_ = std::max(longest_spelling_, spelling(token).size());
     if (!is_special(token) || spelling(token).empty()) continue;
     special_sizes_.insert(spelling(token).size());
     special_first_bytes_.set(uint8_t(spelling(token).front()));
@@ -91,7 +92,12 @@ std::optional<Token> Vocabulary::find_plain(std::string_view text) const {
   return token && !is_control(*token) ? token : std::nullopt;
 }
 
-std::vector<Vocabulary::Match> Vocabulary::find_special(const MarkedText& text) const {
+std::optional<Token> Vocabulary::find_special(std::string_view text) const {
+  const auto token = index_.find(text);
+  return token && is_special(*token) ? token : std::nullopt;
+}
+
+std::vector<Vocabulary::Match> Vocabulary::match_special(const MarkedText& text) const {
   const std::string_view bytes = text.bytes();
   std::vector<size_t> starts;
   for (size_t i = 0; i < bytes.size(); ++i) {

@@ -42,10 +42,12 @@ class Vocabulary {
 
   // Never finds a control token, so that no sequence of merges can build one out of plain text.
   std::optional<Token> find_plain(std::string_view text) const;
+  std::optional<Token> find_special(std::string_view text) const;
+  size_t longest_spelling() const { return longest_spelling_; }  // In bytes; at least 1.
 
   // The user-defined tokens in `text`, and the control tokens outside its quoted bytes, in order.
   // Of two that overlap, the longer wins.
-  std::vector<Match> find_special(const MarkedText& text) const;
+  std::vector<Match> match_special(const MarkedText& text) const;
 
  private:
   void read_types();
@@ -61,6 +63,7 @@ class Vocabulary {
   std::vector<Token> spelled_ends_;
   std::set<size_t, std::greater<>> special_sizes_;
   std::bitset<256> special_first_bytes_;
+  size_t longest_spelling_ = 1;
 };
 
 // Ollama's files name another kind of tokenizer.
