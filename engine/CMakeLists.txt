@@ -1,5 +1,6 @@
 gannet_layer(engine USES gannet_kernels nlohmann_json::nlohmann_json EXCLUDE ranks/module/)
-target_link_libraries(gannet_engine PRIVATE PkgConfig::crypto PkgConfig::curl PkgConfig::pcre2 PkgConfig::utf8proc)
+target_link_libraries(gannet_engine PRIVATE PkgConfig::crypto PkgConfig::curl PkgConfig::pcre2
+                                            PkgConfig::pcre2_32 PkgConfig::utf8proc)
 
 if(GANNET_MPI)
   pkg_check_modules(mpi REQUIRED IMPORTED_TARGET ompi-c)

@@ -4,9 +4,8 @@
 #include <bit>
 #include <cassert>
 #include <limits>
-#include <unordered_map>
+#include <map>
 
-#include "engine/grammar/recognizer.h"
 #include "kernels/error.h"
 
 namespace gannet {
@@ -14,22 +13,54 @@ namespace {
 
 using grammar::Recognizer;
 
-constexpr size_t kMaxMasks = 512;                 // Each is a bit for each token.
-constexpr size_t kKeptBetweenReplies = 32 << 20;  // Bytes of the recognizer's states.
+using Bits = std::vector<uint64_t>;  // One for each token.
 
-// The pieces that start with one byte, end to end. A state that refuses that byte skips them all.
-struct Group {
-  struct Entry {
-    Token token;
-    uint32_t size;
+constexpr size_t kMaxMasks = 512;
+constexpr size_t kKeptBetweenReplies = 32 << 20;  // Bytes of the recognizer's states.
+constexpr int kShortPiece = 16;                   // Bytes. About one piece in a hundred is longer.
+
+void allow(Bits& bits, Token token, bool allowed) {
+  bits[token / 64] |= uint64_t(allowed) << (token % 64);
+}
+
+// Tokens' bytes, grouped by the first, so that a state that refuses that byte skips them all.
+class Pieces {
+ public:
+  void add(Token token, std::string_view piece) {
+    Group& group = groups_[uint8_t(piece.front())];
+    group.entries.push_back({token, uint32_t(piece.size() - 1)});
+    group.bytes += piece.substr(1);
+  }
+
+  void allow_those_that_fit(Recognizer& recognizer, Recognizer::State state, Bits& bits) const {
+    for (size_t first = 0; first < groups_.size(); ++first) {
+      if (groups_[first].entries.empty()) continue;
+      const Recognizer::State inside = recognizer.after(state, std::string(1, char(first)));
+      if (inside == Recognizer::kRejected) continue;
+      const char* rest = groups_[first].bytes.data();
+      for (const auto& [token, size] : groups_[first].entries) {
+        allow(bits, token, recognizer.after(inside, {rest, size}) != Recognizer::kRejected);
+        rest += size;
+      }
+    }
+  }
+
+ private:
+  struct Group {
+    struct Entry {
+      Token token;
+      uint32_t size;
+    };
+    std::vector<Entry> entries;
+    std::string bytes;  // End to end, each without its first.
   };
-  std::vector<Entry> entries;
-  std::string bytes;
+  std::array<Group, 256> groups_;
 };
 
-Recognizer compile(std::string_view gbnf, size_t most_moves) {
+Recognizer compile(const Tokenizer& tokenizer, std::string_view gbnf,
+                   const std::atomic<bool>* cancel, size_t most_moves) {
   try {
-    return Recognizer(grammar::Network(grammar::parse_gbnf(gbnf)), most_moves);
+    return Recognizer(grammar::Network(grammar::parse_gbnf(gbnf, tokenizer)), most_moves, cancel);
   } catch (const Error& error) {
     fail("cannot use the grammar: {}", error.what());
   }
@@ -39,17 +70,20 @@ Recognizer compile(std::string_view gbnf, size_t most_moves) {
 
 class Constraint::State {
  public:
-  using Bits = std::vector<uint64_t>;
+  State(const Tokenizer& tokenizer, Recognizer recognizer)
+      : tokenizer_(tokenizer), recognizer_(std::move(recognizer)) {}
 
-  State(const Tokenizer& tokenizer, std::string_view gbnf, size_t most_moves)
-      : tokenizer_(tokenizer), recognizer_(compile(gbnf, most_moves)) {}
+  bool names(Token token) const { return recognizer_.named_tokens().contains(token); }
 
   Recognizer::State after(Token token) {
-    if (tokenizer_.is_end(token)) {
-      return recognizer_.is_complete(current_) ? current_ : Recognizer::kRejected;
-    }
-    const std::string piece = tokenizer_.piece(token);
-    return piece.empty() ? Recognizer::kRejected : recognizer_.after(current_, piece);
+    recognizer_.stop_if_cancelled();
+    const bool is_end = tokenizer_.is_end(token);
+    if (is_end && recognizer_.is_complete(current_)) return current_;
+    const std::string piece = is_end ? "" : tokenizer_.piece(token);
+    if (piece.empty() && !names(token)) return Recognizer::kRejected;
+    const Recognizer::State whole = recognizer_.after_token(current_, token);
+    if (is_end && !recognizer_.is_complete(whole)) return Recognizer::kRejected;
+    return piece.empty() ? whole : recognizer_.either(whole, recognizer_.after(current_, piece));
   }
 
   void accept(Token token) {
@@ -63,63 +97,68 @@ class Constraint::State {
     recognizer_.renew_budget();
     if (recognizer_.memory() > kKeptBetweenReplies) {
       recognizer_.forget();
-      masks_.clear();
+      short_masks_.clear();
     }
   }
 
-  const Bits& allowed_tokens() {
-    if (const auto known = masks_.find(current_); known != masks_.end()) return known->second;
-    if (masks_.size() == kMaxMasks) masks_.clear();
-    return masks_[current_] = try_every_token();
+  Bits allowed_tokens() {
+    recognizer_.stop_if_cancelled();
+    if (unnamed_.empty()) sort_pieces();  // A reply with no miss never pays for this.
+    Bits bits = unnamed_;
+    if (recognizer_.after_token(current_, Recognizer::kUnnamed) == Recognizer::kRejected) {
+      bits = allowed_short_pieces();
+      long_pieces_.allow_those_that_fit(recognizer_, current_, bits);
+    }
+    const auto try_alone = [&](Token token) {
+      allow(bits, token, after(token) != Recognizer::kRejected);
+    };
+    std::ranges::for_each(tokenizer_.end_tokens(), try_alone);
+    std::ranges::for_each(recognizer_.named_tokens(), try_alone);
+    return bits;
   }
 
  private:
-  void group_pieces() {
-    groups_.resize(256);
+  void sort_pieces() {
+    unnamed_.resize(size_t(tokenizer_.size() + 63) / 64);
     for (Token token = 0; token < tokenizer_.size(); ++token) {
       const std::string piece = tokenizer_.piece(token);
-      if (piece.empty() || tokenizer_.is_end(token)) continue;
-      Group& group = groups_[uint8_t(piece.front())];
-      group.entries.push_back({token, uint32_t(piece.size() - 1)});
-      group.bytes.append(piece, 1);
+      if (piece.empty() || tokenizer_.is_end(token) || names(token)) continue;
+      allow(unnamed_, token, true);
+      (piece.size() <= kShortPiece ? short_pieces_ : long_pieces_).add(token, piece);
     }
   }
 
-  Bits try_every_token() {
-    if (groups_.empty()) group_pieces();  // A reply with no miss never pays for this.
-    Bits bits(size_t(tokenizer_.size() + 63) / 64);
-    const auto record = [&](Token token, Recognizer::State reached) {
-      bits[token / 64] |= uint64_t(reached != Recognizer::kRejected) << (token % 64);
-    };
-    for (const Token token : tokenizer_.end_tokens()) record(token, after(token));
-    for (size_t first = 0; first < groups_.size(); ++first) {
-      const Recognizer::State inside = recognizer_.after(current_, std::string(1, char(first)));
-      if (inside == Recognizer::kRejected) continue;
-      const char* rest = groups_[first].bytes.data();
-      for (const auto& [token, size] : groups_[first].entries) {
-        record(token, recognizer_.after(inside, {rest, size}));
-        rest += size;
-      }
-    }
-    return bits;
+  // Each token of a counted repeat leads to a new state, but most of those share an outlook.
+  const Bits& allowed_short_pieces() {
+    Recognizer::Items outlook = recognizer_.outlook(current_, kShortPiece);
+    if (const auto known = short_masks_.find(outlook); known != short_masks_.end())
+      return known->second;
+    if (short_masks_.size() == kMaxMasks) short_masks_.clear();
+    Bits bits(unnamed_.size());
+    short_pieces_.allow_those_that_fit(recognizer_, current_, bits);
+    return short_masks_[std::move(outlook)] = std::move(bits);
   }
 
   const Tokenizer& tokenizer_;
   Recognizer recognizer_;
   Recognizer::State current_ = Recognizer::kStart;
-  std::vector<Group> groups_;  // By first byte, which they leave out.
-  std::unordered_map<Recognizer::State, Bits> masks_;
+  Bits unnamed_;  // The tokens that have text, end nothing, and are not named by the grammar.
+  Pieces short_pieces_, long_pieces_;              // Of those tokens.
+  std::map<Recognizer::Items, Bits> short_masks_;  // By outlook.
 };
 
-Constraint::Constraint(const Tokenizer& tokenizer, std::string_view gbnf, size_t most_moves)
-    : state_(std::make_unique<State>(tokenizer, gbnf, most_moves)) {}
+Constraint::Constraint(const Tokenizer& tokenizer, std::string_view gbnf,
+                       const std::atomic<bool>* cancel, size_t most_moves)
+    : state_(std::make_unique<State>(tokenizer, compile(tokenizer, gbnf, cancel, most_moves))) {}
 
 Constraint::~Constraint() = default;
 
 bool Constraint::allows(Token token) { return state_->after(token) != Recognizer::kRejected; }
 
+bool Constraint::names(Token token) const { return state_->names(token); }
+
 void Constraint::mask(std::span<float> logits) {
-  const State::Bits& allowed = state_->allowed_tokens();
+  const Bits allowed = state_->allowed_tokens();
   if (std::ranges::all_of(allowed, std::logical_not())) {
     fail("no token of this model can continue the text within the grammar");
   }

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <span>
 #include <string_view>
 
+#include "engine/grammar/recognizer.h"
 #include "engine/text/tokenizer.h"
 
 namespace gannet {
@@ -12,18 +14,24 @@ namespace gannet {
 // as usual and asks allows(); only if that refuses does it mask() the logits and draw again.
 class Constraint {
  public:
+  using Cancelled = grammar::Cancelled;  // It is no Error.
+
   // `gbnf` is a grammar with a rule named `root`: see json_schema.h for one way to get one.
   // Throws if it is malformed. `tokenizer` must outlive the constraint.
   // Any call throws once the choice of one token has taken the recognizer `most_moves`.
-  Constraint(const Tokenizer& tokenizer, std::string_view gbnf, size_t most_moves = 100'000'000);
+  // Any call throws Cancelled once `cancel` is set, and leaves the constraint as it was.
+  Constraint(const Tokenizer& tokenizer, std::string_view gbnf,
+             const std::atomic<bool>* cancel = nullptr, size_t most_moves = 100'000'000);
   ~Constraint();
 
-  // An end token is allowed once the text is complete. Other control tokens never are.
+  // An end token is allowed once the text is complete. Another control token is allowed only
+  // where the grammar names it.
   bool allows(Token token);
   // Sets the logit of every token that is not allowed to minus infinity. Throws if none is allowed.
   void mask(std::span<float> logits);
-  void accept(Token token);  // It must be allowed.
-  void reset();              // For a new reply.
+  void accept(Token token);       // It must be allowed.
+  bool names(Token token) const;  // Whether the grammar does, as in <think> or !<think>.
+  void reset();                   // For a new reply.
 
  private:
   class State;

@@ -26,7 +26,10 @@ Expression one_of(Characters characters) {
 
 class Parser {
  public:
-  explicit Parser(std::string_view text) : in_(text) { number_of("root"); }
+  Parser(std::string_view text, const Tokenizer& tokenizer) : in_(text), tokenizer_(tokenizer) {
+    in_.accept("\xEF\xBB\xBF");  // A byte order mark.
+    number_of("root");
+  }
 
   std::vector<Expression> run() {
     try {
@@ -115,9 +118,28 @@ class Parser {
       in_.expect(")");
       return group;
     }
-    if (in_.at_any("<!")) fail("naming a token, as in <think> or <[1]>, is not supported");
+    if (in_.accept("!")) return {.kind = Kind::OtherToken, .number = token()};
+    if (in_.at_any("<")) return {.kind = Kind::Token, .number = token()};
     if (!in_.at_any(kNameBytes)) in_.expected("a name, a string, a class or a group");
-    return {.kind = Kind::Rule, .rule = number_of(in_.take_all(kNameBytes))};
+    return {.kind = Kind::Rule, .number = number_of(in_.take_all(kNameBytes))};
+  }
+
+  // <[64]> gives a token's id, and <think> its spelling, brackets included.
+  Token token() {
+    if (in_.accept("<[")) {
+      if (!in_.at_any(kDigits)) in_.expected("a token's id");
+      const Token id = count(0);
+      in_.expect("]>");
+      if (id >= tokenizer_.size()) fail("this model has no token {}", id);
+      return id;
+    }
+    if (!in_.at_any("<")) in_.expected("a token, such as <think> or <[1]>");
+    std::string spelling(in_.take(in_.rest().find_first_of(">\r\n")));
+    in_.expect(">");
+    spelling += '>';
+    const std::vector<Token> tokens = tokenizer_.encode(spelling, {.parse_special = true});
+    if (tokens.size() != 1) fail("{:?} is not one token of this model", spelling);
+    return tokens.front();
   }
 
   int32_t character(std::string_view closing) {
@@ -149,6 +171,7 @@ class Parser {
   }
 
   Scanner in_;
+  const Tokenizer& tokenizer_;
   std::map<std::string_view, int> numbers_;
   std::map<int, Expression> bodies_;
   int depth_ = 0;
@@ -156,6 +179,8 @@ class Parser {
 
 }  // namespace
 
-std::vector<Expression> parse_gbnf(std::string_view text) { return Parser(text).run(); }
+std::vector<Expression> parse_gbnf(std::string_view text, const Tokenizer& tokenizer) {
+  return Parser(text, tokenizer).run();
+}
 
 }  // namespace gannet::grammar

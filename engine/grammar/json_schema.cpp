@@ -132,7 +132,7 @@ Choices enum_choices(const Json& schema) {
       refuse_beside(schema, "enum", {entry.key().c_str()});
     }
   }
-  const Types types = types_of(schema);
+  const TypeNames types = types_of(schema);
   Choices choices;
   for (const Json& value : schema["enum"]) {
     if (types.contains(type_of_value(value))) choices.push_back(literal(value));
@@ -141,12 +141,12 @@ Choices enum_choices(const Json& schema) {
 }
 
 // With no `type`, the keywords of one type say that it is the one wanted.
-Types wanted_types(const Json& schema) {
+TypeNames wanted_types(const Json& schema) {
   if (schema.contains("type")) return types_of(schema);
   if (has_any(schema, {"properties", "required", "additionalProperties"})) return {"object"};
   if (has_any(schema, {"items", "prefixItems", "minItems", "maxItems"})) return {"array"};
   if (has_any(schema, {"pattern", "format", "minLength", "maxLength"})) return {"string"};
-  return schema.empty() ? types_of(schema) : Types{"number"};
+  return schema.empty() ? types_of(schema) : TypeNames{"number"};
 }
 
 // Each distinct schema becomes one rule. They wait in a queue, so references may form cycles.
@@ -187,7 +187,7 @@ class Converter {
       if (schema.contains(key)) return combination(schema, key);
     }
     if (schema.contains("enum")) return enum_choices(schema);
-    const Types types = wanted_types(schema);
+    const TypeNames types = wanted_types(schema);
     Choices choices;
     if (types.contains("object")) choices.push_back(R"("{" ws )" + members(schema) + R"( "}")");
     if (types.contains("array")) choices.push_back(R"("[" ws )" + elements(schema) + R"( "]")");

@@ -23,19 +23,38 @@ constexpr Sequence kSequences[] = {{0, 0x7F, 0, 0},
                                    {0xE000, 0xFFFF, 0xE0, 2},
                                    {0x10000, utf8::kLastCode, 0xF0, 3}};
 
+// Whether it plainly matches the empty text. It does not look into rules.
+bool may_be_empty(const Expression& expression) {
+  switch (expression.kind) {
+    case Expression::Kind::Sequence:
+      return std::ranges::all_of(expression.parts, may_be_empty);
+    case Expression::Kind::Choice:
+      return std::ranges::any_of(expression.parts, may_be_empty);
+    case Expression::Kind::Repeat:
+      return expression.least == 0 || may_be_empty(expression.parts.front());
+    default:
+      return false;
+  }
+}
+
 // Builds from the end backwards: each function takes the node that follows, and returns its first.
 class Builder {
  public:
-  explicit Builder(std::vector<Node>& nodes) : nodes_(nodes) {}
+  explicit Builder(std::vector<Node>& nodes) : nodes_(nodes), repeat_sizes_(nodes.size()) {}
 
   int32_t build(const Expression& expression, int32_t next) {
     step();
+    if (next == Network::kDead) return next;
     const std::vector<Expression>& parts = expression.parts;
     switch (expression.kind) {
       case Expression::Kind::Character:
         return character(expression.characters, next);
+      case Expression::Kind::Token:
+        return add({.kind = Node::Kind::Token, .next = next, .other = expression.number});
+      case Expression::Kind::OtherToken:
+        return add({.kind = Node::Kind::OtherToken, .next = next, .other = expression.number});
       case Expression::Kind::Rule:
-        return add({.kind = Node::Kind::Call, .next = next, .other = expression.rule});
+        return add({.kind = Node::Kind::Call, .next = next, .other = expression.number});
       case Expression::Kind::Sequence:
         for (auto part = parts.rbegin(); part != parts.rend(); ++part) next = build(*part, next);
         return next;
@@ -56,8 +75,10 @@ class Builder {
 
   int32_t add(Node node) {
     step();
+    node.twin = int32_t(nodes_.size());
     nodes_.push_back(node);
-    return int32_t(nodes_.size()) - 1;
+    repeat_sizes_.push_back(0);
+    return node.twin;
   }
 
   int32_t fork(int32_t a, int32_t b) {
@@ -65,6 +86,7 @@ class Builder {
   }
 
   int32_t repeat(const Expression& item, int least, int most, int32_t next) {
+    if (may_be_empty(item)) least = 0;
     int32_t start = next;
     if (most == Expression::kUnbounded) {
       start = add({.kind = Node::Kind::Fork, .next = next});
@@ -75,9 +97,22 @@ class Builder {
         --least;
       }
     }
+    const size_t first = nodes_.size();
     for (int i = least; i < most; ++i) start = fork(next, build(item, start));
+    if (most - least > 1) mark_twins(first, most - least);
     for (int i = 0; i < least; ++i) start = build(item, start);
     return start;
+  }
+
+  // The nodes from `first` on are equal copies. Of nested repeats, a node follows the longest.
+  void mark_twins(size_t first, int copies) {
+    const size_t size = (nodes_.size() - first) / copies;
+    for (size_t i = first; i < nodes_.size(); ++i) {
+      if (repeat_sizes_[i] > copies) continue;
+      repeat_sizes_[i] = copies;
+      nodes_[i].twin = int32_t(first + (i - first) % size);
+      nodes_[i].copies_left = int32_t((i - first) / size);
+    }
   }
 
   int32_t character(const Characters& characters, int32_t next) {
@@ -109,15 +144,59 @@ class Builder {
   }
 
   std::vector<Node>& nodes_;
+  std::vector<int> repeat_sizes_;  // By node: the copies in the repeat that gave it its twin.
   int steps_ = 0;
 };
+
+// Works back from the Return node, so that no reply is led where it could never end.
+void remove_dead_ends(Network& network) {
+  std::vector<Node>& nodes = network.nodes;
+  std::vector<std::pair<int32_t, int32_t>> needs;  // A node, and one that leads to it.
+  std::vector<int8_t> missing(nodes.size(), 1);    // How many more of its ways on must be alive.
+  for (int32_t i = Network::kDead + 1; i < int32_t(nodes.size()); ++i) {
+    needs.emplace_back(nodes[i].next, i);
+    if (nodes[i].kind == Node::Kind::Fork) needs.emplace_back(nodes[i].other, i);
+    if (nodes[i].kind == Node::Kind::Call) {
+      needs.emplace_back(network.starts[nodes[i].other], i);
+      missing[i] = 2;
+    }
+  }
+  std::ranges::stable_sort(needs, {}, &std::pair<int32_t, int32_t>::first);
+  missing[Network::kReturn] = 0;
+  for (std::vector<int32_t> alive = {Network::kReturn}; !alive.empty();) {
+    const int32_t node = alive.back();
+    alive.pop_back();
+    auto need = std::ranges::lower_bound(needs, std::pair(node, 0));
+    for (; need != needs.end() && need->first == node; ++need) {
+      if (--missing[need->second] == 0) alive.push_back(need->second);
+    }
+  }
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    if (missing[i] > 0) nodes[i].kind = Node::Kind::Dead;
+  }
+}
 
 }  // namespace
 
 Network::Network(std::span<const Expression> rules)
-    : nodes{{Node::Kind::Return}, {Node::Kind::Dead}} {
+    : nodes{{.kind = Node::Kind::Return, .twin = kReturn},
+            {.kind = Node::Kind::Dead, .twin = kDead}},
+      starts(rules.size(), kDead) {
   Builder builder(nodes);
-  for (const Expression& body : rules) starts.push_back(builder.build(body, kReturn));
+  std::vector<bool> built(rules.size());
+  const auto build = [&](int rule) {
+    if (!built[rule]) starts[rule] = builder.build(rules[rule], kReturn);
+    built[rule] = true;
+  };
+  build(0);
+  for (size_t i = 0; i < nodes.size(); ++i) {  // The nodes grow in number as it goes.
+    const Node node = nodes[i];
+    if (node.kind == Node::Kind::Call) build(node.other);
+    if (node.kind == Node::Kind::Token || node.kind == Node::Kind::OtherToken) {
+      named_tokens.insert(node.other);
+    }
+  }
+  remove_dead_ends(*this);
 }
 
 }  // namespace gannet::grammar

@@ -1,7 +1,6 @@
 #include "engine/grammar/recognizer.h"
 
 #include <algorithm>
-#include <set>
 
 #include "kernels/error.h"
 
@@ -15,8 +14,8 @@ constexpr size_t kScansAMove = 32;  // Looking at an item is that much cheaper t
 
 }  // namespace
 
-Recognizer::Recognizer(Network network, size_t most_moves)
-    : network_(std::move(network)), most_moves_(most_moves) {
+Recognizer::Recognizer(Network network, size_t most_moves, const std::atomic<bool>* cancel)
+    : network_(std::move(network)), most_moves_(most_moves), cancel_(cancel) {
   std::array<bool, 257> starts_class{true};
   for (const Network::Node& node : network_.nodes) {
     if (node.kind == Kind::Byte) starts_class[node.low] = starts_class[node.high + 1] = true;
@@ -36,15 +35,42 @@ void Recognizer::forget() {
   renew_budget();
   intern({});
   Items start = close({{network_.starts.front(), kOutside, 0}});
-  const auto only_calls = [&](const Item& item) {
-    return network_.nodes[item.node].kind == Kind::Call;
-  };
-  if (std::ranges::all_of(start, only_calls)) fail("no text matches it");
+  if (start.empty()) fail("no text matches it");
   intern(std::move(start));
 }
 
 bool Recognizer::is_complete(State state) const {
   return !states_[state]->empty() && states_[state]->front().node == Network::kReturn;
+}
+
+Recognizer::Items Recognizer::outlook(State state, int bytes) const {
+  Items items = *states_[state];
+  for (Item& item : items) {  // Far from the end of a repeat, one copy is as good as another.
+    const Network::Node& node = network_.nodes[item.node];
+    if (node.copies_left > bytes) item.node = -node.twin;
+  }
+  std::sort(items.begin(), items.end());
+  return items;
+}
+
+Recognizer::State Recognizer::after_token(State state, Token token) {
+  if (network_.named_tokens.empty()) return kRejected;
+  spend(states_[state]->size() / kScansAMove);
+  Items taken;
+  for (const Item& item : *states_[state]) {
+    const Network::Node& node = network_.nodes[item.node];
+    if (node.kind == (node.other == token ? Kind::Token : Kind::OtherToken)) {
+      taken.push_back(advanced(item, state));
+    }
+  }
+  return intern(close(std::move(taken)));
+}
+
+Recognizer::State Recognizer::either(State a, State b) {
+  if (a == kRejected || b == kRejected) return a == kRejected ? b : a;
+  Items both;
+  std::ranges::set_union(*states_[a], *states_[b], std::back_inserter(both));
+  return intern(std::move(both));
 }
 
 Recognizer::State Recognizer::add_transition(State from, uint8_t byte) {
@@ -65,15 +91,23 @@ Recognizer::Item Recognizer::advanced(const Item& item, State holder) const {
   return {network_.nodes[item.node].next, item.origin == kHere ? holder : item.origin, item.rule};
 }
 
+void Recognizer::stop_if_cancelled() const {
+  if (cancel_ != nullptr && cancel_->load(std::memory_order_relaxed)) throw Cancelled();
+}
+
 void Recognizer::spend(size_t moves) {
+  stop_if_cancelled();
   moves_ += moves;
   if (moves_ > most_moves_) fail("the grammar is too ambiguous to follow in {} moves", most_moves_);
 }
 
-// Follows every move that takes no byte.
+// Follows every move that takes no byte. Of twins, it keeps the one with the most copies left.
 Recognizer::Items Recognizer::close(Items pending) {
   Items kept;
-  std::set<Item> seen;
+  std::map<Item, int32_t> seen;  // The most copies left, by an item's twin.
+  const auto twin_of = [&](const Item& item) {
+    return Item{network_.nodes[item.node].twin, item.origin, item.rule};
+  };
   const auto resume_callers = [&](const Items& items, State holder, int32_t rule) {
     spend(items.size() / kScansAMove);
     for (const Item& caller : items) {
@@ -86,8 +120,10 @@ Recognizer::Items Recognizer::close(Items pending) {
     const Item item = pending.back();
     pending.pop_back();
     spend(1);
-    if (!seen.insert(item).second) continue;
     const Network::Node& node = network_.nodes[item.node];
+    int32_t& most_left = seen.try_emplace(twin_of(item), -1).first->second;
+    if (node.copies_left <= most_left) continue;
+    most_left = node.copies_left;
     if (node.kind == Kind::Fork) {
       pending.push_back({node.next, item.origin, item.rule});
       pending.push_back({node.other, item.origin, item.rule});
@@ -105,6 +141,9 @@ Recognizer::Items Recognizer::close(Items pending) {
       kept.push_back(item);
     }
   }
+  std::erase_if(kept, [&](const Item& item) {
+    return network_.nodes[item.node].copies_left < seen[twin_of(item)];
+  });
   std::sort(kept.begin(), kept.end());
   return kept;
 }

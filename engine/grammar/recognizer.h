@@ -1,15 +1,20 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
+#include <exception>
 #include <map>
 #include <string_view>
-#include <tuple>
 #include <vector>
 
 #include "engine/grammar/network.h"
 
 namespace gannet::grammar {
+
+struct Cancelled : std::exception {
+  const char* what() const noexcept override { return "the grammar was cancelled"; }
+};
 
 // Earley's algorithm, with its sets of items interned as the states of an automaton that is built
 // as it is walked. It takes any context-free grammar, left-recursive or ambiguous, and a byte that
@@ -19,8 +24,20 @@ class Recognizer {
   using State = int32_t;
   static constexpr State kRejected = 0, kStart = 1;
 
-  // after() throws once it has made `most_moves` through the network since renew_budget().
-  Recognizer(Network network, size_t most_moves);
+  // A node, within a match of `rule` that was called for in the state `origin`.
+  struct Item {
+    int32_t node;
+    State origin;
+    int32_t rule;
+
+    auto operator<=>(const Item&) const = default;
+  };
+  // Sorted. A state keeps only the items that take something, Calls, and a Return to the outside.
+  using Items = std::vector<Item>;
+
+  // A step throws once it has made `most_moves` through the network since renew_budget(). It
+  // throws Cancelled once `cancel`, if there is one, is set.
+  Recognizer(Network network, size_t most_moves, const std::atomic<bool>* cancel = nullptr);
 
   State after(State state, std::string_view bytes) {
     for (size_t i = 0; i < bytes.size() && state != kRejected; ++i) {
@@ -30,7 +47,16 @@ class Recognizer {
     }
     return state;
   }
+  // Takes `token` as a whole, and not as its bytes. kUnnamed stands for any that is not named.
+  static constexpr Token kUnnamed = -1;
+  State after_token(State state, Token token);
+  const std::set<Token>& named_tokens() const { return network_.named_tokens; }
+  State either(State a, State b);  // Of two states at the same place in the text.
+
   bool is_complete(State state) const;
+  // Two states with the same outlook take the same texts of up to `bytes` bytes.
+  Items outlook(State state, int bytes) const;
+  void stop_if_cancelled() const;
   void renew_budget() { moves_ = 0; }
 
   size_t memory() const { return memory_; }  // In bytes, roughly. It only grows, until forget().
@@ -40,19 +66,6 @@ class Recognizer {
   static constexpr State kUnknown = -1;
   static constexpr State kHere = -2;     // As an origin: the state that holds the item.
   static constexpr State kOutside = -3;  // As an origin: the caller of the root rule.
-
-  // A node, within a match of `rule` that was called for in the state `origin`.
-  struct Item {
-    int32_t node;
-    State origin;
-    int32_t rule;
-
-    bool operator<(const Item& other) const {
-      return std::tie(node, origin, rule) < std::tie(other.node, other.origin, other.rule);
-    }
-  };
-  // Sorted. A state keeps only Byte items, Call items, and a Return to the outside.
-  using Items = std::vector<Item>;
 
   size_t slot(State state, uint8_t byte) const {
     return size_t(state) * class_count_ + classes_[byte];
@@ -72,6 +85,7 @@ class Recognizer {
   size_t memory_ = 0;
   size_t moves_ = 0;
   size_t most_moves_;
+  const std::atomic<bool>* cancel_;
 };
 
 }  // namespace gannet::grammar

@@ -50,11 +50,11 @@ constexpr std::pair<const char*, const char*> kRemainders[] = {
     {"additionalProperties", "properties"}, {"items", "prefixItems"}};
 
 // As JSON Schema has it, the order of an object's keys does not count.
-bool same_value(const Json& a, const Json& b) {
+bool equal_values(const Json& a, const Json& b) {
   if (a.type() != b.type() || a.size() != b.size() || !a.is_structured()) return a == b;
-  if (a.is_array()) return std::equal(a.begin(), a.end(), b.begin(), same_value);
+  if (a.is_array()) return std::equal(a.begin(), a.end(), b.begin(), equal_values);
   for (const auto& entry : a.items()) {
-    if (!b.contains(entry.key()) || !same_value(entry.value(), b[entry.key()])) return false;
+    if (!b.contains(entry.key()) || !equal_values(entry.value(), b[entry.key()])) return false;
   }
   return true;
 }
@@ -62,7 +62,7 @@ bool same_value(const Json& a, const Json& b) {
 Json common(const Json& a, const Json& b) {
   Json both = Json::array();
   for (const auto& x : a) {
-    if (std::any_of(b.begin(), b.end(), [&](const auto& y) { return same_value(x, y); })) {
+    if (std::any_of(b.begin(), b.end(), [&](const auto& y) { return equal_values(x, y); })) {
       both.push_back(x);
     }
   }
@@ -109,10 +109,10 @@ const Json& resolve(const Json& root, const Json& reference) {
   }
 }
 
-Types types_of(const Json& schema) {
-  Types all = {"array", "boolean", "integer", "null", "number", "object", "string"};
+TypeNames types_of(const Json& schema) {
+  TypeNames all = {"array", "boolean", "integer", "null", "number", "object", "string"};
   if (!schema.contains("type")) return all;
-  Types types;
+  TypeNames types;
   for (const Json& name : schema["type"]) {  // A string iterates as a list of one.
     const auto& type = name.get_ref<const std::string&>();
     if (!all.contains(type)) fail("{:?} is not a type", type);

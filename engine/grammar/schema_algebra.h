@@ -9,7 +9,7 @@
 namespace gannet::grammar {
 
 using Json = nlohmann::ordered_json;
-using Types = std::set<std::string, std::less<>>;
+using TypeNames = std::set<std::string, std::less<>>;
 
 // An object with no annotations, and `const` written as `enum`. Throws for a keyword that is not
 // supported, or whose value has the wrong type. It looks at one level only.
@@ -21,7 +21,7 @@ const Json& resolve(const Json& root, const Json& reference);
 // The functions below take normalised schemas.
 
 // The types that `type` allows. Where it allows "number", this holds "integer" too.
-Types types_of(const Json& schema);
+TypeNames types_of(const Json& schema);
 std::string type_of_value(const Json& value);
 
 // One schema that asks for all that both do. Throws, naming the keyword, if it cannot write one.

@@ -59,6 +59,7 @@ Seeds jinja_seeds() {
 
 Seeds grammar_seeds() {
   return {R"(root ::= "a\n\x41\u00e9"{2} [^x-z\]]{1,} .{0,3} | "" # note)",
+          "root ::= <think> (!<[70]> | \"a\"){0,30} <[70]>",
           "root ::= (sum \"\\n\")+\nsum ::= sum \"+\" sum | \"(\" sum? \")\" | [0-9]*\n"};
 }
 
@@ -66,7 +67,8 @@ Seeds grammar_seeds() {
 void run_grammar(std::string_view input) {
   static const PinnedTokenizer pinned("qwen35");
   const Tokenizer& tokenizer = pinned.tokenizer;
-  Constraint constraint(tokenizer, input, 200'000);  // The usual limit would take minutes here.
+  Constraint constraint(tokenizer, input, nullptr,
+                        200'000);  // The usual limit would take minutes here.
   std::minstd_rand random(input.size() + 1);
   for (int step = 0; step < 8; ++step) {
     std::vector<float> logits(tokenizer.size());

@@ -14,10 +14,16 @@ namespace {
 
 using grammar::Recognizer;
 
+const Tokenizer& tokenizer() {
+  static TokenizerKeys keys = pinned_keys("qwen2");
+  static const Tokenizer tokenizer(keys.metadata());
+  return tokenizer;
+}
+
 class Language {
  public:
   explicit Language(std::string_view gbnf)
-      : recognizer_(grammar::Network(grammar::parse_gbnf(gbnf)), SIZE_MAX) {}
+      : recognizer_(grammar::Network(grammar::parse_gbnf(gbnf, tokenizer())), SIZE_MAX) {}
 
   bool has(std::string_view text) {
     return recognizer_.is_complete(recognizer_.after(Recognizer::kStart, text));
@@ -91,7 +97,8 @@ TEST(Gbnf, RepetitionAddsNoStates) {
 }
 
 TEST(Gbnf, NestedLoopsAreNotWrittenOut) {
-  const grammar::Network network(grammar::parse_gbnf("root ::= [a]" + std::string(90, '+')));
+  const grammar::Network network(
+      grammar::parse_gbnf("root ::= [a]" + std::string(90, '+'), tokenizer()));
   EXPECT_LT(network.nodes.size(), 100);
 }
 
@@ -109,7 +116,6 @@ TEST(Gbnf, RefusesWhatIsMalformed) {
       {R"(root ::= "\q")", R"(\q is not supported)"},
       {R"(root ::= "\u12")", "hex digits"},
       {"root ::= \"\xFF\"", "UTF-8"},
-      {"root ::= <think>", "naming a token"},
       {"root ::= root", "no text matches"},
       {"root ::= ((\"\"{999}){999}){999}", "too large"},
       {"root ::= " + std::string(9999, '('), "too deeply"},
@@ -221,10 +227,10 @@ TEST_F(Constrained, EndsOnlyWhenCompleteAndNeverWritesAControlToken) {
 
 TEST_F(Constrained, EachTokenHasItsOwnLimitOnWork) {
   std::vector<float> logits(tokenizer_.size());
-  Constraint ambiguous(tokenizer_, "root ::= .{0,50}{0,50}", 50'000);
+  Constraint ambiguous(tokenizer_, "root ::= .{0,50}{0,50}", nullptr, 50'000);
   expect_cause(error_of([&] { ambiguous.mask(logits); }), "too ambiguous to follow in 50000 moves");
 
-  Constraint plain(tokenizer_, "root ::= .{0,5000}", 50'000);
+  Constraint plain(tokenizer_, "root ::= .{0,5000}", nullptr, 50'000);
   for (int i = 0; i < 5000; ++i) plain.accept(tokenizer_.encode("a").front());
   EXPECT_FALSE(plain.allows(tokenizer_.encode("a").front()));
 }
