@@ -5,7 +5,14 @@
 namespace gannet::app {
 
 // These are promises to scripts: see docs/usage.md.
-enum class ExitCode { Success = 0, Failure = 1, Usage = 2, Mismatch = 3, Interrupted = 130 };
+enum class ExitCode {
+  Success = 0,
+  Failure = 1,
+  Usage = 2,
+  Mismatch = 3,
+  Incomplete = 4,
+  Interrupted = 130,
+};
 
 // A fault in the command line.
 class UsageError : public Error {

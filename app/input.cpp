@@ -1,5 +1,6 @@
 #include "app/input.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -33,7 +34,18 @@ std::string read_all(std::FILE* file, std::string_view name) {
 
 }  // namespace
 
-bool stdin_is_terminal() { return isatty(STDIN_FILENO) != 0; }
+// It is asked once, since a terminal that has been closed says no.
+bool stdin_is_terminal() {
+  static const bool is_terminal = isatty(STDIN_FILENO) != 0;
+  return is_terminal;
+}
+
+bool stdin_is_partly_read() { return lseek(STDIN_FILENO, 0, SEEK_CUR) > 0; }
+
+bool stdin_is_ready(int patience_ms) {
+  pollfd input{.fd = STDIN_FILENO, .events = POLLIN};
+  return poll(&input, 1, patience_ms) != 0;
+}
 
 std::string read_bytes(const std::string& path) {
   if (path == "-") return read_all(stdin, source_name(path));
@@ -64,6 +76,10 @@ std::string clean_text(std::string_view bytes, std::string_view source) {
   std::string text;
   text.reserve(bytes.size());
   for (size_t at = 0; at < bytes.size();) {
+    const size_t start = at;  // Of a run of ASCII that needs no change.
+    while (at < bytes.size() && int8_t(bytes[at]) > 0 && bytes[at] != '\r') ++at;
+    text += bytes.substr(start, at - start);
+    if (at == bytes.size()) break;
     const utf8::Character character = utf8::decode(bytes, at);
     if (character.code <= 0) {
       fail("{}: line {} is not UTF-8 text (byte 0x{:02X}); save or convert it as UTF-8", source,

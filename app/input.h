@@ -8,6 +8,9 @@
 namespace gannet::app {
 
 bool stdin_is_terminal();
+// Whether it is a file that another program has begun to read, as a shell's `while read` does.
+bool stdin_is_partly_read();
+bool stdin_is_ready(int patience_ms);  // It has bytes, or has ended, within that time.
 
 // The path "-" is standard input.
 std::string read_bytes(const std::string& path);

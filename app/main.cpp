@@ -16,7 +16,7 @@ void report(std::string_view fault) {
 
 ExitCode run_program(std::vector<std::string> arguments) {
   try {
-    survive_closed_pipes();
+    turn_signals_into_errors();
     const std::vector<Subcommand> subcommands = all_subcommands();
     const Subcommand* chosen = parse_command_line(subcommands, std::move(arguments));
     return chosen == nullptr ? ExitCode::Success : chosen->run();

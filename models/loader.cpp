@@ -49,16 +49,11 @@ std::string Loader::full_key(std::string_view key) const {
   return fmt::format("{}.{}", info_.architecture, key);
 }
 
-void Loader::add_to_fingerprint(std::span<const std::byte> bytes) {
-  info_.fingerprint = hash_more(info_.fingerprint, bytes);
-}
-
 int Loader::checked_count(std::string_view key, std::optional<int64_t> value, int least) {
   if (!value) fail("key {} is missing", full_key(key));
   if (*value < least || *value > max_count) {
     fail("key {} is {}, and should be from {} to {}", full_key(key), *value, least, max_count);
   }
-  add_to_fingerprint(std::as_bytes(std::span(&*value, 1)));
   return int(*value);
 }
 
@@ -83,14 +78,11 @@ float Loader::real(std::string_view key, std::optional<float> fallback) {
   if (!stored && !fallback) fail("key {} is missing", full_key(key));
   const auto value = float(stored.value_or(fallback.value_or(0)));
   if (!std::isfinite(value) || value < 0) fail("key {} cannot be {}", full_key(key), value);
-  add_to_fingerprint(std::as_bytes(std::span(&value, 1)));
   return value;
 }
 
 std::string_view Loader::text(std::string_view key, std::string_view fallback) {
-  const std::string_view value = file_.metadata().string(full_key(key)).value_or(fallback);
-  add_to_fingerprint(std::as_bytes(std::span(value)));
-  return value;
+  return file_.metadata().string(full_key(key)).value_or(fallback);
 }
 
 const gguf::Tensor& Loader::open(std::string_view name, const std::vector<int64_t>& shape) {
@@ -105,7 +97,6 @@ const gguf::Tensor& Loader::open(std::string_view name, const std::vector<int64_
   if (opened_.insert(tensor).second) {
     info_.parameters += tensor->element_count();
     info_.weight_bytes += tensor->data.size();
-    add_to_fingerprint(tensor->data.first(std::min<size_t>(tensor->data.size(), 4096)));
   }
   return *tensor;
 }
@@ -187,6 +178,7 @@ Blueprint Loader::finish(Graph graph) {
     }
     tensor.mapping->release(tensor.data);  // Reading one tensor maps its neighbours' pages too.
   }
+  info_.parts = file_.parts();
   info_.vocabulary_size = graph.logits().width;
   info_.recurrent =
       !graph.states().empty() ||

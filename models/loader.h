@@ -52,7 +52,6 @@ class Loader {
   const gguf::Tensor& open(std::string_view name, const std::vector<int64_t>& shape);
   const Weight& add(const StoredMatrix& stored, Device::Use use, int used);
   bool is_for_another_task(std::string_view tensor) const;
-  void add_to_fingerprint(std::span<const std::byte> bytes);
 
   const gguf::File& file_;
   Blueprint blueprint_;

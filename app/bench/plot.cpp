@@ -142,9 +142,9 @@ std::string plot_svg(std::span<const BenchResult> results) {
   for (const auto& [title, members] : by_title)
     panels += draw_panel(title, make_panel(members), height);
   return fmt::format(
-      "<svg xmlns='http://www.w3.org/2000/svg' width='{}' height='{}' font-family='sans-serif' "
+      "{}{}' height='{}' font-family='sans-serif' "
       "font-size='12'>\n<rect width='100%' height='100%' fill='white'/>\n{}</svg>\n",
-      page_width, height, panels);
+      plot_file.signature, page_width, height, panels);
 }
 
 }  // namespace gannet::app

@@ -4,8 +4,13 @@
 #include <string>
 
 #include "app/bench/result.h"
+#include "engine/gguf/atomic_file.h"
 
 namespace gannet::app {
+
+// Drawing programs quote otherwise, so their files are safe too.
+inline constexpr FileKind plot_file{"one of gannet's plots",
+                                    "<svg xmlns='http://www.w3.org/2000/svg' width='"};
 
 // Draws the rate against the depth if that varies, else against the test's size if that does, else
 // against the model's size. Prompts and generation get a panel each.

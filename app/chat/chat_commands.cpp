@@ -38,7 +38,7 @@ std::span<const ChatLoop::Command> ChatLoop::commands() {
   static constexpr Command table[] = {
       {"/regen", "", "Redo the last reply", &ChatLoop::regenerate},
       {"/undo", "", "Take back the last turn", &ChatLoop::undo},
-      {"/clear", "", "Start again, with the same system prompt", &ChatLoop::clear},
+      {"/clear", "", "Start another chat, with the same system prompt", &ChatLoop::clear},
       {"/read", "FILE", "Add a file to the next message", &ChatLoop::read},
       {"/glob", "PATTERN", "Add the files that match, such as src/**/*.h", &ChatLoop::glob},
       {"/edit", "[TEXT]", "Write the message in $EDITOR", &ChatLoop::edit},
@@ -103,12 +103,18 @@ void ChatLoop::regenerate(const std::string&) {
   reply([&](const auto& settings, const auto& events) {
     return conversation_.regenerate(settings, events);
   });
+  if (conversation_.transcript().messages.back().content != last_reply_.text) {
+    note("The earlier reply is kept.");
+  }
 }
 
 void ChatLoop::undo(const std::string&) {
+  const std::vector<Message> before = conversation_.transcript().messages;
   if (!conversation_.undo()) fail("there is no turn to take back");
+  took_back_ = true;
+  keep_chat();
+  reader_.erase_from_history(before[conversation_.transcript().messages.size()].content);
   note(fmt::format("Took back turn {}.", conversation_.turns() + 1));
-  keep_last_chat();
 }
 
 void ChatLoop::clear(const std::string&) {
@@ -116,6 +122,8 @@ void ChatLoop::clear(const std::string&) {
   transcript.messages.clear();
   conversation_.replace(std::move(transcript));
   attachments_.clear();
+  files_ = {};  // What follows is another chat.
+  source_.clear();
   note("Cleared the chat.");
 }
 
@@ -147,8 +155,8 @@ void ChatLoop::system(const std::string& text) {
   if (text.empty()) return tell(transcript.system.value_or("(the template's own)") + "\n");
   transcript.system = text == "-" ? std::nullopt : std::optional(text);
   conversation_.replace(std::move(transcript));
+  keep_chat();
   note(text == "-" ? "Removed the system prompt." : "Set the system prompt.");
-  keep_last_chat();
 }
 
 void ChatLoop::set(const std::string& name_and_value) {
@@ -159,8 +167,10 @@ void ChatLoop::set(const std::string& name_and_value) {
     return;
   }
   const auto [name, value] = first_word(name_and_value);
-  sampling_.set(name, value);
-  speaker_.settings().sampling = sampling_.resolve(speaker_.file().metadata());
+  SamplingOptions sampling = speaker_.sampling();
+  sampling.set(name, value);
+  choose(speaker_.rules(), std::move(sampling));
+  keep_chat();
   note(fmt::format("Set {} to {}.", name, value));
 }
 
@@ -168,6 +178,7 @@ void ChatLoop::think(const std::string& mode) {
   Transcript transcript = conversation_.transcript();
   transcript.variables.thinking = mode == "auto" ? std::nullopt : std::optional(parse_switch(mode));
   conversation_.replace(std::move(transcript));
+  keep_chat();
   note(fmt::format("Thinking is {}.", mode));
 }
 
@@ -188,15 +199,26 @@ void ChatLoop::stats(const std::string&) {
 }
 
 void ChatLoop::save(const std::string& path) {
-  save_chat(typed_path(path), saved_form());
+  if (!files_.write(typed_path(path), saved_form())) {
+    if (!reader_.confirm(path + " holds another chat. Replace it?")) {
+      fail("{}: it holds another chat, so it is left as it is", path);
+    }
+    files_.write(typed_path(path), saved_form(), true);
+  }
   note(fmt::format("Saved {}.", path));
 }
 
 void ChatLoop::load(const std::string& path) {
-  SavedChat chat = read_saved_chat(typed_path(path));
-  for (const auto& [name, value] : chat.settings) sampling_.set(name, value);
-  speaker_.settings().sampling = sampling_.resolve(speaker_.file().metadata());
+  ChatFiles files;  // The chat so far stays in its own.
+  SavedChat chat = files.read(typed_path(path));
+  SamplingOptions sampling = speaker_.sampling();
+  for (const auto& [name, value] : chat.settings) sampling.set(name, value);
+  ReplyRules rules = rules_for(speaker_.file().name(), chat);
+  rules.fill_from(options_.rules);
+  choose(std::move(rules), std::move(sampling));
   conversation_.replace(std::move(chat.transcript));
+  files_ = std::move(files);
+  source_ = std::move(chat.source);
   note(fmt::format("Loaded {}: the next turn is number {}.", path, conversation_.turns() + 1));
 }
 

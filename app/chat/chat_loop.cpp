@@ -2,22 +2,21 @@
 
 #include <utility>
 
-#include "app/chat/paths.h"
-#include "app/input.h"
+#include "app/chat/reply_view.h"
 #include "app/terminal/output.h"
 #include "app/terminal/table.h"
 
 namespace gannet::app {
 
-ChatLoop::ChatLoop(const ChatOptions& options, Transcript transcript)
+ChatLoop::ChatLoop(const ChatOptions& options, SavedChat start, ChatFiles files)
     : options_(options),
-      sampling_(options.reply.sampling),
-      speaker_(options.reply),
-      conversation_(speaker_.model(), *speaker_.chat_template(), std::move(transcript)),
-      state_folder_(options.keep_history && is_interactive() ? state_folder() : ""),
+      speaker_(options.reply, std::move(start.rules)),
+      conversation_(speaker_.model(), *speaker_.chat_template(), std::move(start.transcript)),
+      files_(std::move(files)),
+      source_(std::move(start.source)),
       reader_({.plain = options.plain_input,
-               .history_file = state_folder_.empty() ? "" : state_folder_ / "history",
-               .completer = [this](const std::string& start) { return complete(start); }},
+               .keeps_history = options.keeps_state(),
+               .completer = [this](const std::string& typed) { return complete(typed); }},
               interrupt_) {}
 
 ExitCode ChatLoop::run(const std::string& first_message) {
@@ -38,6 +37,7 @@ ExitCode ChatLoop::run(const std::string& first_message) {
     if (is_interactive() && !quitting_) print("\n");
   };
 
+  quitting_ = options_.single_turn && !first_message.empty();
   if (!first_message.empty()) attempt([&] { send(first_message); });
   while (!quitting_) {
     attempt([&] {
@@ -46,8 +46,10 @@ ExitCode ChatLoop::run(const std::string& first_message) {
       if (input) input->is_command ? run_command(input->text) : send(input->text);
     });
   }
+  if (took_back_ && !options_.reply.prompt_cache.empty()) conversation_.trim_session();
   speaker_.save_prompt_cache();
-  return failed && !is_interactive() ? ExitCode::Failure : ExitCode::Success;
+  if (is_interactive()) return ExitCode::Success;
+  return failed ? ExitCode::Failure : incomplete_ ? ExitCode::Incomplete : ExitCode::Success;
 }
 
 void ChatLoop::show_banner() const {
@@ -73,10 +75,25 @@ void ChatLoop::send(const std::string& text) {
   // A message that is refused takes its files with it, or no later one could be sent.
   const std::string attachments = std::exchange(attachments_, "");
   reply([&](const auto& settings, const auto& events) {
-    return conversation_.ask(attachments + text, settings, events);
+    Reply made = conversation_.ask(attachments + text, settings, events);
+    const bool unanswered = conversation_.turns() == turns;
+    if (unanswered && DeferredTermination::is_pending()) keep_unanswered(attachments + text);
+    return made;
   });
   if (conversation_.turns() == turns) attachments_ = attachments;
   quitting_ = options_.single_turn;
+}
+
+// It has an empty reply, which /regen can redo in the next run.
+void ChatLoop::keep_unanswered(const std::string& message) {
+  Transcript transcript = conversation_.transcript();
+  transcript.messages.insert(transcript.messages.end(), {{"user", message}, {"assistant", ""}});
+  conversation_.replace(std::move(transcript));
+}
+
+void ChatLoop::choose(ReplyRules rules, SamplingOptions sampling) {
+  speaker_.choose(std::move(rules), std::move(sampling));
+  conversation_.move_to(speaker_.model(), *speaker_.chat_template());
 }
 
 // With no model left the program ends, but the last turn has been saved.
@@ -87,40 +104,49 @@ void ChatLoop::replace_lost_device() {
     print_error(error.what());
     throw QuietExit{ExitCode::Failure};
   }
-  conversation_.move_to(speaker_.model());
+  conversation_.move_to(speaker_.model(), *speaker_.chat_template());
 }
 
 void ChatLoop::reply(const ReplyMaker& produce) {
+  const DeferredTermination until_saved;
+  const auto speak = [&] {
+    return speaker_.speak(interrupt_.flag(), produce, [&] { keep_chat(); });
+  };
   try {
-    last_reply_ = speaker_.speak(interrupt_.flag(), produce);
+    last_reply_ = speak();
   } catch (const DeviceLost& loss) {
     note(loss.what());
     replace_lost_device();
     note(fmt::format("The chat goes on with {}, and this reply starts again.",
                      speaker_.device().name));
-    last_reply_ = speaker_.speak(interrupt_.flag(), produce);
+    last_reply_ = speak();
   }
-  keep_last_chat();
+  incomplete_ |= exit_code_of(last_reply_, options_.reply) != ExitCode::Success;
 }
 
-void ChatLoop::keep_last_chat() const {
-  if (state_folder_.empty() || conversation_.turns() == 0) return;
-  save_chat(state_folder_ / last_chat_name, saved_form());
+void ChatLoop::keep_chat() {
+  if (!options_.keeps_state()) return;
+  try {
+    files_.keep(saved_form());
+  } catch (const std::runtime_error& error) {
+    print_error(fmt::format("the chat is not saved: {}", error.what()));
+  }
 }
 
 SavedChat ChatLoop::saved_form() const {
-  return {std::filesystem::absolute(speaker_.file().name()), sampling_.values,
-          conversation_.transcript()};
+  return {std::filesystem::absolute(speaker_.file().name()), speaker_.sampling().values,
+          conversation_.transcript(), speaker_.rules(), source_};
 }
 
-SavedChat read_saved_chat(const std::string& path) {
-  SavedChat chat = parse_saved_chat(read_text(path), path);
-  SamplingOptions checked;
-  for (const auto& setting : chat.settings) {
-    naming_errors(path + ": " + setting.first, [&] { checked.set(setting.first, setting.second); });
+ReplyRules rules_for(const std::string& model, const SavedChat& chat) {
+  ReplyRules rules = chat.rules;
+  std::error_code moved;  // A model that is no longer where it was may be this one.
+  if (std::filesystem::exists(chat.model, moved) &&
+      !std::filesystem::equivalent(chat.model, model, moved)) {
+    rules.chat_template.reset();
+    rules.biases.clear();  // They name tokens by number.
   }
-  chat.settings = checked.values;
-  return chat;
+  return rules;
 }
 
 }  // namespace gannet::app

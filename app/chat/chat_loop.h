@@ -4,25 +4,29 @@
 #include <span>
 #include <string>
 
+#include "app/chat/chat_files.h"
 #include "app/chat/message_reader.h"
 #include "app/chat/speaker.h"
-#include "engine/chat/saved_chat.h"
 
 namespace gannet::app {
 
 struct ChatOptions {
   ReplyOptions reply;
-  std::optional<std::string> resume;  // A saved chat; empty for the last one.
+  ReplyRules rules;                   // The command line's, once they are read.
+  std::optional<std::string> resume;  // A saved chat; empty for the latest.
+  bool implied = false;               // The command line did not name `chat`.
   bool single_turn = false;
   bool plain_input = false;
   bool keep_history = true;
+
+  bool keeps_state() const { return keep_history && is_interactive(); }
 };
 
 // The chat: it takes messages and slash commands until the user quits.
 class ChatLoop {
  public:
-  // `options` must outlive it.
-  ChatLoop(const ChatOptions& options, Transcript transcript);
+  // `options` must outlive it. Its sampling counts, and not the settings of `start`.
+  ChatLoop(const ChatOptions& options, SavedChat start, ChatFiles files);
 
   ExitCode run(const std::string& first_message);
 
@@ -40,8 +44,10 @@ class ChatLoop {
   std::vector<std::string> complete(const std::string& start) const;
   void send(const std::string& text);
   void reply(const ReplyMaker& produce);
+  void keep_unanswered(const std::string& message);
+  void choose(ReplyRules rules, SamplingOptions sampling);
   void replace_lost_device();
-  void keep_last_chat() const;
+  void keep_chat();
   SavedChat saved_form() const;
 
   // The commands, in chat_commands.cpp.
@@ -61,20 +67,20 @@ class ChatLoop {
   void load(const std::string& path);
 
   const ChatOptions& options_;
-  SamplingOptions sampling_;
   Speaker speaker_;
   Conversation conversation_;
   InterruptScope interrupt_;
-  std::filesystem::path state_folder_;  // Empty if nothing is kept.
+  ChatFiles files_;
+  std::string source_;  // See SavedChat.
   MessageReader reader_;
   std::string attachments_;  // Files that go with the next message.
   Reply last_reply_;
   bool quitting_ = false;
+  bool incomplete_ = false;  // Some reply was.
+  bool took_back_ = false;   // Some turn was undone.
 };
 
-inline constexpr const char* last_chat_name = "last-chat.json";
-
-// Reads a saved chat, and checks its settings.
-SavedChat read_saved_chat(const std::string& path);
+// A saved chat's rules, less those that are for its own model if `model` is another.
+ReplyRules rules_for(const std::string& model, const SavedChat& chat);
 
 }  // namespace gannet::app

@@ -4,12 +4,13 @@
 
 #include <cerrno>
 #include <cstring>
-#include <fstream>
 #include <utility>
 
+#include "app/chat/history_file.h"
 #include "app/input.h"
 #include "app/terminal/output.h"
 #include "app/terminal/terminal_mode.h"
+#include "engine/gguf/atomic_file.h"
 #include "kernels/error.h"
 
 namespace gannet::app {
@@ -27,11 +28,41 @@ bool looks_like_command(std::string_view text) {
 bool is_interactive() { return stdin_is_terminal() && is_terminal(Stream::Out); }
 
 MessageReader::MessageReader(Options options, const InterruptScope& interrupt)
-    : interrupt_(interrupt) {
-  if (!options.plain && is_interactive() && takes_escapes(Stream::Out)) {
-    editor_.emplace(std::move(options.history_file), std::move(options.completer),
-                    interrupt.flag());
+    : interrupt_(interrupt), keeps_history_(options.keeps_history) {
+  if (options.plain || !is_interactive() || !takes_escapes(Stream::Out)) return;
+  editor_.emplace(std::move(options.completer), interrupt.flag());
+  use_history_file([&] {
+    for (const std::string& line : read_history()) editor_->remember(line);
+  });
+}
+
+// A history that cannot be kept stops no message, and is reported once.
+void MessageReader::use_history_file(const std::function<void()>& use) {
+  if (!editor_ || !keeps_history_) return;
+  try {
+    use();
+  } catch (const std::runtime_error& error) {
+    if (!std::exchange(history_failed_, true)) print_error(error.what());
   }
+}
+
+void MessageReader::remember(const std::string& text) {
+  if (!editor_ || text.empty()) return;
+  editor_->remember(text);
+  const DeferredTermination until_saved;
+  use_history_file([&] { add_to_history(text); });
+}
+
+void MessageReader::erase_from_history(const std::string& message) {
+  use_history_file([&] { app::erase_from_history(message); });
+}
+
+bool MessageReader::confirm(const std::string& question) {
+  if (!is_interactive()) return false;
+  print(question + " [y/N]\n");
+  const InputLine line = read_line("> ");
+  return line.kind == InputLine::Kind::Text &&
+         (line.text == "y" || line.text == "Y" || line.text == "yes");
 }
 
 std::optional<UserInput> MessageReader::next() {
@@ -56,7 +87,7 @@ std::optional<UserInput> MessageReader::next() {
     if (!continued) break;
     input.text.back() = '\n';
   }
-  if (editor_ && !input.text.empty()) editor_->remember(input.text);
+  remember(input.text);
   return input;
 }
 
@@ -74,7 +105,7 @@ std::string MessageReader::edit(const std::string& text) {
   const int descriptor = mkstemps(path.data(), std::strlen(".md"));
   if (descriptor < 0) fail("{}: {}", path, std::strerror(errno));
   close(descriptor);
-  std::ofstream(path) << text;
+  write_atomically(path, {"a message", "", true}, text);
 
   // The shell splits the editor's own arguments. The path reaches it only as a variable's value.
   setenv("GANNET_MESSAGE", path.c_str(), 1);
@@ -86,7 +117,7 @@ std::string MessageReader::edit(const std::string& text) {
   std::filesystem::remove(path);
   if (status != 0) fail("the editor failed: set EDITOR to choose another");
   print(edited + "\n");
-  if (editor_ && !edited.empty()) editor_->remember(edited);
+  remember(edited);
   return edited;
 }
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "kernels/platform/folders.h"
+
 namespace gannet::app {
 namespace fs = std::filesystem;
 namespace {
@@ -22,8 +24,7 @@ std::string typed_path(std::string text) {
   if (text.size() >= 2 && (text[0] == '"' || text[0] == '\'') && text.back() == text[0]) {
     text = text.substr(1, text.size() - 2);
   }
-  const char* home = std::getenv("HOME");
-  if (text.starts_with("~/") && home != nullptr) text.replace(0, 1, home);
+  if (text.starts_with("~/") && !home_folder().empty()) text.replace(0, 1, home_folder());
   return text == "-" ? "./-" : text;
 }
 
@@ -58,16 +59,6 @@ std::vector<std::string> matching_files(const std::string& pattern) {
   std::erase_if(files, [](const std::string& path) { return !fs::is_regular_file(path); });
   std::ranges::sort(files);
   return files;
-}
-
-fs::path state_folder() {
-  const char* state = std::getenv("XDG_STATE_HOME");
-  const fs::path folder =
-      fs::path(state != nullptr && *state != 0 ? state : typed_path("~/.local/state")) / "gannet";
-  if (folder.is_relative()) return {};
-  std::error_code error;
-  if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
-  return error ? fs::path() : folder;
 }
 
 }  // namespace gannet::app

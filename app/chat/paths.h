@@ -1,7 +1,6 @@
 // Paths as they are typed in a chat, where no shell expands them.
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -11,8 +10,5 @@ std::string typed_path(std::string text);  // Drops enclosing quotes, and expand
 std::vector<std::string> complete_path(const std::string& start);
 // The files that match a shell pattern, in order. "**/" stands for any folders that are not hidden.
 std::vector<std::string> matching_files(const std::string& pattern);
-
-// Where the history and the last chat are kept. It is made if it must be; empty if it cannot be.
-std::filesystem::path state_folder();
 
 }  // namespace gannet::app

@@ -6,23 +6,24 @@ namespace gannet::app {
 namespace {
 
 std::string_view stop_name(StopReason reason) {
-  constexpr std::string_view names[] = {"end", "stop", "length", "context", "cancelled"};
+  constexpr std::string_view names[] = {"end", "stop", "length", "context", "cancelled", "invalid"};
   return names[size_t(reason)];
 }
 
 std::string to_json(const Reply& reply) {
-  const nlohmann::ordered_json json = {{"version", 1},
-                                       {"text", reply.text},
-                                       {"reasoning", reply.reasoning},
-                                       {"stop_reason", stop_name(reply.stop)},
-                                       {"prompt_tokens", reply.prompt_tokens},
-                                       {"evaluated_tokens", reply.evaluated_tokens},
-                                       {"generated_tokens", reply.generated_tokens},
-                                       {"prompt_seconds", reply.prompt_seconds},
-                                       {"generation_seconds", reply.generation_seconds},
-                                       {"prompt_tokens_per_second", reply.prompt_rate()},
-                                       {"generation_tokens_per_second", reply.generation_rate()}};
-  return json.dump() + "\n";
+  nlohmann::ordered_json json = {{"version", 1},
+                                 {"text", reply.text},
+                                 {"reasoning", reply.reasoning},
+                                 {"stop_reason", stop_name(reply.stop)},
+                                 {"prompt_tokens", reply.prompt_tokens},
+                                 {"evaluated_tokens", reply.evaluated_tokens},
+                                 {"generated_tokens", reply.generated_tokens},
+                                 {"prompt_seconds", reply.prompt_seconds},
+                                 {"generation_seconds", reply.generation_seconds},
+                                 {"prompt_tokens_per_second", reply.prompt_rate()},
+                                 {"generation_tokens_per_second", reply.generation_rate()}};
+  if (!reply.fault.empty()) json["fault"] = reply.fault;
+  return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace
@@ -58,12 +59,17 @@ ReplyView::~ReplyView() {
   if (open_line_ && is_terminal(*open_line_)) write_bytes(Stream::Err, "\n");
 }
 
-void ReplyView::finish(const Reply& reply) {
+void ReplyView::end_text() {
   end_reasoning();
   end_line();
+}
+
+void ReplyView::sum_up(const Reply& reply) {
+  if (exit_code_of(reply, options_) != ExitCode::Success) print_error(reply.fault);
   if (options_.json) return print(to_json(reply));
-  if (reply.stop == StopReason::ContextFull)
+  if (reply.stop == StopReason::ContextFull && reply.fault.empty()) {
     note("Stopped: the context is full. -c sets its size.");
+  }
   if (reply.stop == StopReason::Cancelled) note("Cancelled.");
   if (options_.show_timings && reply.generated_tokens > 0) {
     note(fmt::format("{}[ Prompt: {:.1f} t/s | Generation: {:.1f} t/s ]",
@@ -99,6 +105,12 @@ void ReplyView::end_reasoning() {
 void ReplyView::end_line() {
   if (const auto stream = std::exchange(open_line_, std::nullopt))
     print("\n", Style::Plain, *stream);
+}
+
+// JSON's `stop_reason` tells of a cut, so its readers go by that.
+ExitCode exit_code_of(const Reply& reply, const ReplyOptions& options) {
+  const bool fails = options.json ? reply.stop == StopReason::Invalid : !reply.fault.empty();
+  return fails ? ExitCode::Incomplete : ExitCode::Success;
 }
 
 std::string list_tokens(const Tokenizer& tokenizer, std::span<const Token> tokens) {

@@ -16,7 +16,8 @@ class ReplyView {
   ~ReplyView();
 
   const ReplyEvents& events() const { return events_; }
-  void finish(const Reply& reply);
+  void end_text();
+  void sum_up(const Reply& reply);  // After end_text(): the JSON, or any fault and the rates.
 
  private:
   void show_text(Channel channel, std::string_view text);
@@ -31,6 +32,8 @@ class ReplyView {
   std::optional<Stream> open_line_;  // Where the last text left a line unfinished.
   bool in_reasoning_ = false;
 };
+
+ExitCode exit_code_of(const Reply& reply, const ReplyOptions& options);
 
 // One line for each: its id and its text.
 std::string list_tokens(const Tokenizer& tokenizer, std::span<const Token> tokens);

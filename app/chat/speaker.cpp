@@ -3,7 +3,7 @@
 #include "app/chat/reply_view.h"
 #include "app/terminal/signals.h"
 #include "engine/chat/prompt_cache.h"
-#include "engine/ranks/job.h"
+#include "engine/grammar/json_schema.h"
 
 namespace gannet::app {
 namespace {
@@ -13,19 +13,41 @@ constexpr std::string_view chatml =
     "{{ message.content }}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}";
 
+// All but the sampling, which needs the model's file.
+ReplySettings settings_of(const ReplyRules& rules, const ReplyOptions& options) {
+  ReplySettings settings{.max_tokens = rules.max_tokens.value_or(-1),
+                         .reasoning_budget = rules.reasoning_budget.value_or(-1),
+                         .stops = rules.stops,
+                         .ignore_end = rules.ignore_end,
+                         .show_special = options.show_special};
+  if (rules.grammar) {
+    settings.grammar = rules.grammar->text;
+    if (settings.grammar.empty()) fail("{}: the grammar is empty", rules.grammar->origin);
+  }
+  if (rules.schema) {
+    settings.schema = rules.schema->text;
+    settings.grammar =
+        naming_errors(rules.schema->origin, [&] { return json_schema_to_gbnf(settings.schema); });
+  }
+  return settings;
+}
+
+// Finds the faults that need no model, before one is fetched and loaded.
+const ReplyOptions& checked(const ReplyOptions& options, const ReplyRules& rules) {
+  settings_of(rules, options);
+  if (!options.prompt_cache.empty() && !options.cache_read_only) {
+    check_writable(options.prompt_cache, prompt_cache_file);
+  }
+  return options;
+}
+
 }  // namespace
 
-Speaker::Speaker(const ReplyOptions& options)
-    : options_(options),
-      settings_(options.reply_settings()),
+Speaker::Speaker(const ReplyOptions& options, ReplyRules rules)
+    : options_(checked(options, rules)),
       file_(model_file(options.model, options.hub)),
       model_(file_, options.compute) {
-  settings_.sampling = options.sampling.resolve(file_.metadata());
-  if (options.templated != false) load_template();
-  if (options.grammar) {
-    naming_errors(options.grammar->name("--grammar"),
-                  [&] { const Constraint trial(model().tokenizer, settings_.grammar); });
-  }
+  choose(std::move(rules), options.sampling);
   if (options.warm_up && device().kind != DeviceInfo::Kind::Cpu) {
     const Token any = 0;  // A GPU builds its pipelines for the first step.
     model().session.evaluate({&any, 1});
@@ -34,29 +56,53 @@ Speaker::Speaker(const ReplyOptions& options)
   if (!options.prompt_cache.empty()) load_prompt_cache();
 }
 
-Reply Speaker::speak(const std::atomic<bool>& cancel, const ReplyMaker& produce) {
+void Speaker::choose(ReplyRules rules, SamplingOptions sampling) {
+  model().info.check_file();
+  ReplySettings settings = settings_of(rules, options_);
+  settings.sampling = sampling.resolve(file_.metadata(), rules);
+  if (const auto& source = rules.grammar ? rules.grammar : rules.schema) {
+    naming_errors(source->origin,
+                  [&] { const Constraint trial(model().tokenizer, settings.grammar); });
+  }
+  template_ = load_template(rules);
+  rules_ = std::move(rules);
+  sampling_ = std::move(sampling);
+  settings_ = std::move(settings);
+}
+
+Reply Speaker::speak(const std::atomic<bool>& cancel, const ReplyMaker& produce,
+                     const std::function<void()>& keep) {
   ReplySettings settings = settings_;
   if (settings.sampling.seed) *settings.sampling.seed += replies_++;  // Or /regen would repeat.
   ReplyView view(options_, model().tokenizer, cancel);
   Reply reply = produce(settings, view.events());
-  view.finish(reply);
+  view.end_text();
+  if (keep) keep();
+  view.sum_up(reply);
   return reply;
 }
 
-void Speaker::load_template() {
-  std::string source(file_.metadata().string("tokenizer.chat_template").value_or(""));
+void Speaker::reload() {
+  model().info.check_file();
+  model_.reload(file_, options_.compute);
+}
+
+std::unique_ptr<ChatTemplate> Speaker::load_template(const ReplyRules& rules) const {
+  if (options_.templated == false) return nullptr;
+  std::string_view source = file_.metadata().string("tokenizer.chat_template").value_or("");
   std::string_view origin = file_.name();
-  if (const auto& given = options_.chat_template) {
-    source = given->read();
-    origin = given->name("--chat-template");
-    if (source == "chatml") source = chatml;
+  if (const auto& given = rules.chat_template) {
+    source = given->text == "chatml" ? chatml : given->text;
+    origin = given->origin;
     if (source.find('{') == std::string::npos) fail("{}: expected Jinja text, or chatml", origin);
   }
-  if (!source.empty()) {
-    template_ = std::make_unique<ChatTemplate>(model().tokenizer, source, origin);
-  } else if (options_.templated || options_.system) {
+  if (!source.empty()) return std::make_unique<ChatTemplate>(model().tokenizer, source, origin);
+  // A chat model that is given raw text does not answer it.
+  if (options_.templated || options_.system || model().tokenizer.has_chat_tokens()) {
     fail("{}: it has no chat template; give --chat-template, or use `gannet run -no-cnv`", origin);
   }
+  note(fmt::format("{} has no chat template, so it continues the prompt as raw text.", origin));
+  return nullptr;
 }
 
 void Speaker::load_prompt_cache() const {
@@ -72,33 +118,32 @@ void Speaker::save_prompt_cache() const {
   gannet::save_prompt_cache(options_.prompt_cache, model().session);
 }
 
-ExitCode answer_once(const ReplyOptions& options) {
+ExitCode answer_once(const ReplyOptions& options, PromptSource::Input input) {
   if (is_lender()) return lend_device(options.model, options.hub, options.compute);
   if (options.system && options.templated == false) {
     throw UsageError("a system prompt needs the chat template, which -no-cnv turns off");
   }
-  // Under mpirun even a terminal looks like a pipe.
-  const std::string prompt =
-      options.prompt.read(!ranks::has_other_ranks() || !options.prompt.given());
+  const std::string prompt = options.prompt.read(input);
   if (prompt.empty()) {
     if (options.prompt.file) fail("{}: the prompt is empty", *options.prompt.file);
     throw UsageError("there is no prompt: give -p TEXT or -f FILE, or pipe it in");
   }
   const Transcript opening{.system = options.system_prompt(), .variables = options.variables};
-  Speaker speaker(options);
+  Speaker speaker(options, options.read_rules());
 
   const InterruptScope interrupt;
-  speaker.speak(interrupt.flag(), [&](const ReplySettings& settings, const ReplyEvents& events) {
+  const auto produce = [&](const ReplySettings& settings, const ReplyEvents& events) {
     const ChatTemplate* chat_template = speaker.chat_template();
     if (options.display_prompt && events.on_text) {
       events.on_text(Channel::Answer, chat_template == nullptr ? prompt : prompt + "\n");
     }
     if (chat_template == nullptr) return complete(speaker.model(), prompt, settings, events);
     return Conversation(speaker.model(), *chat_template, opening).ask(prompt, settings, events);
-  });
+  };
+  const Reply reply = speaker.speak(interrupt.flag(), produce);
   interrupt.exit_if_raised();
   speaker.save_prompt_cache();
-  return ExitCode::Success;
+  return exit_code_of(reply, options);
 }
 
 }  // namespace gannet::app

@@ -13,24 +13,31 @@ using ReplyMaker = std::function<Reply(const ReplySettings&, const ReplyEvents&)
 // A model that is set up to reply as the options say. `options` must outlive it.
 class Speaker {
  public:
-  explicit Speaker(const ReplyOptions& options);
+  Speaker(const ReplyOptions& options, ReplyRules rules);
 
   const gguf::File& file() const { return file_; }
   const DeviceInfo& device() const { return model_.device(); }
   LanguageModel model() const { return model_.parts(); }
   const ChatTemplate* chat_template() const { return template_.get(); }  // Null for raw text.
-  ReplySettings& settings() { return settings_; }
+  const ReplyRules& rules() const { return rules_; }
+  const SamplingOptions& sampling() const { return sampling_; }
+  const ReplySettings& settings() const { return settings_; }
 
-  // Shows the reply that `produce` makes.
-  Reply speak(const std::atomic<bool>& cancel, const ReplyMaker& produce);
-  void reload() { model_.reload(file_, options_.compute); }  // It replaces model().
+  // It replaces chat_template(). If it throws, nothing has changed.
+  void choose(ReplyRules rules, SamplingOptions sampling);
+  // Shows the reply that `produce` makes. `keep` is called before anything says that it is over.
+  Reply speak(const std::atomic<bool>& cancel, const ReplyMaker& produce,
+              const std::function<void()>& keep = {});
+  void reload();  // It replaces model().
   void save_prompt_cache() const;
 
  private:
-  void load_template();
+  std::unique_ptr<ChatTemplate> load_template(const ReplyRules& rules) const;
   void load_prompt_cache() const;
 
   const ReplyOptions& options_;
+  ReplyRules rules_;
+  SamplingOptions sampling_;
   ReplySettings settings_;
   gguf::File file_;
   LoadedModel model_;
@@ -39,6 +46,7 @@ class Speaker {
 };
 
 // Answers the options' one prompt: all of `gannet run`.
-ExitCode answer_once(const ReplyOptions& options);
+ExitCode answer_once(const ReplyOptions& options,
+                     PromptSource::Input input = PromptSource::Input::IfNoFile);
 
 }  // namespace gannet::app

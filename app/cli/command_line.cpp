@@ -118,20 +118,28 @@ std::string advice(const std::string& word, const std::string& help_command) {
 // Removes the program's name from `arguments`, and the subcommand's if it is there.
 const Subcommand* take_subcommand(std::span<const Subcommand> subcommands,
                                   std::vector<std::string>& arguments) {
-  static const std::map<std::string, std::string> links = {{"llama-cli", "chat"},
-                                                           {"llama-completion", "run"},
-                                                           {"llama-bench", "bench"},
-                                                           {"llama-perplexity", "perplexity"},
-                                                           {"llama-tokenize", "tokenize"}};
+  // Scripts for llama.cpp expect it to expand backslashes.
+  static const std::map<std::string, std::vector<std::string>> links = {
+      {"llama-cli", {"chat", "--escape"}},
+      {"llama-completion", {"run", "--escape"}},
+      {"llama-bench", {"bench"}},
+      {"llama-perplexity", {"perplexity"}},
+      {"llama-tokenize", {"tokenize", "--escape"}}};
   const auto link = links.find(std::filesystem::path(arguments.at(0)).filename());
   arguments.erase(arguments.begin());
-  if (link != links.end()) arguments.insert(arguments.begin(), link->second);
-  if (arguments.empty()) return &subcommands.front();
+  if (link != links.end()) {
+    arguments.insert(arguments.begin(), link->second.begin(), link->second.end());
+  }
+  const auto implied = [&] {
+    subcommands.front().on_implied();
+    return &subcommands.front();
+  };
+  if (arguments.empty()) return implied();
 
   if (arguments.front() == "help" && arguments.size() == 2) arguments = {arguments[1], "--help"};
   const std::string first = arguments.front();
   if (first == "-h" || first == "--help" || first == "help") return nullptr;
-  if (first.starts_with('-')) return &subcommands.front();
+  if (first.starts_with('-')) return implied();
   const auto named = std::ranges::find(subcommands, first, &Subcommand::name);
   if (named == subcommands.end()) {
     throw UsageError(

@@ -48,6 +48,8 @@ struct Subcommand {
   std::vector<std::string> examples;
   Flags flags;
   std::function<ExitCode()> run;  // It owns what the flags' setters write to.
+  // Called before `run` if this is the default subcommand, and the command line named none.
+  std::function<void()> on_implied;
 };
 
 }  // namespace gannet::app

@@ -11,7 +11,6 @@
 #include "app/memory_use.h"
 #include "app/options/llama_flags.h"
 #include "app/options/model_source.h"
-#include "engine/gguf/atomic_file.h"
 
 namespace gannet::app {
 namespace {
@@ -144,14 +143,14 @@ class Benchmark {
 
   ExitCode run() {
     if (is_lender()) return lend();
-    if (!options_.plot.empty()) const AtomicFile trial(options_.plot);  // Fails before the work.
-    std::deque<gguf::File> files;                                       // Likewise.
+    if (!options_.plot.empty()) check_writable(options_.plot, plot_file);  // Fails before the work.
+    std::deque<gguf::File> files;                                          // Likewise.
     for (const ModelSource& source : options_.models) {
       files.emplace_back(model_file(source, options_.hub));
     }
     for (; !files.empty(); files.pop_front()) run_model(files.front());
     for (BenchReport& report : reports_) report.finish();
-    if (!options_.plot.empty()) write_atomically(options_.plot, plot_svg(results_));
+    if (!options_.plot.empty()) write_atomically(options_.plot, plot_file, plot_svg(results_));
     return ExitCode::Success;
   }
 

@@ -23,6 +23,9 @@ The command line is wrong.
 3
 \fBcheck\fR found a wrong result, or \fBinspect\fR found that two files differ.
 .TP
+4
+A constrained answer was cut short or does not fit its schema, or a reply ended in its reasoning.
+.TP
 130
 Interrupted.
 .SH ENVIRONMENT
@@ -38,7 +41,7 @@ The editor for a chat's messages.
 .SH FILES
 .TP
 ~/.local/state/gannet/
-The chat's history and the last chat. XDG_STATE_HOME moves it.
+The typed lines, and a file for each chat. XDG_STATE_HOME moves it.
 .TP
 ~/.editrc
 Key bindings: see \fBeditrc\fR(5).

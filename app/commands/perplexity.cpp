@@ -17,7 +17,7 @@ struct Options {
   ModelSource model;
   HubOptions hub;
   ComputeOptions compute;
-  PromptSource text{.escapes = false};
+  PromptSource text;
   int chunks = -1;
 };
 
@@ -27,7 +27,7 @@ ExitCode measure_perplexity(Options options) {
   if (size == 0) size = default_chunk;
   if (size < 4) throw UsageError("-c must be at least 4");
   if (options.chunks == 0) throw UsageError("--chunks must be positive, or -1 for all");
-  const std::string text = options.text.read(!options.text.given());
+  const std::string text = options.text.read(PromptSource::Input::IfNothingElse);
   if (text.empty() && !options.text.given()) throw UsageError("there is no text: give -f FILE");
 
   const gguf::File file(model_file(options.model, options.hub));

@@ -23,7 +23,7 @@ ExitCode tokenize(Options options) {
     throw UsageError("there is no text: give -p TEXT or -f FILE, or pipe it in");
   }
   options.text.binary = true;
-  const std::string text = options.text.read(!options.text.given());
+  const std::string text = options.text.read(PromptSource::Input::IfNothingElse);
   const gguf::File file(model_file(options.model, options.hub));
   const Tokenizer tokenizer(file.metadata());
   const std::vector<Token> tokens = tokenizer.encode(text, options.encode);

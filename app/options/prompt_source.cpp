@@ -1,40 +1,56 @@
 #include "app/options/prompt_source.h"
 
-#include <poll.h>
-#include <unistd.h>
-
 #include "app/cli/values.h"
 #include "app/input.h"
 #include "app/terminal/output.h"
+#include "engine/ranks/job.h"
 
 namespace gannet::app {
 namespace {
 
 // A caller that leaves its pipe open would otherwise see a hang with no cause.
 void explain_a_long_wait() {
-  constexpr int patience_ms = 3000;
-  pollfd input{.fd = STDIN_FILENO, .events = POLLIN};
-  if (poll(&input, 1, patience_ms) == 0) {
-    note("Waiting for standard input. To go without it, add </dev/null.");
-  }
+  if (!stdin_is_ready(3000)) note("Waiting for standard input. To go without it, add </dev/null.");
+}
+
+bool takes_stdin(const PromptSource& source, PromptSource::Input input) {
+  using enum PromptSource::Input;
+  if (input == Never || source.file == "-" || stdin_is_terminal()) return false;
+  if (!source.given()) return true;
+  if (input == IfNothingElse || (input == IfNoFile && source.file)) return false;
+  if (stdin_is_partly_read()) return false;
+  if (stdin_is_redirected()) return true;
+  note("Standard input is silent, and is not read. To wait for it, add -f -.");
+  return false;
 }
 
 }  // namespace
 
-std::string PromptSource::flag_text(const std::string& value, std::string_view flag) const {
-  const std::string clean = clean_text(value, flag);
-  return escapes ? expand_escapes(clean) : clean;
+bool stdin_is_redirected() {
+  return !stdin_is_terminal() && (!ranks::has_other_ranks() || stdin_is_ready(1000));
 }
 
-std::string PromptSource::read(bool piped) const {
-  const std::string head = text ? flag_text(*text, "--prompt") : "";
-  std::string body;
-  if (file || (piped && !stdin_is_terminal())) {
-    if (!file) explain_a_long_wait();
-    const std::string path = file.value_or("-");
-    body = binary ? read_bytes(path) : read_text(path);
+std::string PromptSource::flag_text(const std::string& value, std::string_view flag,
+                                    bool by_default) const {
+  const std::string clean = clean_text(value, flag);
+  return escapes.value_or(by_default) ? expand_escapes(clean) : clean;
+}
+
+std::string PromptSource::read(Input input) const {
+  std::string prompt = text ? flag_text(*text, "--prompt") : "";
+  const auto append = [&](const std::string& path) {
+    std::string part = binary ? read_bytes(path) : read_text(path);
+    const size_t size = part.size();
+    if (size > 0) prompt = std::move(part.insert(0, prompt.empty() ? "" : prompt + "\n\n"));
+    return size;
+  };
+  if (file) append(*file);
+  if (!takes_stdin(*this, input)) return prompt;
+  explain_a_long_wait();
+  if (const size_t added = append("-"); added > 0 && given()) {
+    note(fmt::format("Added {} bytes of standard input to the prompt.", added));
   }
-  return head.empty() || body.empty() ? head + body : head + "\n\n" + body;
+  return prompt;
 }
 
 void declare_prompt_flags(Flags& flags, PromptSource& source) {
@@ -49,9 +65,10 @@ void declare_prompt_flags(Flags& flags, PromptSource& source) {
   flags.add("-p --prompt TEXT", "The text", [&](const std::string& text) { source.text = text; });
   flags.add("-f --file FILE", "A UTF-8 file, after any -p; - for stdin", store_file(source.binary));
   flags.add("-bf --binary-file FILE", "A file, byte for byte", store_file(true));
-  flags.add("--no-escape", R"(Do not expand \n, \t and the like in flags' text)",
-            assign(source.escapes, false));
-  flags.add("-e --escape", "", assign(source.escapes, true)).group = "";
+  flags.add("-e --escape", R"(Expand \n, \t and the like in -p and -sys, as in -r)",
+            [&](const std::string&) { source.escapes = true; });
+  flags.add("--no-escape", "Expand them in no flag",
+            [&](const std::string&) { source.escapes = false; });
 }
 
 }  // namespace gannet::app

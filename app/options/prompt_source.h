@@ -7,20 +7,27 @@
 
 namespace gannet::app {
 
-// Text from -p, -f or -bf.
+// Text from -p, -f or -bf, and from standard input.
 struct PromptSource {
+  // When standard input is part of the prompt. A terminal never is.
+  enum class Input { Never, IfNothingElse, IfNoFile, Always };
+
   std::optional<std::string> text;
   std::optional<std::string> file;
-  bool binary = false;  // The file is taken byte for byte.
-  bool escapes = true;
+  bool binary = false;          // The file is taken byte for byte.
+  std::optional<bool> escapes;  // Whether flags' backslashes are expanded; none if no flag says.
 
   bool given() const { return text || file; }
-  // Checks a flag's text, and expands its escapes if that is on.
-  std::string flag_text(const std::string& value, std::string_view flag) const;
-  // The text, a blank line and the file. With `piped`, standard input stands in for a missing file
-  // unless it is a terminal.
-  std::string read(bool piped) const;
+  // Checks a flag's text, and expands its escapes if `escapes`, or else `by_default`, says so.
+  std::string flag_text(const std::string& value, std::string_view flag,
+                        bool by_default = false) const;
+  // The text, the file and standard input, with a blank line between those that are not empty.
+  std::string read(Input input) const;
 };
+
+// Whether standard input is a pipe or a file. Under mpirun even a terminal looks like a pipe, so
+// there it counts only if it soon has bytes or ends.
+bool stdin_is_redirected();
 
 void declare_prompt_flags(Flags& flags, PromptSource& source);
 

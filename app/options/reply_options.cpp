@@ -3,7 +3,6 @@
 #include "app/cli/values.h"
 #include "app/input.h"
 #include "app/options/llama_flags.h"
-#include "engine/grammar/json_schema.h"
 
 namespace gannet::app {
 namespace {
@@ -36,12 +35,12 @@ void declare_limit_flags(Flags& flags, ReplyOptions& options) {
   flags.group("Reply");
   flags
       .add("-n --predict --n-predict N", "The most tokens in a reply (default: -1, no limit)",
-           store(options.reply.max_tokens, -2))
+           [&](const std::string& count) { options.rules.max_tokens = parse_integer(count, -2); })
       .environment = "LLAMA_ARG_N_PREDICT";
   declare_context_flag(flags, options.compute, "The most tokens held (default: 0, the model's)");
   flags.add("-r --stop --reverse-prompt TEXT", "End the answer before this text; repeatable",
-            [&](const std::string& text) { options.reply.stops.push_back(text); });
-  flags.add("--ignore-eos", "Never choose an end token", assign(options.reply.ignore_end, true));
+            [&](const std::string& text) { options.rules.stops.push_back(text); });
+  flags.add("--ignore-eos", "Never choose an end token", assign(options.rules.ignore_end, true));
   flags.add("-rea --reasoning on|off|auto", "Whether the model thinks first",
             [&](const std::string& mode) {
               options.variables.thinking =
@@ -50,7 +49,7 @@ void declare_limit_flags(Flags& flags, ReplyOptions& options) {
   flags.add("--reasoning-budget N", "The most tokens of thought; 0 is --reasoning off",
             [&](const std::string& count) {
               const int budget = int(parse_integer(count, -1));
-              options.reply.reasoning_budget = budget > 0 ? budget : -1;
+              options.rules.reasoning_budget = budget > 0 ? budget : -1;
               if (budget >= 0) options.variables.thinking = budget > 0;
             });
   flags.add("-j --json-schema JSON", "Answer in JSON that fits this schema",
@@ -64,7 +63,7 @@ void declare_limit_flags(Flags& flags, ReplyOptions& options) {
 void declare_display_flags(Flags& flags, ReplyOptions& options) {
   declare_output_flags(flags);
   flags.add("--json", "Print each reply as one line of JSON", assign(options.json, true));
-  flags.add("-sp --special", "Spell out control tokens", assign(options.reply.show_special, true));
+  flags.add("-sp --special", "Spell out control tokens", assign(options.show_special, true));
   flags.add("--no-show-timings", "Leave out the rates", assign(options.show_timings, false));
   flags.add("--display-prompt", "Echo the prompt before the answer",
             assign(options.display_prompt, true));
@@ -78,30 +77,28 @@ void declare_display_flags(Flags& flags, ReplyOptions& options) {
 
 }  // namespace
 
-std::string TextOrFile::read() const { return is_file ? read_text(value) : value; }
+SourceText TextOrFile::read(std::string_view flag) const {
+  if (is_file) return {read_text(value), value};
+  return {clean_text(value, flag), std::string(flag)};
+}
 
-ReplySettings ReplyOptions::reply_settings() const {
-  ReplySettings settings = reply;
-  for (std::string& stop : settings.stops) stop = prompt.flag_text(stop, "--stop");
+ReplyRules ReplyOptions::read_rules() const {
   if (grammar && schema) throw UsageError("give a grammar or a JSON schema, not both");
-  if ((grammar || schema) && reply.ignore_end) {
+  if ((grammar || schema) && rules.ignore_end) {
     throw UsageError("--ignore-eos would leave a grammar no way to end");
   }
-  if (grammar) {
-    settings.grammar = grammar->read();
-    if (settings.grammar.empty()) fail("{}: the grammar is empty", grammar->name("--grammar"));
-  }
-  if (schema) {
-    const std::string text = schema->read();
-    settings.grammar =
-        naming_errors(schema->name("--json-schema"), [&] { return json_schema_to_gbnf(text); });
-  }
-  return settings;
+  ReplyRules all = rules;
+  for (std::string& stop : all.stops) stop = prompt.flag_text(stop, "--stop", true);
+  if (chat_template) all.chat_template = chat_template->read("--chat-template");
+  if (grammar) all.grammar = grammar->read("--grammar");
+  if (schema) all.schema = schema->read("--json-schema");
+  return all;
 }
 
 std::optional<std::string> ReplyOptions::system_prompt() const {
   if (!system) return std::nullopt;
-  return system->is_file ? system->read() : prompt.flag_text(system->value, "--system-prompt");
+  return system->is_file ? read_text(system->value)
+                         : prompt.flag_text(system->value, "--system-prompt");
 }
 
 void declare_reply_flags(Flags& flags, ReplyOptions& options) {
@@ -109,7 +106,7 @@ void declare_reply_flags(Flags& flags, ReplyOptions& options) {
   declare_prompt_flags(flags, options.prompt);
   declare_template_flags(flags, options);
   declare_limit_flags(flags, options);
-  declare_sampling_flags(flags, options.sampling);
+  declare_sampling_flags(flags, options.sampling, options.rules);
   declare_compute_flags(flags, options.compute);
   declare_kernel_flags(flags, options.compute);
   declare_display_flags(flags, options);

@@ -17,8 +17,7 @@ struct TextOrFile {
   std::string value;
   bool is_file = false;
 
-  std::string read() const;
-  std::string_view name(std::string_view flag) const { return is_file ? value : flag; }
+  SourceText read(std::string_view flag) const;
 };
 
 struct ReplyOptions {
@@ -30,18 +29,19 @@ struct ReplyOptions {
   std::optional<TextOrFile> system, chat_template, grammar, schema;
   std::optional<bool> templated;  // None: if the model has a template.
   TemplateVariables variables;
-  ReplySettings reply;  // Its limits and switches. See reply_settings() for the rest.
+  ReplyRules rules;  // Those that flags give outright. See read_rules().
 
   std::string prompt_cache;
   bool cache_read_only = false;
   bool warm_up = true;
   bool json = false;
+  bool show_special = false;
   bool show_timings = true;
   bool display_prompt = false;
   bool list_prompt = false;
 
-  // With the stop strings and the grammar. Sampling needs the model's file.
-  ReplySettings reply_settings() const;
+  // With the template, grammar and schema. Call it once, since a file may be a pipe.
+  ReplyRules read_rules() const;
   std::optional<std::string> system_prompt() const;
 };
 

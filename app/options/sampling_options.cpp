@@ -141,7 +141,8 @@ void SamplingOptions::set(std::string name, const std::string& value) {
   values[setting.name()] = value;
 }
 
-SamplerSettings SamplingOptions::resolve(const gguf::Metadata& metadata) const {
+SamplerSettings SamplingOptions::resolve(const gguf::Metadata& metadata,
+                                         const ReplyRules& rules) const {
   SamplerSettings settings;
   for (const Setting& setting : all_settings()) {
     if (const auto given = values.find(setting.name()); given != values.end()) {
@@ -150,13 +151,13 @@ SamplerSettings SamplingOptions::resolve(const gguf::Metadata& metadata) const {
       take_from_file(setting, metadata, settings);
     }
   }
-  settings.biases = biases;
-  if (!dry_breakers.empty()) settings.dry_breakers = dry_breakers;
+  settings.biases = rules.biases;
+  if (!rules.dry_breakers.empty()) settings.dry_breakers = rules.dry_breakers;
   std::erase(settings.dry_breakers, "none");
   return settings;
 }
 
-void declare_sampling_flags(Flags& flags, SamplingOptions& options) {
+void declare_sampling_flags(Flags& flags, SamplingOptions& options, ReplyRules& rules) {
   flags.group("Sampling (a model's file may have other defaults)");
   for (const Setting& setting : all_settings()) {
     flags.add(setting.spelling, fmt::format("{} (default: {})", setting.help, setting.get({})),
@@ -173,9 +174,9 @@ void declare_sampling_flags(Flags& flags, SamplingOptions& options) {
               options.set("samplers", get_stages(chosen));
             });
   flags.add("--dry-sequence-breaker TEXT", "Ends a repeated sequence; repeatable, or none",
-            [&](const std::string& text) { options.dry_breakers.push_back(expand_escapes(text)); });
+            [&](const std::string& text) { rules.dry_breakers.push_back(expand_escapes(text)); });
   flags.add("-l --logit-bias ID+BIAS", "Or ID-BIAS, or ID-inf to ban a token; repeatable",
-            [&](const std::string& text) { options.biases.push_back(parse_bias(text)); });
+            [&](const std::string& text) { rules.biases.push_back(parse_bias(text)); });
 }
 
 SamplingValues describe(const SamplerSettings& settings) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "app/cli/flags.h"
+#include "engine/chat/reply_rules.h"
 #include "engine/gguf/metadata.h"
 #include "engine/sampling/settings.h"
 
@@ -15,16 +16,14 @@ using SamplingValues = std::map<std::string, std::string>;  // Such as {"temp", 
 
 struct SamplingOptions {
   SamplingValues values;
-  std::vector<LogitBias> biases;
-  std::vector<std::string> dry_breakers;
 
   // Takes any of a flag's long names, without the dashes. Throws for a wrong name or value.
   void set(std::string name, const std::string& value);
   // These options beat the file's `general.sampling` keys, which beat the defaults.
-  SamplerSettings resolve(const gguf::Metadata& metadata) const;
+  SamplerSettings resolve(const gguf::Metadata& metadata, const ReplyRules& rules) const;
 };
 
-void declare_sampling_flags(Flags& flags, SamplingOptions& options);
+void declare_sampling_flags(Flags& flags, SamplingOptions& options, ReplyRules& rules);
 
 SamplingValues describe(const SamplerSettings& settings);  // Every setting that has a name.
 

@@ -20,7 +20,6 @@
 namespace gannet::app {
 namespace {
 
-constexpr int history_size = 1000;
 constexpr std::string_view paste_end = "\x1b[201~";
 
 // A longer paste shows as a label.
@@ -56,15 +55,11 @@ std::string with_newlines(std::string_view text) {
 
 class LineEditor::Implementation {
  public:
-  Implementation(std::filesystem::path history_file, Completer completer,
-                 std::atomic<bool>& interrupt)
-      : history_file_(std::move(history_file)),
-        completer_(std::move(completer)),
-        interrupt_(interrupt) {
+  Implementation(Completer completer, std::atomic<bool>& interrupt)
+      : completer_(std::move(completer)), interrupt_(interrupt) {
     HistEvent event;
     history(history_.get(), &event, H_SETSIZE, history_size);
     history(history_.get(), &event, H_SETUNIQUE, 1);
-    history(history_.get(), &event, H_LOAD, history_file_.c_str());
 
     EditLine* editor = editor_.get();
     el_set(editor, EL_CLIENTDATA, this);
@@ -113,7 +108,6 @@ class LineEditor::Implementation {
   void remember(const std::string& text) {
     HistEvent event;
     history(history_.get(), &event, H_ENTER, text.c_str());
-    if (!history_file_.empty()) history(history_.get(), &event, H_SAVE, history_file_.c_str());
   }
 
  private:
@@ -235,7 +229,6 @@ class LineEditor::Implementation {
     return CC_REFRESH;
   }
 
-  std::filesystem::path history_file_;
   Completer completer_;
   std::atomic<bool>& interrupt_;
   // libedit goes by the locale, and all text here is UTF-8.
@@ -257,10 +250,8 @@ class LineEditor::Implementation {
   std::string first_paste_, last_paste_;
 };
 
-LineEditor::LineEditor(std::filesystem::path history_file, Completer completer,
-                       std::atomic<bool>& interrupt)
-    : self_(std::make_unique<Implementation>(std::move(history_file), std::move(completer),
-                                             interrupt)) {}
+LineEditor::LineEditor(Completer completer, std::atomic<bool>& interrupt)
+    : self_(std::make_unique<Implementation>(std::move(completer), interrupt)) {}
 
 LineEditor::~LineEditor() = default;
 

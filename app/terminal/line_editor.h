@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <filesystem>
 #include <functional>
 #include <memory>
 #include <string>
@@ -31,12 +30,14 @@ class LineEditor {
   // Gives each whole line that the text before the cursor could become.
   using Completer = std::function<std::vector<std::string>(const std::string& start)>;
 
-  // `history_file` may be empty. `interrupt` is raised by Ctrl+C.
-  LineEditor(std::filesystem::path history_file, Completer completer, std::atomic<bool>& interrupt);
+  static constexpr int history_size = 10'000;  // In lines.
+
+  // `interrupt` is raised by Ctrl+C.
+  LineEditor(Completer completer, std::atomic<bool>& interrupt);
   ~LineEditor();
 
   InputLine read(std::string prompt);
-  void remember(const std::string& text);
+  void remember(const std::string& text);  // For Up and Ctrl+R to recall.
 
  private:
   class Implementation;

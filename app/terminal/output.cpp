@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "app/exit_code.h"
+#include "app/terminal/signals.h"
 #include "engine/ranks/job.h"
 #include "engine/text/utf8.h"
 
@@ -105,14 +106,17 @@ std::string clip(std::string_view text, int columns) {
 }
 
 void write_bytes(Stream stream, std::string_view bytes) {
-  while (!bytes.empty()) {
+  // A program that has been told to end must not wait for a terminal that takes nothing.
+  while (!bytes.empty() && !DeferredTermination::is_pending()) {
     const ssize_t written = write(int(stream), bytes.data(), bytes.size());
     if (written >= 0) {
       bytes.remove_prefix(written);
     } else if (errno != EINTR) {
-      if (stream == Stream::Err) return;
-      if (errno == EPIPE) throw QuietExit{ExitCode::Success};
-      fail("cannot write the output: {}", std::strerror(errno));
+      const int cause = errno;
+      if (cause == EIO && may_be_terminal(stream)) hang_up();
+      if (stream == Stream::Err || DeferredTermination::is_pending()) return;
+      if (cause == EPIPE) throw QuietExit{ExitCode::Success};
+      fail("cannot write the output: {}", std::strerror(cause));
     }
   }
 }

@@ -1,6 +1,10 @@
 #include "app/terminal/signals.h"
 
+#include <unistd.h>
+
 #include <csignal>
+#include <string_view>
+#include <tuple>
 
 #include "app/exit_code.h"
 
@@ -8,6 +12,21 @@ namespace gannet::app {
 namespace {
 
 std::atomic<bool> interrupted{false};
+std::atomic<int> pending_signal{0};
+
+constexpr std::array terminating_signals = {SIGTERM, SIGHUP};
+
+void on_bus_error(int) {
+  constexpr std::string_view message =
+      "\ngannet: the model's file was cut short, or became unreadable, while it was in use\n";
+  std::ignore = write(STDERR_FILENO, message.data(), message.size());
+  _exit(int(ExitCode::Failure));
+}
+
+void defer(int signal) {
+  pending_signal = signal;
+  interrupted = true;
+}
 
 }  // namespace
 
@@ -18,9 +37,10 @@ SignalHandler handle_signal(int signal, SignalHandler handler) {
   return previous.sa_handler;
 }
 
-// A handler, since child processes would inherit SIG_IGN.
-void survive_closed_pipes() {
-  handle_signal(SIGPIPE, [](int) {});
+void turn_signals_into_errors() {
+  // A handler, since child processes would inherit SIG_IGN.
+  for (const int signal : {SIGPIPE, SIGXFSZ}) handle_signal(signal, [](int) {});
+  handle_signal(SIGBUS, on_bus_error);
 }
 
 InterruptScope::InterruptScope()
@@ -33,5 +53,21 @@ std::atomic<bool>& InterruptScope::flag() const { return interrupted; }
 void InterruptScope::exit_if_raised() const {
   if (interrupted) throw QuietExit{ExitCode::Interrupted};
 }
+
+DeferredTermination::DeferredTermination() {
+  for (size_t i = 0; i < previous_.size(); ++i) {
+    previous_[i] = handle_signal(terminating_signals[i], defer);
+    if (previous_[i] == SIG_IGN) handle_signal(terminating_signals[i], SIG_IGN);  // As under nohup.
+  }
+}
+
+DeferredTermination::~DeferredTermination() {
+  for (size_t i = 0; i < previous_.size(); ++i) handle_signal(terminating_signals[i], previous_[i]);
+  if (is_pending()) raise(pending_signal);
+}
+
+bool DeferredTermination::is_pending() { return pending_signal != 0; }
+
+void hang_up() { raise(SIGHUP); }
 
 }  // namespace gannet::app

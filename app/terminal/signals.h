@@ -1,11 +1,18 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 
 namespace gannet::app {
 
-// Makes a write to a closed pipe fail, rather than end the program.
-void survive_closed_pipes();
+// Makes a write fail, rather than end the program, if its pipe is closed or its file may grow no
+// more. A read of a mapped file that has been cut short ends the program with a message.
+void turn_signals_into_errors();
+
+using SignalHandler = void (*)(int);
+
+// Returns the handler that was there. The signal interrupts system calls.
+SignalHandler handle_signal(int signal, SignalHandler handler);
 
 // While one lives, Ctrl+C raises a flag in place of ending the program. Blocked reads return.
 class InterruptScope {
@@ -19,12 +26,25 @@ class InterruptScope {
   void exit_if_raised() const;  // Throws `QuietExit`.
 
  private:
-  void (*previous_)(int);
+  SignalHandler previous_;
 };
 
-using SignalHandler = void (*)(int);
+// While one lives, SIGTERM and SIGHUP raise that same flag, and the program ends only when the
+// scope does. That leaves time to save a chat.
+class DeferredTermination {
+ public:
+  DeferredTermination();
+  DeferredTermination(const DeferredTermination&) = delete;
+  DeferredTermination& operator=(const DeferredTermination&) = delete;
+  ~DeferredTermination();
 
-// Returns the handler that was there. The signal interrupts system calls.
-SignalHandler handle_signal(int signal, SignalHandler handler);
+  static bool is_pending();
+
+ private:
+  std::array<SignalHandler, 2> previous_;
+};
+
+// A closed terminal may fail a write before its SIGHUP comes. This sends the signal now.
+void hang_up();
 
 }  // namespace gannet::app

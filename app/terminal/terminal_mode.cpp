@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <csignal>
+#include <map>
 #include <string_view>
 #include <tuple>
 
@@ -17,6 +18,7 @@ constexpr int fatal_signals[] = {SIGTERM, SIGHUP, SIGQUIT, SIGABRT,
                                  SIGSEGV, SIGBUS, SIGILL,  SIGFPE};
 
 termios original;
+std::map<int, SignalHandler> earlier_handlers;  // Of the fatal signals.
 std::atomic<bool> suspended{false};
 
 // Signal handlers call this, so it makes system calls alone.
@@ -29,7 +31,7 @@ void apply(const termios& mode, std::string_view escapes) {
 
 void on_fatal_signal(int signal) {
   TerminalMode::leave();
-  handle_signal(signal, SIG_DFL);
+  handle_signal(signal, earlier_handlers.at(signal));
   raise(signal);
 }
 
@@ -44,13 +46,17 @@ void on_suspend(int) {
 
 TerminalMode::TerminalMode() {
   tcgetattr(STDIN_FILENO, &original);
-  for (const int signal : fatal_signals) handle_signal(signal, on_fatal_signal);
+  for (const int signal : fatal_signals) earlier_handlers[signal] = SIG_DFL;
+  for (auto& [signal, earlier] : earlier_handlers) {
+    earlier = handle_signal(signal, on_fatal_signal);
+    if (earlier == SIG_IGN) handle_signal(signal, SIG_IGN);
+  }
   enter();
 }
 
 TerminalMode::~TerminalMode() {
   leave();
-  for (const int signal : fatal_signals) handle_signal(signal, SIG_DFL);
+  for (const auto& [signal, earlier] : earlier_handlers) handle_signal(signal, earlier);
 }
 
 void TerminalMode::leave() {

@@ -12,6 +12,9 @@ using Json = nlohmann::ordered_json;
 
 constexpr const char* thinking_variable = "enable_thinking";
 
+// It stands for a message that has not come yet, to see what a template writes before one.
+const Message any_question{"user", "?"};
+
 bool starts_turn(const Message& message) { return message.role == "user"; }
 
 int count_turns(std::span<const Message> messages) {
@@ -23,16 +26,6 @@ size_t turn_start(std::span<const Message> messages, int turn) {
   size_t index = 0;
   while (index < messages.size() && !(starts_turn(messages[index]) && turn-- == 0)) ++index;
   return index;
-}
-
-ReplyParser::Start reply_start(const MarkedText& prompt, std::string_view tag,
-                               const ReplySettings& settings) {
-  const std::string_view bytes = prompt.bytes();
-  const std::string_view text = bytes.substr(0, bytes.find_last_not_of(" \n") + 1);
-  if (text.ends_with(tag) && !prompt.any_quoted(text.size() - 1, 1)) {
-    return ReplyParser::Start::Reasoning;
-  }
-  return settings.grammar.empty() ? ReplyParser::Start::Undecided : ReplyParser::Start::Verbatim;
 }
 
 }  // namespace
@@ -52,11 +45,16 @@ void TemplateVariables::merge(std::string_view object) {
 
 Conversation::Conversation(const LanguageModel& model, const ChatTemplate& chat_template,
                            Transcript transcript)
-    : model_(model), template_(chat_template), transcript_(std::move(transcript)) {}
+    : model_(model), template_(&chat_template), transcript_(std::move(transcript)) {}
 
 void Conversation::replace(Transcript transcript) {
   if (transcript.messages != transcript_.messages) dropped_ = 0;
   transcript_ = std::move(transcript);
+}
+
+void Conversation::move_to(const LanguageModel& model, const ChatTemplate& chat_template) {
+  model_.emplace(model);
+  template_ = &chat_template;
 }
 
 int Conversation::turns() const { return count_turns(transcript_.messages); }
@@ -65,14 +63,24 @@ Reply Conversation::ask(std::string text, const ReplySettings& settings,
                         const ReplyEvents& events) {
   std::vector<Message> messages = transcript_.messages;
   messages.push_back({"user", std::move(text)});
-  return reply_to(std::move(messages), settings, events);
+  const Attempt attempt = reply_to(messages, settings, events);
+  const Reply& reply = attempt.reply;
+  if (reply.stop != StopReason::Cancelled || reply.generated_tokens > 0) {
+    keep(std::move(messages), attempt);
+  }
+  return reply;
 }
 
 Reply Conversation::regenerate(const ReplySettings& settings, const ReplyEvents& events) {
   if (turns() == 0) fail("there is no reply to redo");
   std::vector<Message> messages = transcript_.messages;
+  const bool had_answer = !starts_turn(messages.back()) && !messages.back().content.empty();
   messages.resize(turn_start(messages, turns() - 1) + 1);
-  return reply_to(std::move(messages), settings, events);
+  const Attempt attempt = reply_to(messages, settings, events);
+  const Reply& reply = attempt.reply;
+  const bool is_worse = reply.stop == StopReason::Cancelled || reply.text.empty();
+  if (!(had_answer && is_worse)) keep(std::move(messages), attempt);
+  return reply;
 }
 
 bool Conversation::undo() {
@@ -82,16 +90,36 @@ bool Conversation::undo() {
   return true;
 }
 
-Reply Conversation::reply_to(std::vector<Message> messages, ReplySettings settings,
-                             const ReplyEvents& events) {
+void Conversation::trim_session() const {
+  model_->info.check_file();
+  std::vector<Message> messages = transcript_.messages;
+  messages.push_back(any_question);
+  Session& session = model_->session;
+  const int dropped = turns_to_drop(messages, dropped_, session.context());
+  session.rewind(shared_length(session.tokens(), encode(window(messages, dropped))));
+}
+
+void Conversation::keep(std::vector<Message> messages, const Attempt& attempt) {
+  messages.push_back({"assistant", attempt.reply.text, attempt.reply.reasoning});
+  transcript_.messages = std::move(messages);
+  dropped_ = attempt.dropped_turns;
+}
+
+Conversation::Attempt Conversation::reply_to(std::span<const Message> messages,
+                                             ReplySettings settings,
+                                             const ReplyEvents& events) const {
+  model_->info.check_file();  // Before the tokenizer reads it.
+  refuse_if_far_too_long(*model_, messages.back().content);
+  if (transcript_.system) refuse_if_far_too_long(*model_, *transcript_.system);
   if (transcript_.variables.thinking == false) settings.reasoning_budget = 0;
   const int context = model_->session.context();
   const int earlier_turns = count_turns(messages) - 1;
   int dropped = dropped_;
+  // Dropping a turn means reading all the others again, so it frees a quarter of the context.
   const auto drop_turns = [&](int reply_length) {
     if (dropped == earlier_turns) return false;
-    const int needed = turns_to_drop(messages, dropped + 1, reply_length);
-    if (int(encode(window(messages, needed)).size()) + reply_length > context) return false;
+    const int needed = turns_to_drop(messages, dropped + 1, context / 4 * 3 - reply_length);
+    if (!fits(messages, needed, context - reply_length)) return false;
     if (events.on_turns_dropped) events.on_turns_dropped(needed - dropped);
     dropped = needed;
     return true;
@@ -104,25 +132,18 @@ Reply Conversation::reply_to(std::vector<Message> messages, ReplySettings settin
   };
 
   // With a little room made now, most replies need no pause for more.
-  Prompt first = prompt();
-  if (int(first.tokens.size()) + std::min(context / 8, 256) > context && drop_turns(0)) {
-    first = prompt();
-  } else if (int(first.tokens.size()) > context) {
-    first.tokens = encode(window(messages, earlier_turns));  // Too long even alone: it is refused.
+  const int roomy = context - std::min(context / 8, 256);
+  if (turns_to_drop(messages, dropped, roomy) > dropped && !drop_turns(0)) {
+    dropped = earlier_turns;  // The message is too long even alone, and is refused by its own size.
   }
-  Generation generation(*model_, settings, events,
-                        reply_start(render(window(messages, earlier_turns)),
-                                    reasoning_tags(model_->tokenizer).start, settings));
-  StopReason stop = generation.run(first);
+  Generation generation(
+      *model_, settings, events,
+      reply_start(render(window(messages, earlier_turns)), model_->tokenizer, settings));
+  StopReason stop = generation.run(prompt());
   while (stop == StopReason::ContextFull && drop_turns(generation.length())) {
     stop = generation.run(prompt());
   }
-  Reply reply = generation.finish();
-  if (stop == StopReason::Cancelled && reply.generated_tokens == 0) return reply;
-  messages.push_back({"assistant", reply.text, reply.reasoning});
-  transcript_.messages = std::move(messages);
-  dropped_ = dropped;
-  return reply;
+  return {generation.finish(), dropped};
 }
 
 // What the model sees: the system prompt and the turns that are not dropped.
@@ -138,24 +159,35 @@ MarkedText Conversation::render(std::span<const Message> messages) const {
   Json variables = Json::parse(transcript_.variables.others);
   if (const auto thinking = transcript_.variables.thinking)
     variables[thinking_variable] = *thinking;
-  return template_.render(messages, variables);
+  return template_->render(messages, variables);
 }
 
 std::vector<Token> Conversation::encode(std::span<const Message> messages) const {
   return model_->tokenizer.encode(render(messages));
 }
 
-// Dropping a turn means reading all the others again, so it frees a quarter of the context at once.
+bool Conversation::fits(std::span<const Message> messages, int dropped, int most_tokens) const {
+  const std::vector<Message> shown = window(messages, dropped);
+  int64_t fewest = 0;
+  for (const Message& message : shown) {
+    if (starts_turn(message)) fewest += int64_t(model_->tokenizer.fewest_tokens(message.content));
+  }
+  return fewest <= most_tokens && int(encode(shown).size()) <= most_tokens;
+}
+
+// The fewest turns to drop for the rest to fit, or else all but the last. The search starts from
+// the newest turns, so a template never renders much more of a long chat than the context holds.
 int Conversation::turns_to_drop(std::span<const Message> messages, int at_least,
-                                int reply_length) const {
-  const int target = model_->session.context() / 4 * 3 - reply_length;
+                                int most_tokens) const {
   int low = at_least, high = count_turns(messages) - 1;
-  while (low < high) {
-    const int middle = (low + high) / 2;
-    if (int(encode(window(messages, middle)).size()) <= target) {
-      high = middle;
+  for (int stride = 32; low < high;) {
+    const bool unbounded = low == at_least;  // No window has been too long yet.
+    const int tried = unbounded ? std::max(low, high - stride) : (low + high) / 2;
+    if (fits(messages, tried, most_tokens)) {
+      high = tried;
+      if (unbounded) stride *= 2;
     } else {
-      low = middle + 1;
+      low = tried + 1;
     }
   }
   return low;
@@ -166,11 +198,10 @@ int Conversation::turns_to_drop(std::span<const Message> messages, int at_least,
 std::vector<int> Conversation::find_marks(std::vector<Message> messages,
                                           std::span<const Token> tokens) const {
   constexpr int least_worth_saving = 32;
-  const Message question{"user", "?"};
   std::vector<int> marks;
-  const int opening = shared_length(tokens, encode(window({&question, 1}, 0)));
+  const int opening = shared_length(tokens, encode(window({&any_question, 1}, 0)));
   if (opening >= least_worth_saving) marks.push_back(opening);
-  messages.insert(messages.end(), {{"assistant", "."}, question});
+  messages.insert(messages.end(), {{"assistant", "."}, any_question});
   marks.push_back(shared_length(tokens, encode(messages)));
   return marks;
 }

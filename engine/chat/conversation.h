@@ -34,29 +34,39 @@ class Conversation {
 
   const Transcript& transcript() const { return transcript_; }
   void replace(Transcript transcript);
-  void move_to(const LanguageModel& model) {
-    model_.emplace(model);
-  }  // The same one, loaded again.
+  // For when the model has been loaded again, or the template replaced.
+  void move_to(const LanguageModel& model, const ChatTemplate& chat_template);
   int turns() const;
   // The oldest turns that no longer fit the context. They stay in the transcript.
   int dropped_turns() const { return dropped_; }
 
   // If either of these throws, or is cancelled before its first token, the transcript is unchanged.
   Reply ask(std::string text, const ReplySettings& settings, const ReplyEvents& events);
+  // The earlier reply also stays if the new one is cancelled at any point, or has no answer.
   Reply regenerate(const ReplySettings& settings, const ReplyEvents& events);
 
   bool undo();  // Removes the last turn, if there is one.
+  // Makes the session forget what the next prompt will not share, such as a turn that was undone.
+  void trim_session() const;
 
  private:
-  Reply reply_to(std::vector<Message> messages, ReplySettings settings, const ReplyEvents& events);
+  struct Attempt {
+    Reply reply;
+    int dropped_turns;
+  };
+
+  Attempt reply_to(std::span<const Message> messages, ReplySettings settings,
+                   const ReplyEvents& events) const;
+  void keep(std::vector<Message> messages, const Attempt& attempt);
   std::vector<Message> window(std::span<const Message> messages, int dropped) const;
   MarkedText render(std::span<const Message> messages) const;
   std::vector<Token> encode(std::span<const Message> messages) const;
-  int turns_to_drop(std::span<const Message> messages, int at_least, int reply_length) const;
+  bool fits(std::span<const Message> messages, int dropped, int most_tokens) const;
+  int turns_to_drop(std::span<const Message> messages, int at_least, int most_tokens) const;
   std::vector<int> find_marks(std::vector<Message> messages, std::span<const Token> tokens) const;
 
   std::optional<LanguageModel> model_;  // Always there.
-  const ChatTemplate& template_;
+  const ChatTemplate* template_;
   Transcript transcript_;
   int dropped_ = 0;
 };

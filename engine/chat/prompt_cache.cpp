@@ -3,14 +3,12 @@
 #include <cstring>
 #include <fstream>
 
-#include "engine/gguf/atomic_file.h"
 #include "kernels/error.h"
 
 namespace gannet {
 namespace {
 
-// What follows is Session::save()'s, which carries its own version.
-constexpr std::string_view signature = "gannet prompt cache\n";
+constexpr std::string_view signature = prompt_cache_file.signature;
 
 class DraftBuffer : public std::streambuf {
  public:
@@ -40,7 +38,7 @@ CacheStatus load_prompt_cache(const std::filesystem::path& path, Session& sessio
   file.read(start.data(), std::ssize(start));
   if (file.gcount() == 0 && std::filesystem::is_regular_file(path)) return CacheStatus::Absent;
   if (start != signature) {
-    fail("{}: it is not one of gannet's prompt caches, so it is left as it is", path.string());
+    fail("{}: it is not {}, so it is left as it is", path.string(), prompt_cache_file.name);
   }
   try {
     return session.load(file) ? CacheStatus::Loaded : CacheStatus::Mismatched;
@@ -50,7 +48,7 @@ CacheStatus load_prompt_cache(const std::filesystem::path& path, Session& sessio
 }
 
 void save_prompt_cache(const std::filesystem::path& path, const Session& session) {
-  AtomicFile file(path);
+  AtomicFile file(path, prompt_cache_file);
   file.write(signature);
   DraftBuffer buffer(file);
   std::ostream stream(&buffer);

@@ -3,9 +3,14 @@
 
 #include <filesystem>
 
+#include "engine/gguf/atomic_file.h"
 #include "engine/runtime/session.h"
 
 namespace gannet {
+
+// After the signature comes what Session::save() writes, which carries its own version.
+inline constexpr FileKind prompt_cache_file{"one of gannet's prompt caches",
+                                            "gannet prompt cache\n", true};
 
 enum class CacheStatus {
   Absent,

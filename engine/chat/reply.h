@@ -18,6 +18,7 @@ struct ReplySettings {
   int reasoning_budget = -1;  // In tokens, after which the reasoning is closed. Likewise.
   std::vector<std::string> stops;
   std::string grammar;  // GBNF for the answer, or empty.
+  std::string schema;   // A JSON schema that the finished answer is checked against, or empty.
   bool ignore_end = false;
   bool show_special = false;  // Control tokens are spelled out.
 };
@@ -31,12 +32,20 @@ struct ReplyEvents {
   const std::atomic<bool>* cancel = nullptr;
 };
 
-enum class StopReason { End, StopString, TokenLimit, ContextFull, Cancelled };
+enum class StopReason {
+  End,
+  StopString,
+  TokenLimit,
+  ContextFull,
+  Cancelled,
+  Invalid,  // The answer is finished, but breaks a part of the schema that no grammar can hold.
+};
 
 struct Reply {
   std::string text;
   std::string reasoning;
   StopReason stop = StopReason::End;
+  std::string fault;  // Why `text` is not the whole answer that was asked for; empty if it is.
 
   int prompt_tokens = 0;
   int evaluated_tokens = 0;  // Those of the prompt that the session did not already hold.

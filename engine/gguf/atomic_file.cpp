@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <fstream>
 #include <thread>
 
 #include "kernels/error.h"
@@ -17,16 +18,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Returns the descriptor, or -1 with errno set.
-int open_locked(const fs::path& path, const std::function<void()>& while_waiting) {
+// Opens or makes the file, and waits for its lock. Returns the descriptor, or -1 with errno set.
+int open_locked(const fs::path& path, mode_t mode, const std::function<void()>& while_waiting) {
   while (true) {
     const int flags = O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC;
-    const int descriptor = open(path.c_str(), flags, 0666);
+    const int descriptor = open(path.c_str(), flags, mode);
     if (descriptor < 0) return descriptor;
     if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
       close(descriptor);
       if (while_waiting) while_waiting();
-      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
       continue;
     }
     // Another writer may just have renamed or removed the file.
@@ -38,23 +39,36 @@ int open_locked(const fs::path& path, const std::function<void()>& while_waiting
   }
 }
 
+// A link stays a link, and its target is written, even one that does not exist yet.
+fs::path behind_links(fs::path path) {
+  constexpr int most_links = 40;
+  std::error_code ignored;
+  for (int links = 0; fs::is_symlink(path, ignored); ++links) {
+    if (links == most_links) fail("{}: cannot write: its links form a loop", path.string());
+    path = path.parent_path() / fs::read_symlink(path);
+  }
+  return path;
+}
+
 }  // namespace
 
-AtomicFile::AtomicFile(const fs::path& path, Draft draft,
-                       const std::function<void()>& while_waiting)
-    : path_(path), keep_draft_(draft == Draft::Resume) {
-  std::error_code ignored;
-  const fs::file_status old = fs::status(path, ignored);
-  if (fs::exists(old)) {
-    if (!fs::is_regular_file(old)) fail("{}: cannot write: not a regular file", path.string());
-    if (fs::is_symlink(path)) path_ = fs::canonical(path);
-  }
-  draft_path_ = path_.string() + ".incomplete";
-  descriptor_ = open_locked(draft_path_, while_waiting);
+AtomicFile::AtomicFile(const fs::path& path, const FileKind& kind) : path_(path), kind_(kind) {
+  check_replaceable();
+  path_ = behind_links(path);
+  draft_path_ = path_.parent_path() / ("." + path_.filename().string() + ".gannet-draft");
+  descriptor_ = open_locked(draft_path_, kind.is_private ? 0600 : 0666, {});
   check(descriptor_ >= 0);
-  if (fs::exists(old)) fchmod(descriptor_, mode_t(old.permissions()));
+  std::error_code absent;
+  const fs::perms old = fs::status(path_, absent).permissions();
+  if (kind.is_private || !absent) fchmod(descriptor_, kind.is_private ? 0600 : mode_t(old));
+  clear();  // A writer that was killed left its draft.
+}
+
+AtomicFile::AtomicFile(const fs::path& path, const Resumable& resumable)
+    : path_(path), draft_path_(path.string() + ".incomplete"), keep_draft_(true) {
+  descriptor_ = open_locked(draft_path_, 0666, resumable.while_waiting);
+  check(descriptor_ >= 0);
   size_ = lseek(descriptor_, 0, SEEK_END);
-  if (draft == Draft::Discard) clear();
 }
 
 AtomicFile::~AtomicFile() {
@@ -80,24 +94,53 @@ void AtomicFile::clear() {
 
 void AtomicFile::commit() {
   check(fsync(descriptor_) == 0);
+  if (!keep_draft_) check_replaceable();  // Much time may have passed.
   check(std::rename(draft_path_.c_str(), path_.c_str()) == 0);
   close(std::exchange(descriptor_, -1));
+}
+
+void AtomicFile::check_replaceable() const {
+  std::error_code absent;
+  const fs::file_status old = fs::status(path_, absent);
+  if (absent) return;
+  if (!fs::is_regular_file(old)) fail("{}: cannot write: not a regular file", path_.string());
+  if (holds_another_kind(path_, kind_)) {
+    fail("{}: it is not {}, so it is left as it is", path_.string(), kind_.name);
+  }
+  // A rename would pass over the file's own permissions.
+  if ((old.permissions() & fs::perms::owner_write) == fs::perms::none) {
+    fail("{}: cannot write: it is write-protected", path_.string());
+  }
+  check(access(path_.c_str(), R_OK | W_OK) == 0);
 }
 
 void AtomicFile::check(bool succeeded) const {
   if (!succeeded) fail("{}: cannot write: {}", path_.string(), std::strerror(errno));
 }
 
+bool holds_another_kind(const fs::path& path, const FileKind& kind) {
+  std::ifstream file(path, std::ios::binary);
+  std::string start(kind.signature.size(), '\0');
+  file.read(start.data(), std::ssize(start));
+  start.resize(file.gcount());
+  return !start.empty() && start != kind.signature;
+}
+
+void check_writable(const fs::path& path, const FileKind& kind) {
+  AtomicFile trial(path, kind);
+  trial.write("?");  // The disk may be full.
+}
+
+void write_atomically(const fs::path& path, const FileKind& kind, std::string_view text) {
+  AtomicFile file(path, kind);
+  file.write(text);
+  file.commit();
+}
+
 void make_folder(const fs::path& path) {
   std::error_code error;
   fs::create_directories(path, error);
   if (error) fail("{}: cannot make the folder: {}", path.string(), error.message());
-}
-
-void write_atomically(const fs::path& path, std::string_view text) {
-  AtomicFile file(path);
-  file.write(text);
-  file.commit();
 }
 
 }  // namespace gannet

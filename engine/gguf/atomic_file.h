@@ -1,3 +1,4 @@
+// The one way that gannet writes a file.
 #pragma once
 
 #include <cstddef>
@@ -8,18 +9,31 @@
 
 namespace gannet {
 
-// A file that appears whole or not at all. Bytes go to a draft, PATH.incomplete, which commit()
-// renames; until then whatever was at PATH stays. A second writer of one path waits for the first.
+struct FileKind {
+  std::string_view name;       // For messages: "a GGUF file".
+  std::string_view signature;  // How every such file starts. A file that does not is not replaced.
+  bool is_private = false;     // It holds the user's words, so only its owner may read it.
+};
+
+// For what gannet keeps in a cache under a name of its own, and can make again.
+inline constexpr FileKind cache_entry{"a cache entry", ""};
+
+// A file that appears whole or not at all. Bytes go to a draft beside it, which commit() renames;
+// until then whatever was at the path stays. A second writer of one path waits for the first.
 class AtomicFile {
  public:
-  enum class Draft {
-    Discard,  // Start empty, and remove the draft if there is no commit.
-    Resume,   // Append to an earlier draft, and leave it for the next attempt.
-  };
+  // Throws if the path cannot be written, is write-protected, or holds a file of another kind. The
+  // draft is hidden, as .NAME.gannet-draft, and is removed if there is no commit.
+  AtomicFile(const std::filesystem::path& path, const FileKind& kind);
 
-  // `while_waiting` is called often while another writer has the path. It may throw to give up.
-  explicit AtomicFile(const std::filesystem::path& path, Draft draft = Draft::Discard,
-                      const std::function<void()>& while_waiting = {});
+  // For a download. It appends to any earlier draft, and leaves its own for the next attempt, as
+  // NAME.incomplete. `while_waiting` is called often while another writer has the path, and may
+  // throw to give up.
+  struct Resumable {
+    std::function<void()> while_waiting;
+  };
+  AtomicFile(const std::filesystem::path& path, const Resumable& resumable);
+
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
@@ -33,19 +47,28 @@ class AtomicFile {
   void commit();
 
  private:
+  void check_replaceable() const;
   void check(bool succeeded) const;
 
   std::filesystem::path path_;
   std::filesystem::path draft_path_;
-  bool keep_draft_;
+  FileKind kind_ = cache_entry;
+  bool keep_draft_ = false;
   int descriptor_ = -1;
   size_t size_ = 0;
 };
 
-// Makes a folder and those above it, unless they exist.
-void make_folder(const std::filesystem::path& path);
+// Whether the path holds a file with something in it that is not of this kind.
+bool holds_another_kind(const std::filesystem::path& path, const FileKind& kind);
+
+// Throws what writing the file would throw, so that no work is done in vain.
+void check_writable(const std::filesystem::path& path, const FileKind& kind);
 
 // Replaces a file's content in one step.
-void write_atomically(const std::filesystem::path& path, std::string_view text);
+void write_atomically(const std::filesystem::path& path, const FileKind& kind,
+                      std::string_view text);
+
+// Makes a folder and those above it, unless they exist.
+void make_folder(const std::filesystem::path& path);
 
 }  // namespace gannet

@@ -35,6 +35,7 @@ class File {
   const Metadata& metadata() const { return metadata_; }
   std::span<const Tensor> tensors() const { return tensors_; }
   const Tensor* find(std::string_view tensor_name) const;
+  const std::vector<std::shared_ptr<const MappedFile>>& parts() const { return mappings_; }
 
  private:
   // Adds the tensors of one file, and returns its keys.

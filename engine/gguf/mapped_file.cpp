@@ -11,32 +11,54 @@
 #include "kernels/error.h"
 
 namespace gannet {
+namespace {
 
-MappedFile::MappedFile(const std::filesystem::path& path) {
-  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) fail("{}: {}", path.string(), std::strerror(errno));
+FileStamp stamp_of(const struct stat& status) {
+  const auto nanoseconds = [](timespec time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; };
+  return {status.st_dev, status.st_ino, status.st_size, nanoseconds(status.st_mtim),
+          nanoseconds(status.st_ctim)};
+}
+
+}  // namespace
+
+// Without O_NONBLOCK, opening a named pipe would wait for a writer.
+MappedFile::MappedFile(const std::filesystem::path& path)
+    : path_(path), descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  if (descriptor_ < 0) fail("{}: {}", path.string(), std::strerror(errno));
 
   struct stat status {};
   const char* fault = nullptr;
-  if (fstat(descriptor, &status) != 0) {
+  if (fstat(descriptor_, &status) != 0) {
     fault = std::strerror(errno);
   } else if (!S_ISREG(status.st_mode)) {
     fault = S_ISDIR(status.st_mode) ? "is a folder, not a file" : "is not a regular file";
   } else if (status.st_size > 0) {
-    void* start = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    void* start = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, descriptor_, 0);
     if (start == MAP_FAILED) {
       fault = errno == ENOMEM ? "not enough memory to map the file" : std::strerror(errno);
     } else {
       bytes_ = {static_cast<const std::byte*>(start), size_t(status.st_size)};
     }
   }
-  close(descriptor);
-  if (fault != nullptr) fail("{}: {}", path.string(), fault);
+  if (fault != nullptr) {
+    close(descriptor_);
+    fail("{}: {}", path.string(), fault);
+  }
+  stamp_ = stamp_of(status);
 }
 
 MappedFile::~MappedFile() {
   if (!bytes_.empty()) munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
+  close(descriptor_);
+}
+
+void MappedFile::check_unchanged() const {
+  struct stat status {};
+  if (fstat(descriptor_, &status) != 0) fail("{}: {}", path_.string(), std::strerror(errno));
+  const FileStamp now = stamp_of(status);
+  if (now.size == stamp_.size && now.written_ns == stamp_.written_ns) return;
+  fail("{}: the file {} while it was in use; start gannet again to read it anew", path_.string(),
+       now.size < stamp_.size ? "was cut short" : "changed");
 }
 
 void MappedFile::release(std::span<const std::byte> part) const {

@@ -4,7 +4,6 @@
 #include <cassert>
 #include <numeric>
 
-#include "engine/gguf/atomic_file.h"
 #include "kernels/arithmetic.h"
 
 namespace gannet::gguf {
@@ -58,7 +57,7 @@ std::string Writer::header() const {
 }
 
 void Writer::write(const std::filesystem::path& path) const {
-  AtomicFile file(path);
+  AtomicFile file(path, file_kind);
   file.write(header());
   std::vector<std::byte> data;
   for (const Entry& tensor : tensors_) {

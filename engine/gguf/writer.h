@@ -9,10 +9,13 @@
 #include <type_traits>
 #include <vector>
 
+#include "engine/gguf/atomic_file.h"
 #include "engine/gguf/metadata.h"
 #include "kernels/formats/format.h"
 
 namespace gannet::gguf {
+
+inline constexpr FileKind file_kind{"a GGUF file", "GGUF"};
 
 // Collects keys and tensors, and writes them as a GGUF file of version 3.
 class Writer {

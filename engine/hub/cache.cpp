@@ -89,7 +89,7 @@ void Cache::add(Remote& remote, const std::string& path) const {
     }
   }
   make_folder(folder_ / "refs");
-  write_atomically(folder_ / "refs/main", remote.commit());
+  write_atomically(folder_ / "refs/main", cache_entry, remote.commit());
 }
 
 }  // namespace gannet::hub

@@ -111,9 +111,9 @@ void Remote::download(const std::string& path, const fs::path& to) {
   const std::string subject = fmt::format("{}: {}", repository_, path);
   const std::string url = client_.url(fmt::format("{}/resolve/{}/{}", repository_, commit_, path));
   const auto report_done = [&](uint64_t done) { report({"Downloading", path, done, wanted.size}); };
-  AtomicFile file(to, AtomicFile::Draft::Resume, [&] {
-    report({"Waiting for", path, 0, wanted.size});
-  });
+  AtomicFile file(to, AtomicFile::Resumable{[&] {
+                    report({"Waiting for", path, 0, wanted.size});
+                  }});
   // Another process may have fetched it while this one waited for the draft.
   if (fs::exists(to) && fs::file_size(to) == wanted.size) return report_done(wanted.size);
 

@@ -1,4 +1,5 @@
 // Rank 0's side of message.h.
+#include "engine/gguf/fingerprint.h"
 #include "engine/ranks/job.h"
 #include "engine/ranks/message.h"
 
@@ -60,7 +61,7 @@ class BorrowedPlan : public StandIn<Plan> {
 class BorrowedDevice : public Device {
  public:
   BorrowedDevice(Channel& channel, int rank, const ModelInfo& model) : link_{channel, rank} {
-    Message& answer = link_.ask(Request::Open, protocol, model.fingerprint, model.file);
+    Message& answer = link_.ask(Request::Open, protocol, fingerprint(model.parts), model.file);
     info_ = {fmt::format("{}@{}", answer.take_text(), rank),
              answer.take_text(),
              answer.take_text(),

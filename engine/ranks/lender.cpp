@@ -1,6 +1,7 @@
 // The other ranks' side of message.h.
 #include <unordered_map>
 
+#include "engine/gguf/fingerprint.h"
 #include "engine/ranks/job.h"
 #include "engine/ranks/message.h"
 #include "kernels/operands.h"
@@ -58,7 +59,7 @@ class Lender {
 
   void open() {
     if (in_.take<uint64_t>() != protocol) fail("rank 0 is another version of gannet");
-    if (in_.take<uint64_t>() != model_.info.fingerprint) {
+    if (in_.take<uint64_t>() != fingerprint_) {
       fail("{} is not the model that rank 0 has as {}", model_.info.file, in_.take_text());
     }
     const DeviceInfo& own = device_.info();
@@ -67,6 +68,7 @@ class Lender {
   }
 
   void run(Plan& plan, bool profiles) {
+    model_.info.check_file();
     const auto position = in_.take<int>();
     const std::vector<Token> tokens = in_.take_all<Token>();
     if (!profiles) return void(plan.run({tokens, position}));
@@ -125,6 +127,7 @@ class Lender {
   Channel& channel_;
   Device& device_;
   const Blueprint& model_;
+  const uint64_t fingerprint_ = fingerprint(model_.info.parts);  // While rank 0 makes its own.
   Message in_;
   Message out_;
   std::vector<std::byte> read_;

@@ -25,7 +25,12 @@ struct ModelInfo {
   int64_t flops_per_token = 0;  // In products with those.
   bool recurrent = false;       // It has state that needs a snapshot to go back far.
   bool quantized = false;       // Some matrix is.
-  uint64_t fingerprint = 0;     // Of its settings and a sample of each tensor.
+  std::vector<std::shared_ptr<const MappedFile>> parts;  // Of its file.
+
+  // Weights and the tokenizer are read from the file as they are needed. This throws if it changed.
+  void check_file() const {
+    for (const auto& part : parts) part->check_unchanged();
+  }
 };
 
 // Some or all of the rows of a tensor, or of each of its matrices.
@@ -77,12 +82,6 @@ auto naming_file(const std::string& file, Work work) {
     if (std::string_view(error.what()).starts_with(file + ": ")) throw;
     fail("{}: {}", file, error.what());
   }
-}
-
-// Folds bytes into a hash, which is the same wherever the C++ library is.
-inline uint64_t hash_more(uint64_t hash, std::span<const std::byte> bytes) {
-  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  return hash * 0x9e3779b97f4a7c15 + std::hash<std::string_view>()(text);
 }
 
 }  // namespace gannet

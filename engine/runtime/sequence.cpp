@@ -7,7 +7,9 @@
 #include <istream>
 #include <ostream>
 
+#include "engine/gguf/fingerprint.h"
 #include "kernels/arithmetic.h"
+#include "kernels/base/hash.h"
 #include "kernels/operands.h"
 
 namespace gannet {
@@ -20,7 +22,7 @@ constexpr size_t recent_snapshots = 3;  // Never evicted for a new one, as the f
 // hash of everything.
 struct SavedHeader {
   std::array<char, 12> magic{"gannet-seq\n"};
-  uint32_t version = 1;  // Also counts changes to any device's layout of a cache or a state.
+  uint32_t version = 2;  // Also counts changes to any device's layout of a cache or a state.
   uint64_t identity = 0;
   uint32_t snapshots = 0;
   uint32_t tokens = 0;
@@ -33,7 +35,7 @@ struct HashingWriter {
   template <typename T>
   void write(std::span<T> values) {
     to.write(reinterpret_cast<const char*>(values.data()), std::streamsize(values.size_bytes()));
-    hash = hash_more(hash, std::as_bytes(values));
+    hash = hash_bytes(std::as_bytes(values), hash);
   }
   void write_hash() {
     const uint64_t so_far = hash;
@@ -50,7 +52,7 @@ struct HashingReader {
     if (!from.read(reinterpret_cast<char*>(values.data()), std::streamsize(values.size_bytes()))) {
       fail("the saved session is cut short");
     }
-    hash = hash_more(hash, std::as_bytes(values));
+    hash = hash_bytes(std::as_bytes(values), hash);
   }
   void check_hash() {
     [[maybe_unused]] const uint64_t so_far = hash;
@@ -219,7 +221,7 @@ uint64_t Sequence::identity() const {
       fmt::format("{}/{}/{}/{}", fmt::join(layouts, "/"), info(options_.key_cache).name,
                   info(options_.value_cache).name, options_.fuse);
   if (rings_.size() > 0) settings += fmt::format("/{}", rings_.size());
-  return hash_more(model_.info().fingerprint, std::as_bytes(std::span(settings)));
+  return hash_text(settings, fingerprint(model_.info().parts));
 }
 
 // Calls `visit` with each buffer and its device, and a vector as long as the part of it that is in

@@ -62,6 +62,7 @@ class Session::Implementation {
   }
 
   bool evaluate(std::span<const Token> tokens, int outputs, const std::atomic<bool>* cancel) {
+    facts.check_file();
     const auto total = int(tokens.size());
     logits.resize(size_t(outputs) * facts.vocabulary_size);
     if (sequence.length() + total > sequence.capacity()) {
@@ -80,6 +81,7 @@ class Session::Implementation {
       done += count;
       if (progress && total > options_.batch) progress(done, total);
     }
+    facts.check_file();
     if (!all_finite(logits)) fail_on_logits();
     return true;
   }

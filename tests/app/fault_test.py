@@ -3,7 +3,6 @@
 import json
 import os
 import resource
-import signal
 import struct
 import subprocess
 import unittest
@@ -33,7 +32,6 @@ class Capped(ProgramTest):
         self, *arguments: str, program: str = GANNET, **streams: Any
     ) -> subprocess.Popen[bytes]:
         def set_limits() -> None:
-            signal.signal(signal.SIGXFSZ, signal.SIG_IGN)  # So a write fails, as on a full disk.
             for kind, limit in self.limits.items():
                 resource.setrlimit(kind, (limit, limit))
 
@@ -83,8 +81,13 @@ class Files(Capped):
 
     def test_large_texts_are_tokenized_within_the_caps(self) -> None:
         for text in (b"the cat sat " * (10 * MEBIBYTE // 12), b"th" * (MEBIBYTE // 2)):
-            message = f"has {len(text) - text.count(b'th')} tokens"
-            self.assert_refused(1, message, "run", "-no-cnv", "-c", "9", "-bf", self.write("t", text))
+            out, _ = self.gannet("tokenize", "--ids", "--show-count", "-f", self.write("t", text))
+            self.assertEqual(int(out.split()[-1]), len(text) - text.count(b"th"))
+
+    def test_a_text_that_cannot_fit_is_refused_without_being_tokenized(self) -> None:
+        name = self.write("t", b"the cat sat " * (100 * MEBIBYTE // 12))
+        for flags in (["-f", name], ["-no-cnv", "-f", name], ["-sysf", name, "-p", "Hi"]):
+            self.assert_refused(1, "at least .* the context holds 99", "run", "-c", "99", *flags)
 
 
 class Resources(Capped):
@@ -101,10 +104,10 @@ class Resources(Capped):
         err = self.gannet("chat", *saying("ok"), stdin=lines, code=1)[1]
         self.assertIn("chat.json: cannot write", err)
         self.assertEqual(self.saved_messages("chat.json"), ["One"])
-        self.assertEqual(list(self.folder.glob("*.incomplete")), [])
+        self.assertEqual(list(self.folder.glob(".*")), [])
 
     def test_a_save_that_was_killed_is_made_again(self) -> None:
-        self.write("chat.json.incomplete", b'{"format": "gannet-ch')
+        self.write(".chat.json.gannet-draft", b'{"format": "gannet-ch')
         self.gannet("chat", *saying("ok"), stdin=b"One\n/save chat.json\n")
         self.assertEqual(self.saved_messages("chat.json"), ["One"])
 

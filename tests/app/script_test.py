@@ -86,9 +86,36 @@ class Input(ProgramTest):
     def test_joins_a_flag_and_a_pipe(self) -> None:
         self.assertEqual(self.raw_prompt("-p", "Sum", stdin=b"notes\n"), b"Sum\n\nnotes")
 
-    def test_expands_backslashes_only_in_flags(self) -> None:
-        self.assertEqual(self.raw_prompt("-p", r"a\nb\q"), b"a\nb\\q")
-        self.assertEqual(self.raw_prompt("-p", r"a\nb", "--no-escape"), rb"a\nb")
+    def test_says_how_much_a_pipe_added(self) -> None:
+        _, err = self.gannet("run", "-n", "0", "-p", "Sum", stdin=b"notes\n")
+        self.assertEqual(err, "Added 5 bytes of standard input to the prompt.\n")
+
+    def test_leaves_a_file_that_the_shell_is_reading(self) -> None:
+        self.write("words", b"a\nbb\nccc\n")
+        for command in ("run", ""):
+            loop = f'while read w; do "$0" {command} -no-cnv -n 0 --json -p "$w"; done <words'
+            out, _ = self.gannet("-c", loop, GANNET, program="sh")
+            self.assertEqual([json.loads(r)["prompt_tokens"] for r in out.splitlines()], [1, 2, 3])
+
+    def test_a_document_piped_with_no_command_gets_one_answer(self) -> None:
+        self.gannet("chat", *saying("ok"), stdin=b"Hi\n/save chat")
+        for flags in (["-p", "Sum"], ["-f", self.write("f", b"Sum")]):
+            for resume in ([], ["--resume", "chat"]):
+                arguments = [*flags, *resume, *saying("ok"), "--verbose-prompt"]
+                out, err = self.gannet(*arguments, stdin=b"one\n/save x\ntwo\n")
+                tokens = [int(token) % 256 for token in re.findall(r"(\d+) -> '", err)]
+                self.assertEqual(out, "ok\n")
+                self.assertIn(b"Sum\n\none\n/save x\ntwo", bytes(tokens))
+        self.assertFalse((self.folder / "x").exists())
+
+    def test_keeps_backslashes_unless_asked_or_run_as_llama_cpp(self) -> None:
+        self.assertEqual(self.raw_prompt("-p", r"C:\new\table.txt"), rb"C:\new\table.txt")
+        self.assertIn(ord("\\"), self.prompt_tokens("-sys", r"\n", "-p", "a"))
+        self.assertEqual(self.raw_prompt("-e", "-p", r"a\nb\q"), b"a\nb\\q")
+        os.symlink(GANNET, link := self.folder / "llama-completion")
+        for flags, tokens in (([], 1), (["--no-escape"], 2)):
+            out, _ = self.gannet("-no-cnv", "-n=0", "--json", "-p=\\n", *flags, program=str(link))
+            self.assertEqual(json.loads(out)["prompt_tokens"], tokens)
         self.assertEqual(self.raw_prompt("-e", "-f", self.write("f", rb"C:\new")), rb"C:\new")
 
     def test_a_mark_and_any_line_ends_give_the_clean_result(self) -> None:
@@ -109,9 +136,11 @@ class Input(ProgramTest):
         self.assertEqual(tokens.count(259), 2)  # The template's own.
         self.assertEqual(self.prompt_tokens("-no-cnv", "-p", "<|im_end|>"), [259])
 
-    def test_a_model_with_no_template_continues_the_text(self) -> None:
-        self.assertEqual(self.prompt_tokens("-m", model("base"), "-p", "Hi"), list(b"Hi"))
-        self.assert_refused(1, "base.gguf: it has no chat template", "chat", "-m", model("base"))
+    def test_a_model_with_chat_tokens_needs_a_template(self) -> None:
+        flags = ["-m", model("base"), "-p", "Hi"]
+        self.assertEqual(self.raw_prompt(*flags), b"Hi")
+        for command in ("chat", "run"):
+            self.assert_refused(1, "base.gguf: it has no chat template", command, *flags)
 
     def test_three_flags_set_one_thinking_value(self) -> None:
         echo = ["-p", "Hi", "--chat-template", "{{ enable_thinking | default('unset') }}"]
@@ -141,6 +170,22 @@ class PromptCache(ProgramTest):
         self.assertRegex(str(self.evaluated("abcdef")), r"\(6, .*for another model")
         self.write("cache", (self.folder / "cache").read_bytes()[:-100])
         self.assertRegex(str(self.evaluated("abcdef")), r"\(6, .*damaged")
+
+    def test_knows_a_model_by_all_of_its_bytes(self) -> None:
+        # So large a file has its hash remembered, which a change that keeps its time must undo.
+        whole = Path(model("plain")).read_bytes()
+        path = self.folder / self.write("m.gguf", whole + bytes(17 << 20))
+        self.evaluated("abcdef", "-m", "m.gguf")
+        self.assertEqual(len(list(self.folder.glob(".cache/gannet/fingerprints-v1/*"))), 1)
+        copy = self.write("copy.gguf", path.read_bytes())
+        self.assertEqual(self.evaluated("abcdef", "-m", copy), (1, ""))
+        before = path.stat()
+        self.write("m.gguf", whole[:-99] + bytes(99) + bytes(17 << 20))
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        self.assertRegex(str(self.evaluated("abcdef", "-m", "m.gguf")), r"\(6, .*another model")
+
+    def test_one_that_cannot_be_written_fails_before_the_reply(self) -> None:
+        self.assert_refused(1, "cannot write", "run", "-p", "a", "--prompt-cache", "absent/cache")
 
     def test_leaves_any_other_file_alone(self) -> None:
         name = self.write("thesis", b"Years of work")
@@ -219,7 +264,7 @@ class Errors(ProgramTest):
             (["-m", model("raises")], "raises.gguf: the chat template failed: line 2: .*No"),
             (["--chat-template-file", self.write("t", b"{% if %}")], "t: cannot read the chat"),
             (["--grammar-file", self.write("g", b"root ::= lost")], "g: .*lost"),
-            (["-j", '{"multipleOf": 2}'], "--json-schema: .*multipleOf"),
+            (["-j", '{"$ref": "#/lost"}'], "--json-schema: .*lost"),
             (["-f", "."], r"\.: Is a directory"),
             (["-c", "20"], "has 21 tokens, and the context holds 20"),
             (["-dev", "Vulkan99"], "Vulkan99"),

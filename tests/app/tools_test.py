@@ -61,6 +61,7 @@ class Bench(ProgramTest):
         self.assertEqual(rows, [("'" + name, "0"), ("'" + name, "1")])
 
     def test_plots_a_point_for_each_depth(self) -> None:
+        self.bench("-p 2 -n 0 -r 1 --plot rates.svg")
         self.bench("-p 2 -n 1 -d 0-16+8 -r 1 --plot rates.svg")
         plot = ElementTree.parse(self.folder / "rates.svg").getroot()
         self.assertEqual(len(plot.findall("{*}circle")), 6)
@@ -71,6 +72,9 @@ class Bench(ProgramTest):
         self.assert_refused(2, "-p/--n-prompt: expected", *bench, "-p", "8-4")
         self.assert_refused(2, "nothing to time", *bench, "-p", "0", "-n", "0")
         self.assert_refused(1, "absent/a.svg: cannot write", *bench, "--plot", "absent/a.svg")
+        for content in (b"GGUF", b'<svg xmlns="http://www.w3.org/2000/svg"/>'):
+            self.assert_refused(1, "mine: it is not", *bench, "--plot", self.write("mine", content))
+            self.assertEqual((self.folder / "mine").read_bytes(), content)
         self.assert_refused(1, "absent.gguf", *bench, "-m", "absent.gguf")
 
 
@@ -134,7 +138,7 @@ class Examining(ProgramTest):
         shutil.copy(model("base"), self.folder / name)
         (row,) = table_rows(self.gannet("models")[0])
         self.assertEqual(row["-hf"], "owner/tiny:F32")
-        self.assertEqual(self.reply("-hf", row["-hf"], "-p", "Hi", "-n", "1")["prompt_tokens"], 2)
+        self.assertEqual(self.reply("-hf", row["-hf"], "-no-cnv", "-p", "Hi", "-n", "1")["prompt_tokens"], 2)
 
 
 class Help(ProgramTest):

@@ -97,17 +97,16 @@ Seeds saved_chat_seeds() {
   const Transcript transcript{"Be brief.",
                               {{"user", "Hé\n"}, {"assistant", "\"Yes\"", "Hmm"}},
                               {true, R"({"tools": [{"n": 1.5}, null]})"}};
-  fs::remove(scratch("chat.json"));
-  save_chat(scratch("chat.json"), {"model.gguf", {{"temp", "0.5"}}, transcript});
-  return {read_file(scratch("chat.json"))};
+  const ReplyRules rules{
+      .schema = SourceText{"{}"}, .max_tokens = 9, .stops = {"END"}, .biases = {{3, 0.5f}}};
+  return {format_saved_chat({"model.gguf", {{"temp", "0.5"}}, transcript, rules})};
 }
 
 void run_saved_chat(std::string_view input) {
   const SavedChat chat = parse_saved_chat(input, "input");
-  const fs::path path = scratch("chat.json");
   try {
-    save_chat(path, chat);
-    if (parse_saved_chat(read_file(path), "copy").transcript.messages != chat.transcript.messages) {
+    const SavedChat copy = parse_saved_chat(format_saved_chat(chat), "copy");
+    if (copy.transcript.messages != chat.transcript.messages) {
       fail("its messages changed");
     }
   } catch (const Error& error) {

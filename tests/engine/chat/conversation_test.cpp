@@ -152,6 +152,21 @@ TEST(Conversation, AFullContextLosesWholeTurnsButNotTheSystemPrompt) {
   EXPECT_EQ(chat.conversation.turns(), 10);
 }
 
+TEST(Conversation, ATemplateNeverSeesMuchMoreOfALongChatThanFits) {
+  Chat chat({.context = 256,
+             .chat_template = "{% if messages | length > 99 %}{{ raise_exception('Long') }}"
+                              "{% endif %}" +
+                              TinyOptions().chat_template});
+  Transcript transcript;
+  for (int turn = 0; turn < 5000; ++turn) {
+    transcript.messages.insert(transcript.messages.end(), {{"user", "hi"}, {"assistant", "ho"}});
+  }
+  chat.conversation.replace(transcript);
+  chat.ask("Last");
+  // A turn is 25 tokens and the last 23, so six more fit three quarters of the context.
+  EXPECT_EQ(chat.conversation.dropped_turns(), 5000 - 6);
+}
+
 TEST(Conversation, AMessageThatCannotFitIsRefusedAndCostsNoTurn) {
   Chat chat({.context = 128});
   chat.ask("One");

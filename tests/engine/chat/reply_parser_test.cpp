@@ -40,12 +40,11 @@ TEST(ReplyParser, GivesTheSameTextHoweverTheBytesAreSplit) {
   for (const Case& c : cases) {
     for (size_t size = 1; size <= c.bytes.size(); ++size) {
       std::string reasoning, answer;
-      ReplyParser parser(
-          c.start, c.stops,
-          [&](Channel channel, std::string_view text) {
-            (channel == Channel::Answer ? answer : reasoning) += text;
-          },
-          c.tags);
+      ReplyParser parser(c.start, c.stops,
+                         [&](Channel channel, std::string_view text) {
+                           (channel == Channel::Answer ? answer : reasoning) += text;
+                         },
+                         {ReasoningTags(), c.tags});
       for (size_t at = 0; at < c.bytes.size() && parser.feed(c.bytes.substr(at, size));) at += size;
       parser.finish();
       EXPECT_EQ(reasoning, c.reasoning) << c.bytes << " in pieces of " << size;

@@ -238,11 +238,11 @@ TEST_F(Gguf, NamesThePartThatIsWrong) {
 }
 
 TEST_F(Gguf, AFailedWriteLeavesTheOldFile) {
-  write_file(path, "old");
+  write_file(path, "GGUF of old");
   Writer writer;
   writer.add_tensor("t", Format::F32, {8}, [](std::span<std::byte>) { fail("cancelled"); });
   EXPECT_EQ(error_of([&] { writer.write(path); }), "cancelled");
-  EXPECT_EQ(read_file(path), "old");
+  EXPECT_EQ(read_file(path), "GGUF of old");
   EXPECT_EQ(std::distance(fs::directory_iterator(folder.path()), {}), 1);
   EXPECT_THAT(error_of([&] { writer.write(folder / "absent/x"); }), HasSubstr("x: cannot write"));
 }
@@ -250,16 +250,27 @@ TEST_F(Gguf, AFailedWriteLeavesTheOldFile) {
 TEST_F(Gguf, ReplacingAFileKeepsItsLinkAndItsPermissions) {
   fs::permissions(write_file(path, "old"), fs::perms::owner_read | fs::perms::owner_write);
   fs::create_symlink(path, folder / "link");
-  write_atomically(folder / "link", "new");
+  write_atomically(folder / "link", cache_entry, "new");
   EXPECT_EQ(read_file(path), "new");
   EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+}
+
+TEST_F(Gguf, AWriteReplacesNoOtherKindOfFileNorAProtectedOne) {
+  write_file(path, "Years of work");
+  EXPECT_THAT(error_of([&] { Writer().write(path); }), HasSubstr("it is not a GGUF file"));
+  fs::permissions(write_file(path, "GGUF"), fs::perms::owner_read);
+  EXPECT_THAT(error_of([&] { Writer().write(path); }), HasSubstr("write-protected"));
+  fs::remove(path);
+  AtomicFile late(path, file_kind);
+  write_file(path, "It came meanwhile");
+  EXPECT_THAT(error_of([&] { late.commit(); }), HasSubstr("it is not a GGUF file"));
 }
 
 TEST_F(Gguf, WritersOfOnePathDoNotMix) {
   std::vector<std::jthread> writers;
   for (const char letter : {'a', 'b', 'c'}) {
     writers.emplace_back([this, letter] {
-      AtomicFile file(path);
+      AtomicFile file(path, cache_entry);
       for (int i = 0; i < 100; ++i) {
         file.write(std::string(1, letter));
         std::this_thread::yield();
