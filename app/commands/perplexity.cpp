@@ -33,7 +33,8 @@ ExitCode measure_perplexity(Options options) {
   const gguf::File file(model_file(options.model, options.hub));
   const LoadedModel loaded(file, options.compute);
   const LanguageModel model = loaded.parts();
-  std::vector<Token> tokens = model.tokenizer.encode(text, {.add_special = true});
+  std::vector<Token> tokens =
+      Tokenizer(file.metadata(), Dialect::LlamaCpp).encode(text, {.add_special = true});
   int chunks = int(tokens.size() / size);
   if (chunks < 2) {
     fail("{}: it has {} tokens, and a context of {} needs at least {}",

@@ -7,9 +7,17 @@
 #include <vector>
 
 #include "engine/gguf/metadata.h"
+#include "engine/text/dialect.h"
 #include "engine/text/vocabulary.h"
 
 namespace gannet {
+
+// The text between two special tokens. It is never empty.
+struct Stretch {
+  std::string_view text;
+  bool starts_text = false;  // No special token comes before it.
+  Reach reach = Reach::Tags;
+};
 
 // One kind of tokenizer: how text that holds no special token maps to tokens, and back.
 class Encoding {
@@ -23,16 +31,13 @@ class Encoding {
 
   virtual ~Encoding() = default;
   virtual Defaults defaults() const = 0;
-  virtual void encode(std::string_view text, std::vector<Token>& tokens) const = 0;  // Appends.
+  virtual void encode(const Stretch& stretch, std::vector<Token>& tokens) const = 0;  // Appends.
   virtual std::string decode(Token token) const = 0;  // Of a normal or byte token.
 };
 
-// Both arguments must outlive the result.
-std::unique_ptr<Encoding> make_byte_bpe(const gguf::Metadata& metadata,
-                                        const Vocabulary& vocabulary);
-std::unique_ptr<Encoding> make_sentencepiece(const gguf::Metadata& metadata,
-                                             const Vocabulary& vocabulary);
-std::unique_ptr<Encoding> make_gemma_bpe(const gguf::Metadata& metadata,
-                                         const Vocabulary& vocabulary);
+// The vocabulary must outlive the result.
+std::unique_ptr<Encoding> make_byte_bpe(const Vocabulary& vocabulary, Dialect dialect);
+std::unique_ptr<Encoding> make_sentencepiece(const Vocabulary& vocabulary, Dialect dialect);
+std::unique_ptr<Encoding> make_gemma_bpe(const Vocabulary& vocabulary, Dialect dialect);
 
 }  // namespace gannet

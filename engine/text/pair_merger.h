@@ -13,7 +13,7 @@
 namespace gannet {
 
 // The loop at the heart of both BPE and SentencePiece. It starts from a text's characters and keeps
-// joining the two neighbouring symbols of lowest cost, leftmost on ties, in O(n log n).
+// joining the two neighbouring symbols of lowest cost, leftmost on ties.
 class PairMerger {
  public:
   // The cost of joining `pair`, whose first `left_size` bytes are one symbol; none if it is barred.
@@ -25,7 +25,7 @@ class PairMerger {
 
   explicit PairMerger(Cost cost) : cost_(std::move(cost)) {}
 
-  // The result points into `text`, and lasts until the next call.
+  // The result points into `text`, and lasts until the next call. It takes linear time.
   const std::vector<std::string_view>& merge(std::string_view text);
 
  private:
@@ -43,6 +43,8 @@ class PairMerger {
     }
   };
 
+  // Appends the symbols of `text` to the result, in O(n log n).
+  void merge_window(std::string_view text);
   uint32_t pair_size(uint32_t start) const;  // 0 if no symbol starts there, or none follows it.
   void offer(std::string_view text, uint32_t start);
 

@@ -8,13 +8,17 @@
 #include <vector>
 
 #include "engine/gguf/metadata.h"
+#include "engine/text/dialect.h"
 #include "engine/text/marked_text.h"
 #include "kernels/device.h"
 
 namespace gannet {
 
 class Encoding;
+class SpecialFinder;
 class Vocabulary;
+enum class Reach : uint8_t;
+struct Stretch;
 
 struct EncodeOptions {
   bool add_special = false;    // Add BOS and EOS, each if the model asks for it.
@@ -24,7 +28,8 @@ struct EncodeOptions {
 // Turns text into a model's tokens and back. It points into `metadata`, which must outlive it.
 class Tokenizer {
  public:
-  explicit Tokenizer(const gguf::Metadata& metadata);
+  // Throws for a tokenizer, or a `tokenizer.` key, that it cannot obey.
+  explicit Tokenizer(const gguf::Metadata& metadata, Dialect dialect = Dialect::Own);
   ~Tokenizer();
 
   int size() const;
@@ -41,12 +46,13 @@ class Tokenizer {
   // The control or user-defined token that is spelled exactly so.
   std::optional<Token> find_special(std::string_view spelling) const;
 
-  // No way of encoding `text` gives fewer tokens. It is far quicker than encoding.
+  // In the model's own dialect, `text` never gives fewer tokens. This is far quicker than encoding.
   size_t fewest_tokens(std::string_view text) const;
 
-  // Takes any bytes. The result never has two BOS at its start because one was added.
+  // Takes any bytes, but in the model's own dialect throws for one that has no token.
+  // The result never has two BOS at its start because one was added.
   std::vector<Token> encode(std::string_view text, const EncodeOptions& options = {}) const;
-  // For a rendered chat: reads control tokens outside the quoted bytes, and adds only BOS.
+  // For a rendered chat: no quoted byte is part of a control token or a tag. It adds only BOS.
   std::vector<Token> encode(const MarkedText& text) const;
 
   // The bytes that a token stands for, which may start or end inside a UTF-8 character. A control
@@ -54,14 +60,20 @@ class Tokenizer {
   std::string piece(Token token, bool show_special = false) const;
 
  private:
-  std::vector<Token> encode_as_written(const MarkedText& text) const;
+  void find_end_tokens();
+  void find_unshaped_tags();
+  std::vector<Token> encode_as_written(const MarkedText& text, Reach quoted_reach) const;
+  void append_stretch(const Stretch& stretch, std::vector<Token>& tokens) const;
 
-  std::unique_ptr<const Vocabulary> vocabulary_;
+  std::unique_ptr<Vocabulary> vocabulary_;
+  std::unique_ptr<const SpecialFinder> specials_;
   std::unique_ptr<const Encoding> encoding_;
   std::optional<Token> bos_, eos_;
   std::vector<Token> end_tokens_, suppressed_tokens_;
   bool adds_bos_ = false;
   bool adds_eos_ = false;
+  bool uses_nfc_ = false;
+  size_t longest_piece_ = 1;  // In bytes.
 };
 
 }  // namespace gannet

@@ -18,4 +18,8 @@ struct Character {
 Character decode(std::string_view text, size_t at);
 std::string encode(int32_t code);
 
+bool is_space(int32_t code);  // Unicode's White_Space.
+// Composes letters and accents as Unicode's NFC does. Bytes that are not UTF-8 stay as they are.
+std::string to_nfc(std::string_view text);
+
 }  // namespace gannet::utf8

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/text/keys.h"
+#include "engine/text/tags.h"
 #include "kernels/error.h"
 
 namespace gannet {
@@ -37,8 +39,14 @@ StringIndex read_merges(const gguf::Metadata& metadata) {
   return StringIndex(indexable_strings(metadata, key));
 }
 
+void fail_for_missing_byte(char byte) {
+  fail("the text holds the byte 0x{:02X}, and this model has no token for it{}", uint8_t(byte),
+       uint8_t(byte) >= 0x80 ? ": is the text UTF-8?" : "");
+}
+
 Vocabulary::Vocabulary(const gguf::Metadata& metadata)
     : metadata_(metadata),
+      is_exact_(metadata.flag(tokenizer_keys::kExact).value_or(false)),
       spellings_(indexable_strings(metadata, "tokenizer.ggml.tokens")),
       index_(spellings_) {
   if (spellings_.empty()) {
@@ -46,12 +54,7 @@ Vocabulary::Vocabulary(const gguf::Metadata& metadata)
   }
   read_types();
   find_spelled_ends();
-  for (Token token = 0; token < size(); ++token) {
-    longest_spelling_ = std::max(longest_spelling_, spelling(token).size());
-    if (!is_special(token) || spelling(token).empty()) continue;
-    special_sizes_.insert(spelling(token).size());
-    special_first_bytes_.set(uint8_t(spelling(token).front()));
-  }
+  find_tags();
 }
 
 void Vocabulary::read_types() {
@@ -70,9 +73,19 @@ void Vocabulary::read_types() {
 void Vocabulary::find_spelled_ends() {
   for (const std::string_view text : kEndSpellings) {
     if (text == "</s>" && is_gemma4(metadata_)) continue;  // There it is an HTML tag.
-    if (const auto token = index_.find(text)) {
-      types_[*token] = TokenType::Control;
-      spelled_ends_.push_back(*token);
+    const auto token = index_.find(text);
+    if (!token || (is_exact_ && !is_special(*token))) continue;
+    types_[*token] = TokenType::Control;
+    spelled_ends_.push_back(*token);
+  }
+}
+
+void Vocabulary::find_tags() {
+  tags_.resize(spellings_.size());
+  for (Token token = 0; token < size(); ++token) {
+    // In a token that merges made, square brackets are likelier to be code, such as [i].
+    if (is_special(token) || spelling(token).ends_with('>')) {
+      tags_[token] = is_shaped_like_a_tag(spelling(token));
     }
   }
 }
@@ -87,38 +100,22 @@ std::optional<Token> Vocabulary::named(std::string_view role) const {
   return Token(*id);
 }
 
-std::optional<Token> Vocabulary::find_plain(std::string_view text) const {
+std::vector<Token> Vocabulary::listed(std::string_view key) const {
+  std::vector<Token> tokens;
+  for (const int64_t id : metadata_.integers(key)) {
+    if (id >= 0 && id < size()) tokens.push_back(Token(id));
+  }
+  return tokens;
+}
+
+std::optional<Token> Vocabulary::find(std::string_view text, Reach reach) const {
   const auto token = index_.find(text);
-  return token && !is_control(*token) ? token : std::nullopt;
+  return token && is_within(reach, *token) ? token : std::nullopt;
 }
 
 std::optional<Token> Vocabulary::find_special(std::string_view text) const {
   const auto token = index_.find(text);
   return token && is_special(*token) ? token : std::nullopt;
-}
-
-std::vector<Vocabulary::Match> Vocabulary::match_special(const MarkedText& text) const {
-  const std::string_view bytes = text.bytes();
-  std::vector<size_t> starts;
-  for (size_t i = 0; i < bytes.size(); ++i) {
-    if (special_first_bytes_[uint8_t(bytes[i])]) starts.push_back(i);
-  }
-  std::vector<Match> matches;
-  std::vector<bool> taken(bytes.size());
-  for (const size_t length : special_sizes_) {
-    for (const size_t start : starts) {
-      if (start + length > bytes.size()) break;
-      // Earlier matches are no shorter, so one that overlaps this covers one of its ends.
-      if (taken[start] || taken[start + length - 1]) continue;
-      const auto token = index_.find(bytes.substr(start, length));
-      if (!token || !is_special(*token)) continue;
-      if (is_control(*token) && text.any_quoted(start, length)) continue;
-      matches.push_back({start, length, *token});
-      std::fill_n(taken.begin() + ptrdiff_t(start), length, true);
-    }
-  }
-  std::ranges::sort(matches, {}, &Match::start);
-  return matches;
 }
 
 }  // namespace gannet

@@ -1,15 +1,11 @@
 #pragma once
 
-#include <bitset>
-#include <functional>
 #include <optional>
-#include <set>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "engine/gguf/metadata.h"
-#include "engine/text/marked_text.h"
 #include "engine/text/string_index.h"
 #include "kernels/device.h"
 
@@ -18,15 +14,17 @@ namespace gannet {
 // The values are GGUF's own ids.
 enum class TokenType : uint8_t { Normal = 1, Unknown, Control, UserDefined, Unused, Byte };
 
+// The tokens that some text may become. Each reach includes the one before, and none includes a
+// control token. tags.h says what a tag is.
+enum class Reach : uint8_t { Words, Tags };
+
 // A model's tokens as its file spells them. It points into `metadata`.
 class Vocabulary {
  public:
-  struct Match {
-    size_t start, size;
-    Token token;
-  };
-
   explicit Vocabulary(const gguf::Metadata& metadata);
+
+  const gguf::Metadata& metadata() const { return metadata_; }
+  bool is_exact() const { return is_exact_; }  // See tokenizer_keys::kExact.
 
   int size() const { return int(spellings_.size()); }
   std::string_view spelling(Token token) const { return spellings_[token]; }
@@ -34,36 +32,36 @@ class Vocabulary {
   bool is_control(Token token) const {
     return type(token) == TokenType::Control || type(token) == TokenType::Unknown;
   }
+  bool is_special(Token token) const {
+    return is_control(token) || type(token) == TokenType::UserDefined;
+  }
+  bool is_within(Reach reach, Token token) const {
+    return !is_control(token) && (reach == Reach::Tags || !tags_[token]);
+  }
+  void mark_as_tag(Token token) { tags_[token] = true; }  // For one that its shape does not show.
+
   // The tokens whose spelling alone says that they end a generation.
   const std::vector<Token>& spelled_ends() const { return spelled_ends_; }
-
   // The value of `tokenizer.ggml.ROLE_token_id`.
   std::optional<Token> named(std::string_view role) const;
+  std::vector<Token> listed(std::string_view key) const;  // Less the ids that are out of range.
 
-  // Never finds a control token, so that no sequence of merges can build one out of plain text.
-  std::optional<Token> find_plain(std::string_view text) const;
+  // Merges look tokens up with this, so that they cannot build one that is out of reach.
+  std::optional<Token> find(std::string_view text, Reach reach) const;
   std::optional<Token> find_special(std::string_view text) const;
-  size_t longest_spelling() const { return longest_spelling_; }  // In bytes; at least 1.
-
-  // The user-defined tokens in `text`, and the control tokens outside its quoted bytes, in order.
-  // Of two that overlap, the longer wins.
-  std::vector<Match> match_special(const MarkedText& text) const;
 
  private:
   void read_types();
   void find_spelled_ends();
-  bool is_special(Token token) const {
-    return is_control(token) || type(token) == TokenType::UserDefined;
-  }
+  void find_tags();
 
   const gguf::Metadata& metadata_;
+  bool is_exact_;
   std::span<const std::string_view> spellings_;
   StringIndex index_;
   std::vector<TokenType> types_;
+  std::vector<bool> tags_;
   std::vector<Token> spelled_ends_;
-  std::set<size_t, std::greater<>> special_sizes_;
-  std::bitset<256> special_first_bytes_;
-  size_t longest_spelling_ = 1;
 };
 
 // Ollama's files name another kind of tokenizer.
@@ -73,5 +71,7 @@ bool is_gemma4(const gguf::Metadata& metadata);
 std::span<const std::string_view> indexable_strings(const gguf::Metadata& metadata,
                                                     std::string_view key);
 StringIndex read_merges(const gguf::Metadata& metadata);  // A merge's position is its rank.
+
+[[noreturn]] void fail_for_missing_byte(char byte);
 
 }  // namespace gannet

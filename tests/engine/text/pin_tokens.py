@@ -1,20 +1,37 @@
-"""Write tokens.json: three small vocabularies, and the ids that llama.cpp gives for some texts.
+"""Write tokens.json: three small vocabularies, and the ids that two peers give for some texts.
 
-Usage: pin_tokens.py PATH_OF_LLAMA_TOKENIZE    (needs the `gguf` package)
+Usage: pin_tokens.py PATH_OF_LLAMA_TOKENIZE    (needs `gguf`, and `tokenizers` 0.23)
 """
 
 import json
 import subprocess
 import sys
 import tempfile
+import unicodedata
 from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import gguf
+import tokenizers
+from tokenizers import pre_tokenizers
 
-PRE_TOKENIZERS = ["llama-bpe", "lfm2", "qwen2", "qwen35", "glm4", "smollm", "gpt-2", "tekken"]
+PRE_TOKENIZERS = [
+    *["llama-bpe", "lfm2", "smaug-bpe", "qwen2", "qwen35", "smollm", "gpt-2", "tekken", "gpt-4o"],
+    *["deepseek-v3", "deepseek-llm", "deepseek-coder", "falcon", "bailingmoe", "default"],
+]
+LEAD = r"[^\r\n\p{L}\p{N}]?"
+UPPER, LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+CASED = f"(?:{LEAD}{UPPER}*{LOWER}+|{LEAD}{UPPER}+{LOWER}*)"
+CONTRACTION = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
+SIGNS, SPACES = r"| ?[^\s\p{L}\p{N}]+", r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+# The models' own pattern and `ignore_merges`, where llama.cpp's build 9222 departs from them.
+OWN_SPLITS = {
+    "tekken": (CASED + r"|\p{N}" + SIGNS + r"[\r\n/]*" + SPACES, True),
+    "gpt-4o": (CASED + CONTRACTION + r"?|\p{N}{1,3}" + SIGNS + r"[\r\n/]*" + SPACES, False),
+    "glm4": (CONTRACTION + "|" + LEAD + r"\p{L}+|\p{N}{1,3}" + SIGNS + r"[\r\n]*" + SPACES, True),
+}
 TEXTS = [
     "Hello world, it's HERE: they'RE iPhones, aren'T they? I'LLama'sx",
     "  two  spaces \n\n  \tand\r\nbreaks;\n/path/ \n ",
@@ -104,17 +121,33 @@ def peer_ids(vocabulary: dict[str, Any], pre: str) -> list[dict[str, list[int]]]
             command = [sys.argv[1], "-m", file.name, "--ids", "--no-escape", "--log-disable"]
             return list(json.loads(subprocess.check_output([*command, *flags, "-p", text])))
 
-        return [
-            {"special": run(text)}
-            | ({"plain": run(text, "--no-parse-special")} if "<" in text else {})
-            for text in TEXTS
-        ]
+        def ids(text: str) -> dict[str, list[int]]:
+            # Later builds, like the models, count a mark as a letter in these patterns.
+            if pre in OWN_SPLITS and any(unicodedata.category(c)[0] == "M" for c in text):
+                return {}
+            plain = {"plain": run(text, "--no-parse-special")} if "<" in text else {}
+            return {"special": run(text)} | plain
+
+        return [ids(text) for text in TEXTS]
+
+
+def own_ids(vocabulary: dict[str, Any], pattern: str, ignore_merges: bool) -> list[list[int]]:
+    """For the texts that have no special token."""
+    ids = {token: i for i, token in enumerate(vocabulary["tokens"])}
+    merges = [tuple(merge.split(" ")) for merge in vocabulary["merges"]]
+    peer = tokenizers.Tokenizer(tokenizers.models.BPE(ids, merges, ignore_merges=ignore_merges))
+    split = pre_tokenizers.Split(tokenizers.Regex(pattern), "isolated")
+    to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    peer.pre_tokenizer = pre_tokenizers.Sequence([split, to_bytes])
+    return [peer.encode(text).ids for text in TEXTS if "<" not in text]
 
 
 def main() -> None:
     bpe, pieces = byte_bpe(), sentencepiece()
-    entries = {"texts": TEXTS, "gpt2": bpe, "llama": pieces, "ids ": peer_ids(pieces, "")}
+    entries: dict[str, Any] = {"texts": TEXTS, "gpt2": bpe, "llama": pieces}
+    entries |= {"ids ": peer_ids(pieces, "")}
     entries |= {f"ids {pre}": peer_ids(bpe, pre) for pre in PRE_TOKENIZERS}
+    entries |= {f"own {pre}": own_ids(bpe, *split) for pre, split in OWN_SPLITS.items()}
     entries |= {"gemma4": gemma(), "ids gemma4": peer_ids(gemma(), "gemma4")}
     lines = [
         f'"{key.strip()}":{json.dumps(value, separators=(",", ":"))}'

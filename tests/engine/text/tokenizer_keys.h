@@ -9,7 +9,8 @@
 
 namespace gannet::test {
 
-// The `tokenizer.ggml.` keys of a file named test.gguf, with no file behind them.
+// The `tokenizer.ggml.` keys of a file named test.gguf, with no file behind them. A key that
+// starts with "tokenizer." or "general." is taken as it is.
 class TokenizerKeys {
  public:
   void set(std::string_view key, const std::vector<std::string>& strings) {
@@ -36,7 +37,9 @@ class TokenizerKeys {
 
  private:
   void put(std::string_view key, gguf::Value value) {
-    entries_[texts_.emplace_back("tokenizer.ggml." + std::string(key))] = std::move(value);
+    const bool is_whole = key.starts_with("tokenizer.") || key.starts_with("general.");
+    entries_[texts_.emplace_back((is_whole ? "" : "tokenizer.ggml.") + std::string(key))] =
+        std::move(value);
     metadata_ = {"test.gguf", entries_};
   }
 

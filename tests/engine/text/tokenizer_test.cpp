@@ -1,6 +1,6 @@
 #include "engine/text/tokenizer.h"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <algorithm>
 #include <iterator>
@@ -12,6 +12,7 @@
 namespace gannet::test {
 namespace {
 
+using testing::HasSubstr;
 using Tokens = std::vector<Token>;
 
 std::string decode(const Tokenizer& tokenizer, const Tokens& tokens) {
@@ -22,10 +23,11 @@ std::string decode(const Tokenizer& tokenizer, const Tokens& tokens) {
 
 TEST(Tokenizer, GivesThePeersIds) {
   const Json& texts = pinned_tokens()["texts"];
-  for (const std::string pre : {"", "llama-bpe", "lfm2", "qwen2", "qwen35", "glm4", "smollm",
-                                "gpt-2", "tekken", "gemma4"}) {
+  for (const std::string pre : {"", "llama-bpe", "lfm2", "smaug-bpe", "qwen2", "qwen35", "smollm",
+                                "gpt-2", "tekken", "gpt-4o", "deepseek-v3", "deepseek-llm",
+                                "deepseek-coder", "falcon", "bailingmoe", "default", "gemma4"}) {
     const TokenizerKeys keys = pinned_keys(pre);
-    const Tokenizer tokenizer(keys.metadata());
+    const Tokenizer tokenizer(keys.metadata(), Dialect::LlamaCpp);
     for (size_t i = 0; i < texts.size(); ++i) {
       for (const auto& ids : pinned_tokens().at(pre.empty() ? "ids" : "ids " + pre).at(i).items()) {
         const EncodeOptions options{.add_special = true, .parse_special = ids.key() == "special"};
@@ -33,6 +35,94 @@ TEST(Tokenizer, GivesThePeersIds) {
             << pre << ", " << ids.key() << ": " << texts[i];
       }
     }
+  }
+}
+
+TEST(Tokenizer, GivesTheModelsOwnIds) {
+  const std::pair<const char*, std::string> cases[] = {{"tekken", "tekken"},
+                                                       {"pixtral", "tekken"},
+                                                       {"gpt-4o", "gpt-4o"},
+                                                       {"llama4", "gpt-4o"},
+                                                       {"glm4", "glm4"}};
+  for (const auto& [pre, pinned] : cases) {
+    const TokenizerKeys keys = pinned_keys(pre);
+    const Tokenizer tokenizer(keys.metadata());
+    std::vector<Tokens> ids;
+    for (const std::string text : pinned_tokens()["texts"]) {
+      if (text.find('<') == std::string::npos) ids.push_back(tokenizer.encode(text));
+    }
+    EXPECT_EQ(ids, pinned_tokens().at("own " + pinned).get<std::vector<Tokens>>()) << pre;
+  }
+}
+
+TEST(Tokenizer, KeepsMarksWithTheirLettersInBothDialects) {
+  const TokenizerKeys keys = pinned_keys("tekken");
+  const std::string text = "cafe\u0301s हिन्दी";
+  EXPECT_EQ(Tokenizer(keys.metadata(), Dialect::LlamaCpp).encode(text),
+            Tokenizer(keys.metadata()).encode(text));
+}
+
+// The pinned vocabulary, grown to have the two tokens by which Qwen's is known.
+TokenizerKeys like_qwens(std::string_view pre) {
+  TokenizerKeys keys = pinned_keys("qwen2");
+  auto tokens = pinned_tokens()["gpt2"]["tokens"].get<std::vector<std::string>>();
+  auto types = pinned_tokens()["gpt2"]["types"].get<std::vector<int64_t>>();
+  while (tokens.size() < 151'643) tokens.push_back(fmt::format("[PAD{}]", tokens.size()));
+  tokens[10'000] = "Ġrise";
+  tokens[151'642] = "â½Ĺ";
+  types.resize(tokens.size(), 1);
+  keys.set("tokens", tokens);
+  keys.set("token_type", types);
+  keys.set("pre", pre);
+  return keys;
+}
+
+TEST(Tokenizer, InfersAMissingPreTokenizer) {
+  const std::string digits = pinned_tokens()["texts"][2];
+  const auto ids_of = [&](const TokenizerKeys& keys) {
+    return Tokenizer(keys.metadata()).encode(digits, {.add_special = true});
+  };
+  const auto pinned = [](const char* key) {
+    return pinned_tokens()[key][2]["special"].get<Tokens>();
+  };
+  for (const char* pre : {"", "default"}) {
+    EXPECT_EQ(ids_of(like_qwens(pre)), pinned("ids qwen2"));
+    TokenizerKeys keys = pinned_keys("qwen2");
+    keys.set("pre", pre);
+    keys.set("general.architecture", "lfm2");
+    EXPECT_EQ(ids_of(keys), pinned("ids lfm2"));
+    keys.set("general.architecture", "llama");
+    EXPECT_THAT(error_of([&] { ids_of(keys); }), HasSubstr("tokenizer.ggml.pre is "));
+  }
+}
+
+TEST(Tokenizer, ComposesAccentsWhereTheModelsOwnDoes) {
+  const std::string apart = "cafe\u0301 \xFF\u0301", composed = "caf\u00e9 \xFF\u0301";
+  const auto seen = [&](const TokenizerKeys& keys, Dialect dialect) {
+    const Tokenizer tokenizer(keys.metadata(), dialect);
+    return decode(tokenizer, tokenizer.encode(apart));
+  };
+  const TokenizerKeys qwens = like_qwens("qwen2");
+  EXPECT_EQ(seen(qwens, Dialect::Own), composed);
+  EXPECT_EQ(seen(qwens, Dialect::LlamaCpp), apart);
+  TokenizerKeys keys = pinned_keys("qwen2");
+  EXPECT_EQ(seen(keys, Dialect::Own), apart);
+  keys.set("normalizer.nfc", 1, gguf::ValueType::Bool);
+  EXPECT_EQ(seen(keys, Dialect::LlamaCpp), composed);
+}
+
+TEST(Tokenizer, RefusesAByteThatHasNoToken) {
+  for (const std::string model : {"gpt2", "llama"}) {
+    TokenizerKeys keys;
+    keys.set("model", model);
+    keys.set("pre", "smollm");
+    keys.set("add_space_prefix", 0, gguf::ValueType::Bool);
+    keys.set("tokens", std::vector<std::string>{"<unk>", "a", "b"});
+    keys.set("merges", std::vector<std::string>());
+    EXPECT_THAT(error_of([&] { Tokenizer(keys.metadata()).encode("b\x04"); }),
+                HasSubstr("the byte 0x04"));
+    EXPECT_EQ(Tokenizer(keys.metadata(), Dialect::LlamaCpp).encode("b\x04"),
+              model == "gpt2" ? Tokens{2} : (Tokens{2, 0}));
   }
 }
 
@@ -72,14 +162,33 @@ TEST(Tokenizer, LosesNoByte) {
 
 // A quadratic step would take these from milliseconds to many minutes.
 TEST(Tokenizer, TakesLongRuns) {
-  for (const std::string pre : {"", "llama-bpe", "smollm", "tekken", "gemma4"}) {
+  for (const std::string pre : {"", "llama-bpe", "smollm", "tekken", "deepseek-llm", "gemma4"}) {
     const TokenizerKeys keys = pinned_keys(pre);
     const Tokenizer tokenizer(keys.metadata());
     for (const char c : {'a', 'A', ' ', '\n', '7', '<', '\xFF'}) {
-      const std::string text(100'000, c);
+      const std::string text = std::string(100'000, c) + "\u0663";
       EXPECT_TRUE(decode(tokenizer, tokenizer.encode(text)).ends_with(text)) << pre << " " << c;
     }
   }
+}
+
+TEST(Tokenizer, NeverGivesFewerTokensThanItsBound) {
+  TokenizerKeys keys = pinned_keys("llama-bpe");
+  keys.set("normalizer.nfc", 1, gguf::ValueType::Bool);
+  const Tokenizer plain(keys.metadata());
+  TokenizerKeys taking_keys = pinned_keys("llama-bpe");
+  taking_keys.set("tokenizer.gannet.rstrip_tokens", std::vector<int64_t>{kThink});
+  const Tokenizer taking(taking_keys.metadata());
+  for (const std::string part : {"<|im_end|>", " aaaaaaa", " ", "\u3000", "\u212a", "e\u0301"}) {
+    std::string text = "<think>";
+    while (text.size() < 4000) text += part;
+    for (const Tokenizer* tokenizer : {&plain, &taking}) {
+      EXPECT_LE(tokenizer->fewest_tokens(text),
+                tokenizer->encode(text, {.parse_special = true}).size())
+          << part;
+    }
+  }
+  EXPECT_EQ(plain.fewest_tokens(std::string(1000, 'a')), 100);  // <|im_end|> is the longest.
 }
 
 TEST(Tokenizer, AddsOneBosAndAnEosOnRequest) {
@@ -103,6 +212,27 @@ TEST(Tokenizer, KnowsItsSpecialTokens) {
   EXPECT_EQ(tokenizer.piece(kImEnd, true), "<|im_end|>");
   EXPECT_EQ(tokenizer.piece(kThink), "<think>");
   EXPECT_EQ(tokenizer.piece(-1) + tokenizer.piece(tokenizer.size()), "");
+  EXPECT_EQ(tokenizer.find_special("<think>"), kThink);
+  EXPECT_EQ(tokenizer.find_special("<|im_end|>"), kImEnd);
+  EXPECT_EQ(tokenizer.find_special("a"), std::nullopt);
+}
+
+TEST(Tokenizer, ReadsListsOfEndsAndSuppressedTokens) {
+  TokenizerKeys keys = pinned_keys("qwen2");
+  keys.set("eos_token_ids", std::vector<int64_t>{40, kEos, 99'999});
+  keys.set("suppress_tokens", std::vector<int64_t>{-1, 7, 99'999, 9});
+  const Tokenizer tokenizer(keys.metadata());
+  EXPECT_THAT(tokenizer.end_tokens(), testing::ElementsAre(kEos, kImEnd, 40));
+  EXPECT_THAT(tokenizer.suppressed_tokens(), testing::ElementsAre(7, 9));
+}
+
+TEST(Tokenizer, KnowsAChatModelByItsTurnMarker) {
+  TokenizerKeys keys;
+  keys.set("model", "llama");
+  keys.set("tokens", std::vector<std::string>{"<unk>", "<s>", "</s>", "[INST]"});
+  EXPECT_FALSE(Tokenizer(keys.metadata()).has_chat_tokens());
+  keys.set("token_type", std::vector<int64_t>{2, 3, 3, 3});
+  EXPECT_TRUE(Tokenizer(keys.metadata()).has_chat_tokens());
 }
 
 TEST(Tokenizer, GemmaAlwaysAddsBosAndDoesNotEndAtAnHtmlTag) {
@@ -140,6 +270,21 @@ TEST(Tokenizer, RefusesBadKeys) {
   expect(error_with("", "scores", std::vector<double>(2)), "scores has 2 entries");
   expect(error_with("", "token_type", std::vector<int64_t>(2)), "token_type has 2 entries");
   expect(error_with("", "eos_token_id", 99'999), "eos_token_id is 99999");
+  expect(error_with("", "remove_extra_whitespaces", 1), "remove_extra_whitespaces");
+  expect(error_with("qwen2", "normalizer.lowercase", 1), "normalizer.lowercase");
+  expect(error_with("", "precompiled_charsmap", std::vector<int64_t>(4)), "precompiled_charsmap");
+  expect(error_with("", "metaspace.prepend_scheme", "some"), "prepend_scheme is \"some\"");
+  expect(error_with("qwen2", "metaspace.prepend_scheme", "first"), "prepend_scheme is not");
+}
+
+TEST(Tokenizer, PassesOverKeysThatChangeNothing) {
+  TokenizerKeys keys = pinned_keys("qwen2");
+  keys.set("normalizer.lowercase", 0, gguf::ValueType::Bool);
+  keys.set("add_padding_token", 1, gguf::ValueType::Bool);
+  keys.set("fim_pre_token_id", 7);
+  keys.set("tokenizer.chat_template.tool_use", "x");
+  EXPECT_EQ(Tokenizer(keys.metadata()).encode(pinned_tokens()["texts"][0].get<std::string>()),
+            pinned_tokens()["ids qwen2"][0]["special"].get<Tokens>());
 }
 
 }  // namespace
