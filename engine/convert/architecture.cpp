@@ -64,25 +64,106 @@ constexpr Family families[] = {
 
 const Family& find_family(const Node& config) {
   const Node type = config["model_type"];
-  const Family* family = std::ranges::find(families, type.string(), &Family::name);
+  // Mistral is Llama with a sliding window, which its later models leave out.
+  const std::string name = type.is("mistral") ? "llama" : type.string();
+  const Family* family = std::ranges::find(families, name, &Family::name);
   if (family == std::end(families)) {
-    type.refuse("is {}; only llama, qwen2, qwen3 and lfm2 can be converted", type.string());
+    type.refuse("is {}; only llama, mistral, qwen2, qwen3 and lfm2 can be converted",
+                type.string());
   }
   return *family;
 }
 
 // transformers 5 renamed it.
 Node rope_settings(const Node& config) {
-  return config["rope_scaling"].otherwise(config["rope_parameters"]);
+  const Node old = config["rope_scaling"];
+  return old && !old.members().empty() ? old : config["rope_parameters"];
+}
+
+// Settings that no family here has. A model that sets one and still calls itself llama runs on code
+// of its own, which computes something else.
+void refuse_foreign_settings(const Node& config) {
+  const auto refuse_if = [](const Node& setting, bool is_set) {
+    if (setting && is_set) setting.refuse("has a value that cannot be converted");
+  };
+  for (const char* key : {"embedding_multiplier", "residual_multiplier", "logits_scaling",
+                          "logit_scale", "scale_emb"}) {
+    refuse_if(config[key], config[key].real_or(1) != 1);
+  }
+  for (const char* key :
+       {"attention_multiplier", "query_pre_attn_scalar", "scale_depth", "attn_logit_softcapping",
+        "final_logit_softcapping", "clip_qkv", "no_rope_layers", "attention_chunk_size"}) {
+    refuse_if(config[key], true);
+  }
+  for (const char* key : {"rope_interleaved", "use_bidirectional_attention"}) {
+    refuse_if(config[key], config[key].flag_or(false));
+  }
+  refuse_if(config["is_causal"], !config["is_causal"].flag_or(true));
+}
+
+void refuse_sliding_windows(const Node& config) {
+  // Qwen's files give a window's size even when they do not use one.
+  const Node used = config["use_sliding_window"];
+  const Node window = config["sliding_window"];
+  if (used.flag_or(false)) used.refuse("has a value that cannot be converted");
+  if (window && !used && !config["model_type"].string().starts_with("qwen") &&
+      window.count() < config["max_position_embeddings"].count()) {
+    window.refuse("has a value that cannot be converted");
+  }
+  for (const Node& type : config["layer_types"].elements()) {
+    if (!type.is("full_attention") && !type.is("conv")) {
+      type.refuse("is {}, which cannot be converted", type.string());
+    }
+  }
+}
+
+void check_rope(const Node& config) {
+  const Node rope = rope_settings(config);
+  const Node rotated = rope["partial_rotary_factor"].otherwise(config["partial_rotary_factor"]);
+  if (rotated.real_or(1) != 1) rotated.refuse("has a value that cannot be converted");
+  if (!rope) return;
+  const Node type = rope["rope_type"].otherwise(rope["type"]);
+  const bool is_llamas = type.is("llama3") && find_family(config).name == "llama";
+  if (type && !type.is("default") && !type.is("linear") && !type.is("yarn") && !is_llamas) {
+    type.refuse("is {}, which cannot be converted", type.string());
+  }
+  // `mscale` counts only beside `mscale_all_dim`, and `finetuned` never.
+  constexpr std::string_view known[] = {"rope_type",
+                                        "type",
+                                        "rope_theta",
+                                        "factor",
+                                        "original_max_position_embeddings",
+                                        "beta_fast",
+                                        "beta_slow",
+                                        "low_freq_factor",
+                                        "high_freq_factor",
+                                        "partial_rotary_factor",
+                                        "mscale",
+                                        "finetuned"};
+  for (const auto& [key, value] : rope.members()) {
+    if (key == "truncate" ? !value.flag_or(true) : value && std::ranges::count(known, key) == 0) {
+      value.refuse("has a value that cannot be converted");
+    }
+  }
+}
+
+// A base model that was saved without its head has no "model." in its names.
+Checkpoint with_model_prefix(Checkpoint checkpoint) {
+  if (!checkpoint.contains("embed_tokens.weight")) return checkpoint;
+  Checkpoint renamed;
+  for (auto& [name, tensor] : checkpoint) {
+    renamed.emplace(name.starts_with("lm_head.") ? name : "model." + name, std::move(tensor));
+  }
+  return renamed;
 }
 
 // Llama 3's scaling slows the long wavelengths by `factor`, leaves the short ones, and blends those
 // between. GGUF stores it as a divisor of each pair's angle.
-std::vector<float> llama3_divisors(const Node& rope, double base, uint32_t head_size) {
+std::vector<float> llama3_divisors(const Node& rope, double base, double context,
+                                   uint32_t head_size) {
   const double factor = rope["factor"].real();
   const double low = rope["low_freq_factor"].real();
   const double high = rope["high_freq_factor"].real();
-  const double context = rope["original_max_position_embeddings"].count();
   std::vector<float> divisors;
   for (uint32_t pair = 0; pair < head_size / 2; ++pair) {
     const double turns = context / (2 * std::numbers::pi * std::pow(base, 2.0 * pair / head_size));
@@ -104,10 +185,10 @@ class Planner {
         width_(config["hidden_size"].count()),
         heads_(config["num_attention_heads"].count()),
         kv_heads_(config["num_key_value_heads"].count_or(heads_)),
-        head_size_(config["head_dim"].count_or(width_ / heads_)),
+        head_size_(config["head_dim"].count_or(family_.name == "qwen3" ? 128 : width_ / heads_)),
         vocabulary_size_(config["vocab_size"].count()) {
     if (head_size_ == 0 || head_size_ % 2 != 0) config_.refuse("gives heads of {}", head_size_);
-    unused_ = read_safetensors(folder);
+    unused_ = with_model_prefix(read_safetensors(folder));
   }
 
   Architecture run() {
@@ -138,6 +219,10 @@ class Planner {
  private:
   bool is_lfm2() const { return family_.name == "lfm2"; }
   bool is_llama() const { return family_.name == "llama"; }
+  bool is_tied() const {
+    const Node tied = config_["tie_word_embeddings"];
+    return (is_lfm2() ? config_["tie_embedding"].otherwise(tied) : tied).flag_or(family_.tied);
+  }
   uint32_t taps() const { return config_["conv_L_cache"].count_or(3); }
 
   template <typename T>
@@ -175,14 +260,15 @@ class Planner {
          fmt::format("{}{}.weight", prefix_, name), shape, interleaved_head_size);
   }
 
-  // Any of Llama's matrices may have a bias, and Qwen2's Q, K and V must.
+  // Llama's matrices have the biases that config.json gives them, and Qwen2's Q, K and V have one.
   void plan_linear(std::string_view source, std::string_view name, int64_t rows, int64_t columns) {
     const bool rotated = name == "attn_q" || name == "attn_k";
     const int64_t interleaved_head_size = is_llama() && rotated ? head_size_ : 0;
     plan_weight(source, name, {rows, columns}, interleaved_head_size);
     const std::string bias = fmt::format("{}{}.bias", source_prefix_, source);
-    if (is_llama() ? unused_.contains(bias)
-                   : family_.name == "qwen2" && (rotated || name == "attn_v")) {
+    if (is_llama()
+            ? config_[name.starts_with("attn") ? "attention_bias" : "mlp_bias"].flag_or(false)
+            : family_.name == "qwen2" && (rotated || name == "attn_v")) {
       plan(bias, fmt::format("{}{}.bias", prefix_, name), {rows}, interleaved_head_size);
     }
   }
@@ -193,7 +279,7 @@ class Planner {
     const auto head = unused_.find("lm_head.weight");
     if (head != unused_.end() && std::ranges::equal(head->second.data, planned_[0].source.data)) {
       unused_.erase(head);
-    } else if (head != unused_.end() || !config_["tie_word_embeddings"].flag_or(family_.tied)) {
+    } else if (head != unused_.end() || !is_tied()) {
       plan_weight("lm_head", "output", {vocabulary_size_, width_});
     }
     plan_weight(family_.final_norm, family_.final_norm_in_gguf, {width_});
@@ -238,25 +324,27 @@ class Planner {
   }
 
   void set_rope() {
-    const double base =
-        rope_["rope_theta"].otherwise(config_["rope_theta"]).real_or(family_.rope_base);
+    const double base = rope_["rope_theta"]
+                            .otherwise(config_["rope_theta"])
+                            .otherwise(config_["rope_parameters"]["rope_theta"])
+                            .real_or(family_.rope_base);
     uint32_t context = config_["max_position_embeddings"].count();
+    constexpr std::string_view original_key = "original_max_position_embeddings";
+    const uint32_t original =
+        config_[original_key].otherwise(rope_[original_key]).count_or(context);
     set("rope.freq_base", float(base));
     set("rope.dimension_count", head_size_);
 
     const Node type = rope_["rope_type"].otherwise(rope_["type"]);
-    if (type.is("llama3") && is_llama()) {
-      const std::vector<float> divisors = llama3_divisors(rope_, base, head_size_);
+    if (type.is("llama3")) {
+      const std::vector<float> divisors = llama3_divisors(rope_, base, original, head_size_);
       writer_.add_tensor("rope_freqs.weight", Format::F32, {int64_t(divisors.size())},
                          std::as_bytes(std::span(divisors)));
     } else if (type.is("linear") || type.is("yarn")) {
       set("rope.scaling.type", type.string());
       set("rope.scaling.factor", float(rope_["factor"].real()));
-    } else if (type && !type.is("default")) {
-      type.refuse("is {}, which cannot be converted", type.string());
     }
     if (type.is("yarn")) {
-      const uint32_t original = rope_["original_max_position_embeddings"].count_or(context);
       set("rope.scaling.original_context_length", original);
       set("rope.scaling.yarn_beta_fast", float(rope_["beta_fast"].real_or(32)));
       set("rope.scaling.yarn_beta_slow", float(rope_["beta_slow"].real_or(1)));
@@ -280,22 +368,15 @@ class Planner {
 
 void check_supported(const Node& config) {
   find_family(config);
-  const Node rope = rope_settings(config);
-  const auto refuse_if = [](const Node& setting, bool is_variant) {
-    if (setting && is_variant) setting.refuse("has a value that cannot be converted");
-  };
   if (const Node quantized = config["quantization_config"]) {
     quantized.refuse("is set: convert the original weights, not quantized ones");
   }
   if (const Node activation = config["hidden_act"]; activation && !activation.is("silu")) {
     activation.refuse("is {:?}; only silu can be converted", activation.string());
   }
-  refuse_if(config["use_sliding_window"], config["use_sliding_window"].flag_or(false));
-  const Node rotated = rope["partial_rotary_factor"].otherwise(config["partial_rotary_factor"]);
-  refuse_if(rotated, rotated.real_or(1) != 1);
-  refuse_if(rope["attention_factor"], true);
-  refuse_if(rope["mscale_all_dim"], true);
-  refuse_if(rope["truncate"], !rope["truncate"].flag_or(true));
+  refuse_foreign_settings(config);
+  refuse_sliding_windows(config);
+  check_rope(config);
 }
 
 Architecture convert_architecture(const std::filesystem::path& folder, const Node& config,

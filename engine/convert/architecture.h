@@ -19,7 +19,7 @@ struct PlannedTensor {
 };
 
 struct Architecture {
-  std::string name;  // As both config.json and GGUF spell it.
+  std::string name;  // As GGUF spells it.
   uint32_t vocabulary_size;
   std::vector<PlannedTensor> tensors;
 };

@@ -100,9 +100,10 @@ void check_arguments(const fs::path& folder, const fs::path& output, Format form
 bool can_write(Format format) { return file_type(format).has_value(); }
 
 bool is_input(std::string_view name) {
-  constexpr std::string_view settings[] = {"config.json",         "generation_config.json",
-                                           "tokenizer.json",      "tokenizer_config.json",
-                                           "chat_template.jinja", "model.safetensors.index.json"};
+  constexpr std::string_view settings[] = {
+      "config.json",           "generation_config.json",  "tokenizer.json",
+      "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
+      "chat_template.jinja",   "chat_template.json",      "model.safetensors.index.json"};
   return std::ranges::count(settings, name) > 0 ||
          (name.starts_with("model") && name.ends_with(".safetensors") &&
           name.find('/') == std::string_view::npos);

@@ -12,19 +12,12 @@
 #include "kernels/reference/blocks.h"
 #include "kernels/reference/reference_device.h"
 #include "models/registry.h"
-#include "tests/support/files.h"
+#include "tests/engine/convert/checkpoint_fixture.h"
 
 namespace gannet::convert {
 namespace {
 
-namespace fs = std::filesystem;
-using test::error_of;
-using test::read_file;
-using test::write_file;
-using testing::HasSubstr;
 using testing::StartsWith;
-
-const fs::path data = "tests/engine/convert/data";
 
 std::vector<float> values(const gguf::Tensor& tensor) {
   std::vector<float> result(tensor.element_count());
@@ -32,38 +25,8 @@ std::vector<float> values(const gguf::Tensor& tensor) {
   return result;
 }
 
-class Convert : public testing::Test {
- protected:
-  void start_from(std::string_view checkpoint) const {
-    fs::remove_all(folder);
-    fs::copy(data / checkpoint, folder);
-  }
-
-  void edit(std::string_view name, std::string_view from, std::string_view to) const {
-    std::string text = read_file(folder / name);
-    write_file(folder / name, text.replace(text.find(from), from.size(), to));
-  }
-
-  gguf::File converted(Format format = Format::F32) const {
-    write_gguf(folder, output, {format});
-    return gguf::File(output);
-  }
-
-  std::string refusal(Format format = Format::F32) const {
-    return error_of([&] { converted(format); });
-  }
-
-  test::TempFolder scratch;
-  const fs::path folder = scratch / "tiny";
-  const fs::path output = scratch / "tiny.gguf";
-};
-
-class Family : public Convert, public testing::WithParamInterface<const char*> {};
-
-TEST_P(Family, GivesTheIdsAndLogitsOfTransformers) {
-  start_from(GetParam());
-  const gguf::File file = converted();
-  const Node expected = Node::read(folder / "expected.json");
+void expect_what_transformers_gives(const gguf::File& file, std::string_view checkpoint) {
+  const Node expected = Node::read(data / checkpoint / "expected.json");
   std::vector<Token> ids;
   for (const Node& id : expected["ids"].elements()) ids.push_back(Token(id.natural()));
   const Tokenizer tokenizer(file.metadata());
@@ -79,9 +42,54 @@ TEST_P(Family, GivesTheIdsAndLogitsOfTransformers) {
   EXPECT_THAT(session.logits(), testing::Pointwise(testing::FloatNear(1e-4f), logits));
 }
 
+class Family : public Convert, public testing::WithParamInterface<const char*> {};
+
+TEST_P(Family, GivesTheIdsAndLogitsOfTransformers) {
+  start_from(GetParam());
+  expect_what_transformers_gives(converted(), GetParam());
+}
+
 INSTANTIATE_TEST_SUITE_P(Convert, Family,
                          testing::Values("llama2", "llama3", "qwen2", "qwen3", "lfm2"),
                          [](const auto& test) { return test.param; });
+
+// version1/README.md says how these were made.
+TEST_F(Convert, WhatVersion1MadeOpensWhole) {
+  for (const std::string checkpoint : {"llama2", "llama3"}) {
+    const gguf::File file("tests/engine/convert/version1/" + checkpoint + ".gguf");
+    EXPECT_EQ(file.metadata().integer("gannet.converter.version"), 1);
+    expect_what_transformers_gives(file, checkpoint);
+    const Tokenizer tokenizer(file.metadata());
+    EXPECT_THAT(tokenizer.end_tokens(), testing::ElementsAre(2, 40, 41));
+    EXPECT_EQ(file.metadata().string("tokenizer.chat_template"),
+              read_file(data / checkpoint / "chat_template.jinja"));
+  }
+}
+
+TEST_F(Convert, OtherSpellingsOfAConfigGiveTheSameLogits) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"llama3", R"({"model_type": "mistral", "sliding_window": 256})"},
+      {"qwen2", R"({"rope_scaling": {}, "sliding_window": 4})"},
+      {"qwen2",
+       R"({"rope_scaling": {"type": "yarn", "factor": 4, "original_max_position_embeddings": 8},
+                    "original_max_position_embeddings": 64})"}};
+  for (const auto& [checkpoint, change] : cases) {
+    SCOPED_TRACE(change);
+    start_from(checkpoint);
+    merge("config.json", change);
+    expect_what_transformers_gives(converted(), checkpoint);
+  }
+}
+
+TEST_F(Convert, TakesTensorsSavedWithoutTheModelPrefix) {
+  start_from("qwen3");
+  std::string bytes = read_file(folder / "model.safetensors");
+  for (size_t at = 0; (at = bytes.find("\"model.", at)) != std::string::npos;) {
+    bytes.replace(at, 7, "      \"");  // The header keeps its length.
+  }
+  write_file(folder / "model.safetensors", bytes);
+  expect_what_transformers_gives(converted(), "qwen3");
+}
 
 TEST_F(Convert, RoundsMatricesToTheNearestAndLeavesVectors) {
   start_from("llama2");  // In F16, which every format but F32 and F16 must round.
@@ -152,12 +160,14 @@ TEST_F(Convert, KnowsTheSplitsThatHaveNoPattern) {
 
 TEST_F(Convert, FilesSavedOnWindowsGiveTheSameModel) {
   start_from("llama3");
-  converted();
+  const std::string lines = "{% for m in messages %}\n{{ m.content }}\n{% endfor %}\n";
+  write_file(folder / "chat_template.jinja", lines);
+  EXPECT_EQ(converted().metadata().string("tokenizer.chat_template"), lines);
   const std::string clean = read_file(output);
   for (const auto& entry : fs::directory_iterator(data / "llama3")) {
     if (entry.path().extension() == ".safetensors") continue;
     std::string text = "\xef\xbb\xbf";
-    for (const char letter : read_file(entry))
+    for (const char letter : read_file(folder / entry.path().filename()))
       text += letter == '\n' ? "\r\n" : std::string(1, letter);
     write_file(folder / entry.path().filename(), text);
   }
@@ -178,6 +188,12 @@ TEST_F(Convert, NamesTheFileAndTheFault) {
       {"qwen3", config, "heads\": 4", "heads\": 0", "num_attention_heads should be a whole number"},
       {"qwen3", config, "silu", "gelu", R"(hidden_act is "gelu"; only silu)"},
       {"qwen3", config, "window\": false", "window\": true", "use_sliding_window has a value"},
+      {"llama3", config, "{", R"({"sliding_window": 64,)", "sliding_window has a value"},
+      {"qwen3", config, "full_attention", "sliding_attention", "layer_types[0] is sliding"},
+      {"llama3", config, "{", R"({"residual_multiplier": 0.2,)", "residual_multiplier has a value"},
+      {"llama3", config, "\"factor\"", "\"sections\": 3, \"factor\"",
+       "rope_scaling.sections has a"},
+      {"llama2", config, "\"mlp_bias\": true", "\"mlp_bias\": false", "proj.bias has no place"},
       {"qwen3", config, "{", R"({"quantization_config": {},)", "convert the original weights"},
       {"qwen3", config, "\"default\"", "\"longrope\"", "rope_parameters.rope_type is longrope"},
       {"qwen3", config, "dim\": 16", "dim\": 8",
