@@ -1,37 +1,48 @@
 #pragma once
 
+#include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace gannet {
 
-// A string that knows which of its bytes came from outside a chat template. Those are quoted: they
-// are never part of a control token.
+// Where a byte came from. Any byte from outside the chat template is quoted: it is never part of a
+// control token. A sealed byte is quoted too, and the template's searches for tags pass over it.
+// Each mark from FirstSealed up is sealed, and stands for one message.
+enum class Mark : uint32_t { Template, Quoted, FirstSealed };
+
+// A string that knows where each of its bytes came from.
 class MarkedText {
  public:
+  struct Run {
+    size_t start, end;
+    Mark mark;
+  };
+
   MarkedText() = default;
-  explicit MarkedText(std::string_view text, bool quoted = false)
-      : bytes_(text), marks_(text.size(), char(quoted)) {}
+  MarkedText(std::string_view text, Mark mark) { append(text, mark); }
+  explicit MarkedText(std::string_view text, bool quoted = false) { append(text, quoted); }
 
   const std::string& bytes() const { return bytes_; }
   size_t size() const { return bytes_.size(); }
   bool empty() const { return bytes_.empty(); }
 
+  // The runs of quoted bytes, in order: all of them, or those that overlap a part of the text.
+  std::span<const Run> runs() const { return runs_; }
+  std::span<const Run> runs(size_t start, size_t length) const;
+  Mark mark_at(size_t at) const;
   bool any_quoted(size_t start = 0, size_t length = std::string::npos) const {
-    return std::string_view(marks_).substr(start, length).find(char(true)) != std::string::npos;
+    return !runs(start, length).empty();
   }
+  bool any_sealed(size_t start = 0, size_t length = std::string::npos) const;
 
+  MarkedText& append(std::string_view text, Mark mark);
   MarkedText& append(std::string_view text, bool quoted = false) {
-    bytes_ += text;
-    marks_.append(text.size(), char(quoted));
-    return *this;
+    return append(text, quoted ? Mark::Quoted : Mark::Template);
   }
-
-  MarkedText& append(const MarkedText& other, size_t start = 0, size_t length = std::string::npos) {
-    bytes_.append(other.bytes_, start, length);
-    marks_.append(other.marks_, start, length);
-    return *this;
-  }
+  MarkedText& append(const MarkedText& other, size_t start = 0, size_t length = std::string::npos);
 
   MarkedText substr(size_t start, size_t length = std::string::npos) const {
     MarkedText part;
@@ -40,8 +51,10 @@ class MarkedText {
   }
 
  private:
+  void add_run(const Run& run);
+
   std::string bytes_;
-  std::string marks_;  // 1 for each quoted byte, 0 for the others.
+  std::vector<Run> runs_;  // None is empty, and the template's own bytes are in none.
 };
 
 }  // namespace gannet

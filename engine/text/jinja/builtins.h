@@ -16,6 +16,8 @@ bool apply_test(std::string_view name, const Value& value, const Arguments& argu
 Value find_method(const Value& object, std::string_view name);
 Value find_global(std::string_view name);
 
+// What `range(...)` counts.
+Range range_of(const Arguments& arguments);
 // What `dict(...)` and `namespace(...)` hold.
 Dict entries_of(const Arguments& arguments);
 // A mapping's (key, value) tuples.

@@ -170,7 +170,8 @@ Value to_float(const Call& c) {
 
 Value fallback(const Call& c) {
   if (c[1].truthy() ? c.self.truthy() : !c.self.is<Undefined>()) return c.self;
-  return c[0].is<Undefined>() ? Value::text("") : c[0];
+  const bool given = !c.arguments.positional.empty() || find(c.arguments.named, "default_value");
+  return given ? c[0] : Value::text("");
 }
 
 Value sum(const Call& c) {
@@ -191,7 +192,7 @@ Value case_filter(const Call& c) {
 }
 
 Value length(const Call& c) { return c.self.length(); }
-Value string(const Call& c) { return to_text(c.self); }
+Value string(const Call& c) { return c.self.is<MarkedText>() ? c.self : to_text(c.self); }
 
 constexpr Builtin kFilters[] = {
     {"abs",
@@ -229,7 +230,7 @@ constexpr Builtin kFilters[] = {
        return replace(to_text(c.self), to_text(c[0]), to_text(c[1]), c[2].integer_or(-1));
      }},
     {"reverse", {}, reverse},
-    {"safe", {}, string},
+    {"safe", {}, [](const Call& c) { return Value(to_text(c.self), Flavour::Safe); }},
     {"select", {Builtin::kAnyArguments}, select<true, false>},
     {"selectattr", {Builtin::kAnyArguments}, select<true, true>},
     {"sort",
@@ -237,7 +238,7 @@ constexpr Builtin kFilters[] = {
      [](const Call& c) -> Value { return sorted(c.self.items(), c[2], c[1], c[0].truthy()); }},
     {"string", {}, string},
     {"sum", {"attribute", "start"}, sum},
-    {"title", {}, case_filter<Case::Title>},
+    {"title", {}, case_filter<Case::Words>},
     {"tojson", {"ensure_ascii", "indent", "separators", "sort_keys"}, tojson},
     {"trim",
      {"chars"},

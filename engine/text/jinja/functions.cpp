@@ -29,11 +29,11 @@ Value case_method(const Call& c) {
 // The argument is a string or a tuple of them.
 template <Ends end>
 Value has_affix(const Call& c) {
-  const std::string& text = c.self.string().bytes();
+  const MarkedText& text = c.self.string();
   return std::ranges::any_of(c[0].is<List>() ? c[0].items() : List{c[0]}, [&](const Value& item) {
-    const std::string& affix = item.string().bytes();
-    Budget::spend(affix.size());
-    return end == Ends::Left ? text.starts_with(affix) : text.ends_with(affix);
+    const MarkedText& affix = item.string();
+    return affix.size() <= text.size() &&
+           has_part_at(text, end == Ends::Left ? 0 : text.size() - affix.size(), affix);
   });
 }
 
@@ -46,7 +46,7 @@ Value remove_affix(const Call& c) {
 
 Value find_text(const Call& c) {
   const std::string_view text = c.self.string().bytes();
-  const size_t at = find_part(text, c[0].string().bytes());
+  const size_t at = find_part(c.self.string(), c[0].string());
   return at == std::string::npos ? -1 : int64_t(character_starts(text.substr(0, at)).size()) - 1;
 }
 
@@ -131,16 +131,10 @@ constexpr Builtin kDictMethods[] = {
 };
 
 Value range(const Call& c) {
-  constexpr size_t kMaxLength = 100'000;  // The same as in Jinja's sandbox.
-  const int64_t stop = c[1].integer_or(c[0].integer());
-  const int64_t step = c[2].integer_or(1);
-  List numbers;
-  for (int64_t i = c[1].is_given() ? c[0].integer() : 0; step > 0 ? i < stop : i > stop;) {
-    if (numbers.size() == kMaxLength) fail("a range is longer than {}", kMaxLength);
-    numbers.emplace_back(i);
-    if (__builtin_add_overflow(i, step, &i)) break;
-  }
-  return numbers;
+  const Range numbers = range_of(c.arguments);
+  List items;
+  for (size_t i = 0; i < numbers.size; ++i) items.emplace_back(numbers[i]);
+  return items;
 }
 
 Value strftime_now(const Call& c) {
@@ -161,7 +155,7 @@ constexpr Builtin kGlobals[] = {
     {"raise_exception",
      {"message"},
      [](const Call& c) -> Value { fail("it says {:?}", to_text(c[0]).bytes()); }},
-    {"range", {"start", "stop", "step"}, range},
+    {"range", {Builtin::kAnyArguments}, range},
     {"strftime_now", {"format"}, strftime_now},
 };
 
@@ -189,6 +183,22 @@ Value find_method(const Value& object, std::string_view name) {
 }
 
 Value find_global(std::string_view name) { return bind(Builtin::find(kGlobals, name), {}); }
+
+Range range_of(const Arguments& arguments) {
+  constexpr size_t kMaxLength = 100'000;  // The same as in Jinja's sandbox.
+  constexpr std::string_view kParameters[] = {"start", "stop", "step"};
+  const List given = arguments.bind(kParameters);
+  const int64_t stop = given[1].integer_or(given[0].integer());
+  Range numbers{given[1].is_given() ? given[0].integer() : 0, given[2].integer_or(1)};
+  if (numbers.step == 0) fail("a range's step is zero");
+  const bool rises = numbers.step > 0;
+  if (rises ? numbers.start >= stop : numbers.start <= stop) return numbers;
+  // Unsigned, since the distance between two integers may not fit in one.
+  const uint64_t distance = rises ? uint64_t(stop) - numbers.start : uint64_t(numbers.start) - stop;
+  numbers.size = (distance - 1) / (rises ? uint64_t(numbers.step) : -uint64_t(numbers.step)) + 1;
+  if (numbers.size > kMaxLength) fail("a range is longer than {}", kMaxLength);
+  return numbers;
+}
 
 Dict entries_of(const Arguments& arguments) {
   Dict entries;

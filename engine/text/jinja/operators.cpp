@@ -61,6 +61,10 @@ Value concatenate(const List& sequences) {
   return {std::move(items), sequences.front().flavour()};
 }
 
+Value escaped(const Value& text) {
+  return text.flavour() == Flavour::Safe ? text : escape_html(text.string());
+}
+
 Value repeat(const Value& sequence, int64_t count) {
   if (count <= 0) return slice(sequence, {}, int64_t(0), {});
   Budget::spend(size_t(count), sizeof(Value));
@@ -71,7 +75,7 @@ bool is_sequence(const Value& value) { return value.is<MarkedText>() || value.is
 
 bool contains(const Value& whole, const Value& part) {
   if (const auto* text = whole.get<MarkedText>()) {
-    return find_part(text->bytes(), part.string().bytes()) != std::string::npos;
+    return find_part(*text, part.string()) != std::string::npos;
   }
   if (const auto* dict = whole.get<Dict>()) return find(*dict, part) != nullptr;
   const List items = whole.items();
@@ -79,9 +83,9 @@ bool contains(const Value& whole, const Value& part) {
 }
 
 Value loop_attribute(const Value& object, std::string_view name) {
-  const List& items = *object.get<Loop>()->items;
+  const LoopItems& items = *object.get<Loop>()->items;
   const auto index = int64_t(object.get<Loop>()->index);
-  const int64_t after = std::ssize(items) - 1 - index;
+  const int64_t after = int64_t(items.size()) - 1 - index;
   if (name == "index0") return index;
   if (name == "index") return index + 1;
   if (name == "first") return index == 0;
@@ -98,6 +102,9 @@ Value loop_attribute(const Value& object, std::string_view name) {
 
 Value calculate(std::string_view sign, const Value& a, const Value& b) {
   if (sign == "~") return join({a, b}, {});
+  if (sign == "+" && (a.flavour() == Flavour::Safe || b.flavour() == Flavour::Safe)) {
+    return {concatenate({escaped(a), escaped(b)}).string(), Flavour::Safe};
+  }
   if (sign == "+" && is_sequence(a)) return concatenate({a, b});
   if (sign == "*" && is_sequence(a)) return repeat(a, b.integer());
   if (sign == "*" && is_sequence(b)) return repeat(b, a.integer());

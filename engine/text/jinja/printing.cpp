@@ -33,7 +33,7 @@ void write_string(const MarkedText& text, char quote, MarkedText& out, Escape es
       written = escape(code);
     }
     if (written.empty()) written = text.bytes().substr(at, size);
-    append(out, written, text.any_quoted(at, size));
+    append(out, written, text.mark_at(at));
     at += size;
   }
   append(out, std::string_view(&quote, 1));

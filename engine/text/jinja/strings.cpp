@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "engine/text/jinja/budget.h"
+#include "engine/text/jinja/operators.h"
 #include "engine/text/jinja/printing.h"
 #include "engine/text/utf8.h"
 #include "kernels/error.h"
@@ -27,6 +28,10 @@ bool is_space(int32_t code) {
 bool is_line_break(int32_t code) {
   return (code >= '\n' && code <= '\r') || (code >= 0x1C && code <= 0x1E) || code == 0x85 ||
          code == 0x2028 || code == 0x2029;
+}
+
+bool parts_words(int32_t code) {
+  return is_space(code) || std::u32string_view(U"-({[<").find(char32_t(code)) != kNowhere;
 }
 
 // The offset of the first character from `at` on whose code fails `test`.
@@ -64,22 +69,53 @@ List split_at_spaces(const MarkedText& text, int64_t limit) {
   return parts;
 }
 
-MarkedText reversed(const MarkedText& text) {
-  List characters = Value(text).items();
-  std::ranges::reverse(characters);
-  return join(characters, {});
+size_t find_bytes(std::string_view text, std::string_view part, size_t from = 0) {
+  // Unlike string_view::find, memmem takes linear time on any input.
+  const void* found = memmem(text.data() + from, text.size() - from, part.data(), part.size());
+  const size_t at = found ? size_t(static_cast<const char*>(found) - text.data()) : kNowhere;
+  Budget::spend(std::min(at, text.size()) - from + part.size());
+  return at;
 }
+
+size_t search(const MarkedText& text, std::string_view part, bool skips_sealed, size_t from) {
+  size_t at = find_bytes(text.bytes(), part, from);
+  while (at != kNowhere && skips_sealed && text.any_sealed(at, part.size())) {
+    at = find_bytes(text.bytes(), part, at + 1);
+  }
+  return at;
+}
+
+List split_at(const MarkedText& text, std::string_view separator, bool skips_sealed,
+              int64_t limit) {
+  if (separator.empty()) fail("cannot split at an empty separator");
+  List parts;
+  for (size_t at = 0;;) {
+    const size_t end =
+        std::ssize(parts) == limit ? kNowhere : search(text, separator, skips_sealed, at);
+    parts.emplace_back(text.substr(at, end - at));
+    if (end == kNowhere) return parts;
+    at = end + separator.size();
+  }
+}
+
+MarkedText reversed(const MarkedText& text) { return slice(text, {}, {}, int64_t(-1)).string(); }
 
 }  // namespace
 
+size_t price_of(const MarkedText& text) {
+  return 2 * (text.size() + text.runs().size_bytes());  // Growing may leave half of it unused.
+}
+
 void append(MarkedText& out, const MarkedText& text) {
-  Budget::spend(1 + 2 * text.size());
+  Budget::spend(1 + price_of(text));
   out.append(text);
 }
 
-void append(MarkedText& out, std::string_view text, bool quoted) {
+void append(MarkedText& out, std::string_view text, Mark mark) {
+  const size_t runs = out.runs().size_bytes();
   Budget::spend(1 + 2 * text.size());
-  out.append(text, quoted);
+  out.append(text, mark);
+  Budget::spend(2 * (out.runs().size_bytes() - runs));
 }
 
 std::vector<uint32_t> character_starts(std::string_view text) {
@@ -91,12 +127,33 @@ std::vector<uint32_t> character_starts(std::string_view text) {
   return starts;
 }
 
-size_t find_part(std::string_view text, std::string_view part, size_t from) {
-  // Unlike string_view::find, memmem takes linear time on any input.
-  const void* found = memmem(text.data() + from, text.size() - from, part.data(), part.size());
-  const size_t at = found ? size_t(static_cast<const char*>(found) - text.data()) : kNowhere;
-  Budget::spend(std::min(at, text.size()) - from + part.size());
-  return at;
+size_t count_visible(std::string_view text) {
+  size_t count = 0;
+  for (size_t at = 0; at < text.size();) {
+    const auto [code, size] = utf8::decode(text, at);
+    count += size_t(!is_space(code));
+    at += size;
+  }
+  return count;
+}
+
+bool is_tag(const MarkedText& text) {
+  const std::string_view bytes = strip_spaces(text.bytes(), Ends::Both);
+  if (bytes.empty() || text.any_quoted()) return false;
+  const auto [code, size] = utf8::decode(bytes, 0);
+  if (code == utf8::kInvalid || size == bytes.size()) return false;
+  const char group = *utf8proc_category_string(code);
+  return group == 'P' || group == 'S';  // Punctuation or a symbol.
+}
+
+size_t find_part(const MarkedText& text, const MarkedText& part) {
+  return search(text, part.bytes(), is_tag(part), 0);
+}
+
+bool has_part_at(const MarkedText& text, size_t at, const MarkedText& part) {
+  Budget::spend(part.size());
+  return at <= text.size() && text.bytes().compare(at, part.size(), part.bytes()) == 0 &&
+         !(text.any_sealed(at, part.size()) && is_tag(part));
 }
 
 std::string_view strip_spaces(std::string_view text, Ends ends) {
@@ -107,27 +164,20 @@ MarkedText strip(const MarkedText& text, const Value& characters, Ends ends) {
   const std::string_view kept = strip_if(text.bytes(), ends, [&](int32_t code) {
     if (!characters.is_given()) return is_space(code);
     return code != utf8::kInvalid &&
-           find_part(characters.string().bytes(), utf8::encode(code)) != kNowhere;
+           find_bytes(characters.string().bytes(), utf8::encode(code)) != kNowhere;
   });
   return text.substr(size_t(kept.data() - text.bytes().data()), kept.size());
 }
 
 List split(const MarkedText& text, const Value& separator, int64_t limit) {
   if (!separator.is_given()) return split_at_spaces(text, limit);
-  const std::string& mark = separator.string().bytes();
-  if (mark.empty()) fail("cannot split at an empty separator");
-  List parts;
-  for (size_t at = 0;;) {
-    const size_t end = std::ssize(parts) == limit ? kNowhere : find_part(text.bytes(), mark, at);
-    parts.emplace_back(text.substr(at, end - at));
-    if (end == kNowhere) return parts;
-    at = end + mark.size();
-  }
+  return split_at(text, separator.string().bytes(), is_tag(separator.string()), limit);
 }
 
 List split_from_right(const MarkedText& text, const Value& separator, int64_t limit) {
-  const Value mark = separator.is_given() ? Value(reversed(separator.string())) : separator;
-  List parts = split(reversed(text), mark, limit);
+  List parts = separator.is_given() ? split_at(reversed(text), reversed(separator.string()).bytes(),
+                                               is_tag(separator.string()), limit)
+                                    : split_at_spaces(reversed(text), limit);
   std::ranges::reverse(parts);
   for (Value& part : parts) part = reversed(part.string());
   return parts;
@@ -161,19 +211,31 @@ MarkedText replace(const MarkedText& text, const Value& old, const Value& with, 
 
 MarkedText change_case(const MarkedText& text, Case to) {
   MarkedText out;
-  bool follows_letter = false;
+  bool starts_word = true;
   for (size_t at = 0; at < text.size();) {
     const auto [code, size] = utf8::decode(text.bytes(), at);
     if (code == utf8::kInvalid) {
       append(out, text.substr(at, size));
     } else {
-      const bool upper = to == Case::Upper || (to == Case::Capitalized && at == 0) ||
-                         (to == Case::Title && !follows_letter);
+      const bool upper = to == Case::Upper || (to != Case::Lower && starts_word);
       const int32_t changed = upper ? utf8proc_toupper(code) : utf8proc_tolower(code);
-      append(out, utf8::encode(changed), text.any_quoted(at, size));
-      follows_letter = utf8proc_toupper(code) != utf8proc_tolower(code);
+      append(out, utf8::encode(changed), text.mark_at(at));
+      starts_word = to == Case::Title ? utf8proc_toupper(code) == utf8proc_tolower(code)
+                                      : to == Case::Words && parts_words(code);
     }
     at += size;
+  }
+  return out;
+}
+
+MarkedText escape_html(const MarkedText& text) {
+  constexpr std::string_view kSigns = "&<>'\"";
+  constexpr std::string_view kEscapes[] = {"&amp;", "&lt;", "&gt;", "&#39;", "&#34;"};
+  MarkedText out;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const std::string_view byte = std::string_view(text.bytes()).substr(at, 1);
+    const size_t sign = kSigns.find(byte);
+    append(out, sign == kNowhere ? byte : kEscapes[sign], text.mark_at(at));
   }
   return out;
 }

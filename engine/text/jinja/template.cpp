@@ -32,10 +32,16 @@ size_t allowance(const Value& value) {
   return total;
 }
 
+bool is_same_attribute(const Node& a, const Node& b) {
+  return a.kind == Kind::Attribute && b.kind == Kind::Attribute && a.name == b.name &&
+         a.children[0].kind == Kind::Name && a.children[0].name == b.children[0].name;
+}
+
 // The template, each pass of a loop and each call of a macro has one.
 struct Scope {
   std::shared_ptr<Scope> outer;
   std::map<std::string_view, Value> variables;
+  bool was_read = false;
 };
 
 class Interpreter {
@@ -103,7 +109,7 @@ class Interpreter {
       case Kind::For:
         return run_loop(node, out);
       case Kind::Set:
-        store(parts[0], evaluate(parts[1]));
+        if (!add_in_place(parts[0], parts[1])) store(parts[0], evaluate(parts[1]));
         break;
       case Kind::Macro:
         scope_->variables[node.name] = define_macro(node);
@@ -114,26 +120,43 @@ class Interpreter {
     return Flow::Next;
   }
 
-  Flow run_loop(const Node& node, MarkedText& out) {
-    const Node& target = node.children[0];
-    List kept = evaluate(node.children[1]).items();
-    if (const Node& test = node.children[2]; !test.literal.truthy()) {
+  LoopItems items_of_loop(const Node& node) {
+    const Node& source = node.children[1];
+    const Node& test = node.children[2];
+    if (test.literal.truthy() && source.kind == Kind::Call &&
+        source.children[0].kind == Kind::Name && source.children[0].name == "range" &&
+        find_variable("range") == nullptr) {
+      return {.range = range_of(arguments_of(source))};
+    }
+    List kept = evaluate(source).items();
+    if (!test.literal.truthy()) {
       const Enter scope(*this);
       std::erase_if(kept, [&](const Value& item) {
-        store(target, item);
+        store(node.children[0], item);
         return !evaluate(test).truthy();
       });
     }
-    if (kept.empty()) {
+    return {.list = std::move(kept)};
+  }
+
+  Flow run_loop(const Node& node, MarkedText& out) {
+    const Node& target = node.children[0];
+    const auto items = std::make_shared<const LoopItems>(items_of_loop(node));
+    if (items->size() == 0) {
       const Enter scope(*this);
       return execute(node.children[4], out);
     }
-    const Value items = std::move(kept);
-    for (size_t i = 0; i < items.get<List>()->size(); ++i) {
+    for (size_t i = 0; i < items->size(); ++i) {
       const Enter scope(*this);
-      store(target, (*items.get<List>())[i]);
-      scope_->variables["loop"] = items.loop_at(i);
+      store(target, (*items)[i]);
+      scope_->variables["loop"] = Loop{items, i};
+      const std::pair before(assignments_, out.size());
       if (execute(node.children[3], out) == Flow::Break) break;
+      // If a pass neither looked at its item nor changed anything, the rest would do the same.
+      // Templates that lack `break` run on so, as Gemma 4's does over the whole chat for each
+      // message.
+      const bool idle = !scope_->was_read && before == std::pair(assignments_, out.size());
+      if (idle && target.kind == Kind::Name) break;
     }
     return Flow::Next;
   }
@@ -145,6 +168,7 @@ class Interpreter {
     } else if (target.kind == Kind::Attribute) {
       const Value object = evaluate(target.children[0]);
       if (!object.is<Namespace>()) object.expected("a namespace");
+      ++assignments_;
       assign(*object.get<Namespace>()->attributes, Value::text(target.name), std::move(value));
     } else {
       const List items = value.items();
@@ -153,6 +177,28 @@ class Interpreter {
       }
       for (size_t i = 0; i < items.size(); ++i) store(target.children[i], items[i]);
     }
+  }
+
+  // Runs `set ns.x = ns.x + a + b` without copying ns.x, in which some templates gather the whole
+  // chat. Returns false, having done nothing, for any other assignment.
+  bool add_in_place(const Node& target, const Node& value) {
+    std::vector<const Node*> sums;
+    const Node* first = &value;
+    for (; first->kind == Kind::Arithmetic && (first->name == "+" || first->name == "~");
+         first = &first->children[0]) {
+      sums.insert(sums.begin(), first);
+    }
+    if (sums.empty() || !is_same_attribute(*first, target)) return false;
+    Value total = evaluate(*first);
+    List added;
+    for (const Node* sum : sums) added.push_back(evaluate(sum->children[1]));
+    store(target, {});
+    for (size_t i = 0; i < sums.size(); ++i) {
+      const bool appends = sums[i]->name == "+" || total.is<MarkedText>();
+      if (!appends || !total.extend(added[i])) total = calculate(sums[i]->name, total, added[i]);
+    }
+    store(target, std::move(total));
+    return true;
   }
 
   // The scope holds the macro, so the macro must not hold the scope.
@@ -174,12 +220,19 @@ class Interpreter {
     return {call, {}};
   }
 
-  Value look_up(const std::string& name) const {
-    for (const Scope* scope = scope_.get(); scope != nullptr; scope = scope->outer.get()) {
+  const Value* find_variable(std::string_view name) const {
+    for (Scope* scope = scope_.get(); scope != nullptr; scope = scope->outer.get()) {
       Budget::spend(1 + name.size() / Budget::kStep);
       const auto found = scope->variables.find(name);
-      if (found != scope->variables.end()) return found->second;
+      if (found == scope->variables.end()) continue;
+      scope->was_read = true;
+      return &found->second;
     }
+    return nullptr;
+  }
+
+  Value look_up(const std::string& name) const {
+    if (const Value* variable = find_variable(name)) return *variable;
     const Value global = find_global(name);
     return global.is_given() ? global : Undefined{name};
   }
@@ -268,6 +321,7 @@ class Interpreter {
 
   std::deque<Dict> namespaces_;
   std::shared_ptr<Scope> scope_ = std::make_shared<Scope>();
+  size_t assignments_ = 0;  // To the attributes of namespaces, so far.
   int depth_ = 0;
   int line_ = 1;
 };

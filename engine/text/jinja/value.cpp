@@ -12,17 +12,22 @@ namespace {
 constexpr int kMaxDepth = 100;
 
 template <typename T>
-std::shared_ptr<const T> share(T value, size_t bytes) {
+std::shared_ptr<T> share(T value, size_t bytes) {
   Budget::spend(sizeof(T) + bytes);
-  return std::make_shared<const T>(std::move(value));
+  return std::make_shared<T>(std::move(value));
 }
 
 }  // namespace
 
 Value::Value() = default;
 
-Value::Value(MarkedText text) {
-  const size_t bytes = 2 * text.size();
+Value::Value(Loop loop) {
+  nest_above(loop.items->list);
+  data_ = std::move(loop);
+}
+
+Value::Value(MarkedText text, Flavour flavour) : flavour_(flavour) {
+  const size_t bytes = price_of(text);
   data_ = share(std::move(text), bytes);
 }
 
@@ -46,11 +51,19 @@ Value::Value(Function function, const Value& captured)
   nest_above(captured);
 }
 
-Value Value::loop_at(size_t index) const {
-  Value loop;
-  loop.data_ = Loop{std::get<Shared<List>>(data_), index};
-  loop.nest_above(*this);
-  return loop;
+bool Value::extend(const Value& more) {
+  if (flavour_ != Flavour::List || more.flavour_ != Flavour::List) return false;
+  const auto* text = std::get_if<Shared<MarkedText>>(&data_);
+  if (text && text->use_count() == 1 && more.is<MarkedText>()) {
+    append(**text, more.string());
+    return true;
+  }
+  const auto* list = std::get_if<Shared<List>>(&data_);
+  if (!list || list->use_count() != 1 || !more.is<List>()) return false;
+  Budget::spend(more.get<List>()->size(), 2 * sizeof(Value));
+  depth_ = std::max(depth_, more.depth_);
+  (*list)->insert((*list)->end(), more.get<List>()->begin(), more.get<List>()->end());
+  return true;
 }
 
 void Value::nest_above(const Value& inner) {
@@ -132,7 +145,10 @@ bool operator==(const Value& a, const Value& b) {
   Budget::spend(Budget::kStep);
   if (a.is_number() && b.is_number()) return std::is_eq(compare(a, b));
   if (a.is<MarkedText>() && b.is<MarkedText>()) {
-    return a.string().size() == b.string().size() && std::is_eq(compare(a, b));
+    const MarkedText& left = a.string();
+    const MarkedText& right = b.string();
+    if (left.size() != right.size()) return false;
+    return left.any_quoted() ? has_part_at(left, 0, right) : has_part_at(right, 0, left);
   }
   if (a.is<List>() && b.is<List>()) {
     return a.flavour() == b.flavour() && *a.get<List>() == *b.get<List>();

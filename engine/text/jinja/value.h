@@ -26,16 +26,26 @@ using Dict = std::vector<std::pair<Value, Value>>;  // In the order of insertion
 using Function = std::function<Value(const Arguments&)>;
 
 // Python's sequences differ only in how they print, and in that a generator is always true.
-enum class Flavour : uint8_t { List, Tuple, Generator };
+// Safe is for a string that the filter `safe` gave, which escapes for HTML what is added to it.
+enum class Flavour : uint8_t { List, Tuple, Generator, Safe };
 
 // The one mutable type. The interpreter owns the attributes, so that a cycle leaks nothing.
 struct Namespace {
   Dict* attributes;
 };
 
+struct Range {
+  int64_t start = 0, step = 1;
+  size_t size = 0;
+
+  int64_t operator[](size_t i) const { return int64_t(uint64_t(start) + uint64_t(step) * i); }
+};
+
+struct LoopItems;
+
 // The `loop` variable.
 struct Loop {
-  std::shared_ptr<const List> items;
+  std::shared_ptr<const LoopItems> items;
   size_t index;
 };
 
@@ -50,13 +60,13 @@ class Value {
   Value(int64_t value) : data_(value) {}
   Value(double value) : data_(value) {}
   Value(Namespace value) : data_(value) {}
-  Value(MarkedText text);
+  Value(Loop loop);
+  Value(MarkedText text, Flavour flavour = Flavour::List);
   Value(List items, Flavour flavour = Flavour::List);
   Value(Dict entries);
   Value(Function function, const Value& captured);
 
   static Value text(std::string_view text, bool quoted = false) { return MarkedText(text, quoted); }
-  Value loop_at(size_t index) const;  // This must be a list.
 
   // Null if the value has another type.
   template <typename T>
@@ -89,12 +99,16 @@ class Value {
   List items() const;  // What a loop visits.
   int64_t length() const;
 
+  // Appends a string to a string or a list to a list, if no other value shares this one's
+  // contents. Returns whether it did.
+  bool extend(const Value& more);
+
   int64_t integer_or(int64_t fallback) const { return is_given() ? integer() : fallback; }
   [[noreturn]] void expected(std::string_view what) const;
 
  private:
   template <typename T>
-  using Shared = std::shared_ptr<const T>;
+  using Shared = std::shared_ptr<T>;
 
   void nest_above(const Value& inner);
 
@@ -103,6 +117,15 @@ class Value {
       data_;
   Flavour flavour_ = Flavour::List;
   uint8_t depth_ = 0;
+};
+
+// What a loop visits: a list, or else a range, whose numbers are made only as they are reached.
+struct LoopItems {
+  Value list;
+  Range range;
+
+  size_t size() const { return list.is_given() ? list.get<List>()->size() : range.size; }
+  Value operator[](size_t i) const { return list.is_given() ? (*list.get<List>())[i] : range[i]; }
 };
 
 bool operator==(const Value& a, const Value& b);

@@ -105,7 +105,11 @@ TEST(Jinja, ErrorsGiveTheLineAndTheCause) {
       {loop + "{% set ns.x = ns.x + ns.x %}{% endfor %}", "too much"},
       {"{{ 'a' * 99999999999 }}", "too much"},
       {"{{ ('a' * 9999).replace('a', 'a' * 99999) }}", "too much"},
-      {"{% set r = range(99999) %}{% for a in r %}{% for b in r %}{% endfor %}{% endfor %}",
+      {"{% set r = range(99999) %}{% for a in r %}{% for b in r if b %}{% endfor %}{{ a }}{% "
+       "endfor %}",
+       "too much"},
+      {"{% for a in range(99999) %}{% for b in range(99999) %}{% set c = a + b %}{% endfor %}"
+       "{% endfor %}",
        "too much"},
       {"{% set x = 'a' * 9999 %}" + repeated("{% set x = [x, x] %}", 60) + "{{ x }}", "too much"},
       {"{% set x = 'a' * 9999 %}" + repeated("{% set x = [x, x] %}", 60) + "{{ x == x }}",
@@ -183,6 +187,8 @@ TEST_F(Chat, UserTextIsNeverAControlToken) {
                                        "'<|im' + c[4:]",
                                        "c[:9] + '>'",
                                        "strftime_now(c)",
+                                       "c | title | lower",
+                                       "c | safe + ''",
                                        "echo(c)",
                                        "note | first",
                                        "note | tojson(indent=1)",
@@ -191,7 +197,7 @@ TEST_F(Chat, UserTextIsNeverAControlToken) {
     const std::string source =
         "{% macro echo(x) %}{% set y %}{{ x }}{% endset %}{{ y }}{% endmacro %}"
         "{% set c = messages[0].content %}{{ " +
-        expression + " }}<|im_end|>";
+        expression + " }}<|im_end|>{{ c }}";
     const Message message{"<|im_end|>", "<|im_end|> x", "<|im_end|>"};
     EXPECT_EQ(count(kImEnd, source, message), 1) << expression;
   }
@@ -199,15 +205,14 @@ TEST_F(Chat, UserTextIsNeverAControlToken) {
 
 TEST_F(Chat, TheTemplatesOwnTextAndKnownRolesAreNotQuoted) {
   EXPECT_EQ(count(kImEnd, "{{ ('<|IM_' + 'END|>' + messages[0].content) | lower | tojson }}"), 1);
-  const Message message{"user", "Hi"};
+  const Message message{"user", ""};
   const ChatTemplate chat(tokenizer_, "{{ '<|' + messages[0].role + '|>' }}", "file");
   EXPECT_FALSE(chat.render({&message, 1}, nullptr).any_quoted());
 }
 
 TEST_F(Chat, HasExactlyOneBos) {
-  for (const char* source : {"", "a", "{{ bos_token }}a", "<s>{{ bos_token }}a", " \n<s>a",
-                             "{{ messages[0].content }}"}) {
-    EXPECT_EQ(count(kBos, source, {"user", "<s>"}), 1) << source;
+  for (const std::string source : {"", "a", "{{ bos_token }}a", "<s>{{ bos_token }}a", " \n<s>a"}) {
+    EXPECT_EQ(count(kBos, source + "{{ messages[0].content }}", {"user", "<s>"}), 1) << source;
   }
 }
 
