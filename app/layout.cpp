@@ -85,7 +85,7 @@ void lend_device(const gguf::File& file, const ComputeOptions& options) {
 
 ExitCode lend_device(const ModelSource& model, const HubOptions& hub,
                      const ComputeOptions& options) {
-  for (const gguf::File file(model_file(model, hub));;) lend_device(file, options);
+  for (const gguf::File file(model_file(model, hub, Needs::Weights));;) lend_device(file, options);
 }
 
 }  // namespace gannet::app

@@ -146,7 +146,7 @@ class Benchmark {
     if (!options_.plot.empty()) check_writable(options_.plot, plot_file);  // Fails before the work.
     std::deque<gguf::File> files;                                          // Likewise.
     for (const ModelSource& source : options_.models) {
-      files.emplace_back(model_file(source, options_.hub));
+      files.emplace_back(model_file(source, options_.hub, Needs::Weights));
     }
     for (; !files.empty(); files.pop_front()) run_model(files.front());
     for (BenchReport& report : reports_) report.finish();
@@ -165,7 +165,7 @@ class Benchmark {
 
   ExitCode lend() const {
     for (const ModelSource& source : options_.models) {
-      const gguf::File file(model_file(source, options_.hub));
+      const gguf::File file(model_file(source, options_.hub, Needs::Weights));
       for (auto at = combinations_.begin(); at != combinations_.end(); at = next_load(at))
         lend_device(file, *at);
     }

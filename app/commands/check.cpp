@@ -47,7 +47,7 @@ std::string describe_failure(const CheckPass& pass, const CheckOptions& options)
 }
 
 ExitCode check(Options options) {
-  const gguf::File file(model_file(options.model, options.hub));
+  const gguf::File file(model_file(options.model, options.hub, Needs::Weights));
   const auto device = open_device(options.compute, "check");
   options.check.session = options.compute.session_options();
   show_status("Checking against the reference, which is slow");

@@ -180,7 +180,7 @@ ExitCode inspect(const Options& options) {
       1) {
     throw UsageError("give only one of --fit, --key, --tensor and a second file");
   }
-  const gguf::File file(model_file(options.model, options.hub));
+  const gguf::File file(model_file(options.model, options.hub, Needs::File));
   if (!options.other.empty()) return print_difference(file, gguf::File(options.other));
   if (options.fit) {
     print(Layout(file, options.compute).text() + "\n");

@@ -24,7 +24,7 @@ ExitCode tokenize(Options options) {
   }
   options.text.binary = true;
   const std::string text = options.text.read(PromptSource::Input::IfNothingElse);
-  const gguf::File file(model_file(options.model, options.hub));
+  const gguf::File file(model_file(options.model, options.hub, Needs::File));
   const Tokenizer tokenizer(file.metadata(), Dialect::LlamaCpp);
   const std::vector<Token> tokens = tokenizer.encode(text, options.encode);
   print(options.ids ? fmt::format("[{}]\n", fmt::join(tokens, ", "))

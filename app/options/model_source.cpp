@@ -8,6 +8,8 @@
 #include "app/terminal/signals.h"
 #include "app/terminal/table.h"
 #include "engine/hub/hub.h"
+#include "engine/text/tokenizer.h"
+#include "models/registry.h"
 
 namespace gannet::app {
 namespace {
@@ -40,7 +42,7 @@ void declare_hub_flags(Flags& flags, HubOptions& hub) {
   flags.add("--offline", "Use only models that are already cached", assign(hub.offline, true));
 }
 
-std::filesystem::path model_file(const ModelSource& source, const HubOptions& hub) {
+std::filesystem::path model_file(const ModelSource& source, const HubOptions& hub, Needs needs) {
   if (!source.path.empty()) return source.path;
   hub::Settings settings = hub::Settings::from_environment();
   if (!hub.token.empty()) settings.token = hub.token;
@@ -50,13 +52,21 @@ std::filesystem::path model_file(const ModelSource& source, const HubOptions& hu
   const InterruptScope interrupt;
   ProgressBar bar;
   bool announced = false;
-  return hub::fetch(settings, name, hub.file, [&](const Progress& progress) {
+  hub::Callbacks callbacks{.on_substitute = note};
+  callbacks.progress = [&](const Progress& progress) {
     interrupt.exit_if_raised();
     if (!std::exchange(announced, true)) {
       note(fmt::format("Fetching {} into {}", name, settings.cache.string()));
     }
     show_progress(bar, progress);
-  });
+  };
+  if (needs != Needs::File) {
+    callbacks.check = [&](const gguf::File& file) {
+      read_blueprint(file);
+      if (needs == Needs::WeightsAndTokenizer) const Tokenizer trial(file.metadata());
+    };
+  }
+  return hub::fetch(settings, name, hub.file, callbacks);
 }
 
 void show_progress(ProgressBar& bar, const Progress& progress) {

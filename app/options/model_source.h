@@ -28,8 +28,13 @@ struct HubOptions {
 void declare_model_flags(Flags& flags, ModelSource& source, HubOptions& hub);
 void declare_hub_flags(Flags& flags, HubOptions& hub);
 
-// Downloads the model, and converts it, if it must.
-std::filesystem::path model_file(const ModelSource& source, const HubOptions& hub);
+// What a command needs of a model.
+enum class Needs { File, Weights, WeightsAndTokenizer };
+
+// Downloads the model, and converts it, if it must. One that lacks what the command needs is
+// refused before its weights are downloaded.
+std::filesystem::path model_file(const ModelSource& source, const HubOptions& hub,
+                                 Needs needs = Needs::WeightsAndTokenizer);
 
 // Shows a download or a conversion on `bar`.
 void show_progress(ProgressBar& bar, const Progress& progress);

@@ -111,6 +111,13 @@ bool is_input(std::string_view name) {
 
 void check_config(const fs::path& folder) { check_supported(Node::read(folder / "config.json")); }
 
+void check_vocabulary(const fs::path& folder) {
+  const Node config = Node::read(folder / "config.json");
+  gguf::Writer unused;
+  convert_vocabulary(folder, config, {config["model_type"].string(), config["vocab_size"].count()},
+                     unused);
+}
+
 void write_gguf(const fs::path& folder, const fs::path& output, const Options& options) {
   check_arguments(folder, output, options.format);
   const std::string name =

@@ -22,6 +22,8 @@ bool can_write(Format format);
 bool is_input(std::string_view name);
 // Throws if the folder's config.json is of a model that cannot be converted. It needs no weights.
 void check_config(const std::filesystem::path& folder);
+// The same for its tokenizer and the settings beside that.
+void check_vocabulary(const std::filesystem::path& folder);
 
 // Writes the Llama, Mistral, Qwen2, Qwen3 or LFM2 checkpoint in `folder` (safetensors, config.json
 // and tokenizer.json) as a GGUF file, which appears whole or not at all.

@@ -19,6 +19,11 @@ constexpr uint64_t max_elements = 1 << 24;
 constexpr uint64_t max_string_bytes = 1 << 28;
 constexpr int64_t default_alignment = 32;
 
+class HeaderCutShort : public Error {
+ public:
+  using Error::Error;
+};
+
 // Reads fields in order, and never past the end.
 class Cursor {
  public:
@@ -35,7 +40,9 @@ class Cursor {
   // Call it before trusting a count from the file.
   void expect_room(uint64_t count, size_t bytes_each) const {
     if (count > (bytes_.size() - position_) / bytes_each) {
-      refuse("the file is cut short or damaged: its header runs past its {} bytes", bytes_.size());
+      throw HeaderCutShort(
+          fmt::format("{}: the file is cut short or damaged: its header runs past its {} bytes",
+                      file_name_, bytes_.size()));
     }
   }
 
@@ -173,6 +180,29 @@ TensorEntry read_tensor_entry(Cursor& cursor) {
   return {std::move(tensor), cursor.number<uint64_t>()};
 }
 
+struct Header {
+  uint32_t version;
+  Metadata::Entries keys;
+  std::vector<TensorEntry> entries;
+};
+
+Header read_header(Cursor& cursor, std::string_view text) {
+  Header header{read_version(cursor, text)};
+  const auto tensor_count = cursor.number<uint64_t>();
+  const auto key_count = cursor.number<uint64_t>();
+  cursor.expect_room(std::max(key_count, tensor_count), 1);
+  cursor.expect_at_most(key_count, max_keys, "keys");
+  cursor.expect_at_most(tensor_count, max_tensors, "tensors");
+  for (uint64_t i = 0; i < key_count; ++i) {
+    const std::string_view key = cursor.string();
+    if (!header.keys.emplace(key, read_value(cursor, key)).second) {
+      cursor.refuse("key {} occurs twice", key);
+    }
+  }
+  for (uint64_t i = 0; i < tensor_count; ++i) header.entries.push_back(read_tensor_entry(cursor));
+  return header;
+}
+
 std::string part_suffix(int64_t index, int64_t count) {
   return fmt::format("-{:05}-of-{:05}.gguf", index + 1, count);
 }
@@ -183,9 +213,27 @@ int64_t Tensor::element_count() const {
   return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
 }
 
-File::File(const std::filesystem::path& path) {
-  metadata_ = read_part(path);
-  if (metadata_.integer("split.count").value_or(1) > 1) read_later_parts(path);
+bool holds_header(std::string_view start) {
+  Cursor cursor(std::as_bytes(std::span(start)), "");
+  try {
+    read_header(cursor, start);
+  } catch (const Error& error) {
+    return dynamic_cast<const HeaderCutShort*>(&error) == nullptr;
+  }
+  return true;
+}
+
+File::File(const std::filesystem::path& path)
+    : File(path, [&](const std::filesystem::path& part) {
+        if (part != path && !std::filesystem::exists(part)) {
+          fail("{}: this part of the split model is missing", part.string());
+        }
+        return std::make_shared<const MappedFile>(part);
+      }) {}
+
+File::File(const std::filesystem::path& path, const Opener& open) {
+  metadata_ = read_part(path, open);
+  if (metadata_.integer("split.count").value_or(1) > 1) read_later_parts(path, open);
 }
 
 const Tensor* File::find(std::string_view tensor_name) const {
@@ -193,27 +241,13 @@ const Tensor* File::find(std::string_view tensor_name) const {
   return entry == tensor_index_.end() ? nullptr : &tensors_[entry->second];
 }
 
-Metadata File::read_part(const std::filesystem::path& path) {
-  const auto mapping = mappings_.emplace_back(std::make_shared<const MappedFile>(path));
+Metadata File::read_part(const std::filesystem::path& path, const Opener& open) {
+  const auto mapping = mappings_.emplace_back(open(path));
   const std::span<const std::byte> bytes = mapping->bytes();
   Cursor cursor(bytes, path.string());
-  version_ = read_version(cursor, mapping->text());
-  const auto tensor_count = cursor.number<uint64_t>();
-  const auto key_count = cursor.number<uint64_t>();
-  cursor.expect_room(std::max(key_count, tensor_count), 1);
-  cursor.expect_at_most(key_count, max_keys, "keys");
-  cursor.expect_at_most(tensor_count, max_tensors, "tensors");
-
-  Metadata::Entries keys;
-  for (uint64_t i = 0; i < key_count; ++i) {
-    const std::string_view key = cursor.string();
-    if (!keys.emplace(key, read_value(cursor, key)).second)
-      cursor.refuse("key {} occurs twice", key);
-  }
+  auto [version, keys, entries] = read_header(cursor, mapping->text());
+  version_ = version;
   Metadata metadata(path.string(), std::move(keys));
-
-  std::vector<TensorEntry> entries;
-  for (uint64_t i = 0; i < tensor_count; ++i) entries.push_back(read_tensor_entry(cursor));
 
   const int64_t alignment = metadata.integer("general.alignment").value_or(default_alignment);
   if (alignment <= 0 || !std::has_single_bit(uint64_t(alignment))) {
@@ -237,7 +271,7 @@ Metadata File::read_part(const std::filesystem::path& path) {
   return metadata;
 }
 
-void File::read_later_parts(const std::filesystem::path& first_path) {
+void File::read_later_parts(const std::filesystem::path& first_path, const Opener& open) {
   const int64_t count = *metadata_.integer("split.count");
   const std::string first_suffix = part_suffix(0, count);
   std::string stem = first_path.string();
@@ -247,8 +281,7 @@ void File::read_later_parts(const std::filesystem::path& first_path) {
   stem.resize(stem.size() - first_suffix.size());
   for (int64_t index = 1; index < count; ++index) {
     const std::string path = stem + part_suffix(index, count);
-    if (!std::filesystem::exists(path)) fail("{}: this part of the split model is missing", path);
-    if (read_part(path).integer("split.no") != index) {
+    if (read_part(path, open).integer("split.no") != index) {
       fail("{}: this is not part {} of {}", path, index + 1, count);
     }
   }

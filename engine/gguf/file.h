@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -28,7 +29,11 @@ struct Tensor {
 // the file; errors start with the file's name.
 class File {
  public:
+  // Gives the content of the part with this path, or throws.
+  using Opener = std::function<std::shared_ptr<const MappedFile>(const std::filesystem::path&)>;
+
   explicit File(const std::filesystem::path& path);
+  File(const std::filesystem::path& path, const Opener& open);
 
   const std::string& name() const { return metadata_.file_name(); }
   uint32_t version() const { return version_; }
@@ -39,8 +44,8 @@ class File {
 
  private:
   // Adds the tensors of one file, and returns its keys.
-  Metadata read_part(const std::filesystem::path& path);
-  void read_later_parts(const std::filesystem::path& first_path);
+  Metadata read_part(const std::filesystem::path& path, const Opener& open);
+  void read_later_parts(const std::filesystem::path& first_path, const Opener& open);
 
   std::vector<std::shared_ptr<const MappedFile>> mappings_;
   uint32_t version_ = 0;
@@ -48,5 +53,8 @@ class File {
   std::vector<Tensor> tensors_;
   std::map<std::string_view, size_t> tensor_index_;
 };
+
+// Whether the first bytes of a file reach to the end of its header, or to a fault in it.
+bool holds_header(std::string_view start);
 
 }  // namespace gannet::gguf

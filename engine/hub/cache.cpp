@@ -1,9 +1,10 @@
 #include "engine/hub/cache.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <fstream>
 
-#include "engine/convert/convert.h"
 #include "engine/gguf/atomic_file.h"
 
 namespace gannet::hub {
@@ -12,6 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view prefix = "models--";
+constexpr std::string_view listing_name = "gannet-listing";
 
 // None if the folder is absent or cannot be read.
 template <typename Iterator = fs::directory_iterator>
@@ -69,8 +71,23 @@ std::vector<std::string> Cache::commits() const {
 
 fs::path Cache::snapshot(const std::string& commit) const { return folder_ / "snapshots" / commit; }
 
-fs::path Cache::conversions(const std::string& commit) const {
-  return folder_ / fmt::format("gannet-v{}", convert::format_version) / commit;
+fs::path Cache::conversions(const std::string& commit, uint32_t version) const {
+  return folder_ / fmt::format("gannet-v{}", version) / commit;
+}
+
+// Each path ends in a zero byte, which no path holds.
+std::optional<std::vector<std::string>> Cache::listing() const {
+  std::ifstream file(folder_ / listing_name);
+  std::vector<std::string> paths;
+  for (std::string path; std::getline(file, path, '\0');) paths.push_back(path);
+  return paths.empty() ? std::nullopt : std::optional(std::move(paths));
+}
+
+void Cache::set_listing(std::span<const std::string> paths) const {
+  if (access(folder_.c_str(), W_OK) != 0) return;  // A cache that is shared may be read-only.
+  std::string text;
+  for (const std::string& path : paths) text += path + '\0';
+  write_atomically(folder_ / listing_name, cache_entry, text);
 }
 
 void Cache::add(Remote& remote, const std::string& path) const {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -13,6 +15,7 @@ namespace gannet::hub {
 //                       blobs/ID               a file's content
 //                       snapshots/COMMIT/PATH  a relative link to a blob
 //                       gannet-vN/COMMIT/      what version N of the converter made; ours alone
+//                       gannet-listing         the paths that the hub last listed; ours alone
 class Cache {
  public:
   Cache(const std::filesystem::path& root, const std::string& repository);
@@ -25,7 +28,12 @@ class Cache {
   // The commit of refs/main first, then the newest first.
   std::vector<std::string> commits() const;
   std::filesystem::path snapshot(const std::string& commit) const;
-  std::filesystem::path conversions(const std::string& commit) const;
+  std::filesystem::path conversions(const std::string& commit, uint32_t version) const;
+
+  // The repository's paths when gannet last saw them, which say what a request means without a
+  // connection. Nothing if it never has.
+  std::optional<std::vector<std::string>> listing() const;
+  void set_listing(std::span<const std::string> paths) const;
 
   // Puts a file into the remote's snapshot, downloading it unless its content is here already.
   void add(Remote& remote, const std::string& path) const;

@@ -116,6 +116,12 @@ const Parts* choose(std::span<const Parts> ggufs, std::string_view tag) {
   return best;
 }
 
+bool is_sure_choice(const Parts& gguf, std::string_view tag) {
+  const std::string stem = lower(Name(gguf.front()).stem);
+  const std::string word = lower(tag.empty() ? "Q4_K_M" : tag);
+  return has_word(stem, word) && !has_word(stem, "ud-" + word);  // UD-Q4_K_M is another mix.
+}
+
 std::string tag_of(std::span<const Parts> ggufs, const Parts& gguf) {
   const std::string_view stem = Name(gguf.front()).stem;
   const std::string_view quantization = quantization_in(stem);

@@ -19,6 +19,9 @@ bool is_language_model(const Parts& gguf);
 // The language model whose path has `tag` as a whole word, in any letter case; of several, the one
 // with the shortest path. An empty tag means Q4_K_M, else Q8_0, else any. Null if there is none.
 const Parts* choose(std::span<const Parts> ggufs, std::string_view tag);
+// Whether choose() would give `gguf` out of any repository that has it, barring a second file of
+// the very same quantization.
+bool is_sure_choice(const Parts& gguf, std::string_view tag);
 // A tag for which choose() gives `gguf`: its quantization, where that is enough.
 std::string tag_of(std::span<const Parts> ggufs, const Parts& gguf);
 

@@ -25,6 +25,7 @@ long status_of(CURL* curl) {
 struct Transfer {
   CURL* curl;
   const Sink& sink;
+  bool asked_for_part;
   bool started = false;
   std::exception_ptr thrown;
 
@@ -41,9 +42,8 @@ struct Transfer {
   static size_t on_data(char* bytes, size_t /*one*/, size_t count, void* self) {
     auto& transfer = *static_cast<Transfer*>(self);
     const auto take = [&] {
-      if (!std::exchange(transfer.started, true) && status_of(transfer.curl) != 206) {
-        transfer.sink.clear();
-      }
+      const bool is_part = transfer.asked_for_part && status_of(transfer.curl) == 206;
+      if (!std::exchange(transfer.started, true) && !is_part) transfer.sink.clear();
       transfer.sink.append({bytes, count});
     };
     return transfer.succeeds(take) ? count : 0;
@@ -87,10 +87,28 @@ std::string clean_token(const std::string& token) {
 
 }  // namespace
 
+std::string masked(std::string_view url) {
+  constexpr size_t none = std::string_view::npos;
+  const size_t colon = url.find(':');
+  const size_t start = colon != none && url.substr(colon).starts_with("://") ? colon + 3 : 0;
+  const size_t query = url.find_first_of("?#");
+  // People leave any sign unescaped in a password, so it may reach to the last @.
+  const size_t at_sign = url.rfind('@');
+  const size_t host = at_sign == none ? start : at_sign + 1;
+  if (query < host || host < start) return "***";
+  return fmt::format("{}{}{}{}", url.substr(0, start), at_sign == none ? "" : "***@",
+                     url.substr(host, query - host), query == none ? "" : "?***");
+}
+
 struct Client::Outcome {
   CURLcode code;
   long status;
   std::chrono::seconds retry_after;
+
+  // Servers and proxies refuse a range with 416, but also with 400, 403, 501 and more.
+  bool may_be_about_the_range() const {
+    return code == CURLE_HTTP_RETURNED_ERROR && (!may_pass(true) || status == 501);
+  }
 
   bool may_pass(bool answered_before) const {
     constexpr CURLcode broken[] = {CURLE_PARTIAL_FILE, CURLE_RECV_ERROR, CURLE_SEND_ERROR,
@@ -110,7 +128,7 @@ Client::Client(const Settings& settings)
       curl_(curl_easy_init(), curl_easy_cleanup) {
   const bool secure = root_.starts_with("https://");
   if (!secure && !root_.starts_with("http://")) {
-    fail("{}: the hub's address should start with https:// or http://", settings.endpoint);
+    fail("{}: the hub's address should start with https:// or http://", masked(settings.endpoint));
   }
   CURL* curl = curl_.get();
   if (curl == nullptr) fail("libcurl could not start");
@@ -125,7 +143,6 @@ Client::Client(const Settings& settings)
   curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 512L << 10);
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, Transfer::on_data);
   curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, Transfer::on_tick);
-  curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
 }
 
 std::string Client::url(std::string_view path) const {
@@ -138,15 +155,16 @@ std::string Client::url(std::string_view path) const {
   return result;
 }
 
-Client::Outcome Client::attempt(const std::string& url, const Sink& sink) {
+Client::Outcome Client::attempt(const std::string& url, const std::string& range,
+                                const Sink& sink) {
   CURL* curl = curl_.get();
-  Transfer transfer{curl, sink};
+  Transfer transfer{curl, sink, !range.empty()};
   // libcurl withholds the token when a redirect changes the scheme, the host or the port.
   const bool authorize = !token_.empty() && url.starts_with(root_);
-  const std::string range = fmt::format("{}-", sink.size());
   curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
+  curl_easy_setopt(curl, CURLOPT_HTTPAUTH, authorize ? CURLAUTH_BEARER : CURLAUTH_BASIC);
   curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, authorize ? token_.c_str() : nullptr);
-  curl_easy_setopt(curl, CURLOPT_RANGE, sink.size() > 0 ? range.c_str() : nullptr);
+  curl_easy_setopt(curl, CURLOPT_RANGE, range.empty() ? nullptr : range.c_str());
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
   curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &transfer);
   curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
@@ -156,10 +174,20 @@ Client::Outcome Client::attempt(const std::string& url, const Sink& sink) {
   return {code, status_of(curl), time_until_retry(curl)};
 }
 
-std::string Client::get(const std::string& url, std::string_view subject, const Sink& sink) {
+std::string Client::get(const std::string& url, std::string_view subject, const Sink& sink,
+                        uint64_t end) {
   uint64_t furthest = sink.size();
+  bool started_again = false;
   for (int retries = 0;; ++retries) {
-    const Outcome outcome = attempt(url, sink);
+    const std::string range = end > 0           ? fmt::format("{}-{}", sink.size(), end - 1)
+                              : sink.size() > 0 ? fmt::format("{}-", sink.size())
+                                                : "";
+    Outcome outcome = attempt(url, range, sink);
+    if (!range.empty() && outcome.may_be_about_the_range()) {
+      answered_ = true;
+      outcome = attempt(url, "", sink);  // The sink keeps its bytes unless this one brings any.
+      if (!std::exchange(started_again, true)) furthest = 0;
+    }
     answered_ |= outcome.status != 0;
     if (outcome.code == CURLE_OK) return next_page();
     if (sink.size() > furthest) {
@@ -179,8 +207,9 @@ std::string Client::get(const std::string& url, std::string_view subject, const 
 void Client::refuse(const Outcome& outcome, std::string_view subject) const {
   if (outcome.code != CURLE_HTTP_RETURNED_ERROR) {
     const char* cause = curl_easy_strerror(outcome.code);
-    if (answered_) fail("{}: the download failed: {}", subject, cause);
-    throw Unreachable(fmt::format("{}: cannot reach {}: {}", subject, settings_.endpoint, cause));
+    throw Unreachable(answered_ ? fmt::format("{}: the download failed: {}", subject, cause)
+                                : fmt::format("{}: cannot reach {}: {}", subject,
+                                              masked(settings_.endpoint), cause));
   }
   std::string_view cause = "the server refused the request";
   if (outcome.status == 401) {  // The hub answers so for a name that does not exist, too.
@@ -195,7 +224,9 @@ void Client::refuse(const Outcome& outcome, std::string_view subject) const {
   } else if (outcome.status >= 500) {
     cause = "the server is failing; try again later";
   }
-  fail("{}: {} (HTTP {})", subject, cause, outcome.status);
+  const std::string message = fmt::format("{}: {} (HTTP {})", subject, cause, outcome.status);
+  if (outcome.may_pass(true)) throw Unreachable(message);
+  throw Error(message);
 }
 
 // From a header such as `Link: <URL>; rel="next"`.

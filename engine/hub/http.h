@@ -10,11 +10,14 @@
 
 namespace gannet::hub {
 
-// No server answered at all.
+// No server answered, or one stayed busy or failing: a later attempt may work.
 class Unreachable : public Error {
  public:
   using Error::Error;
 };
+
+// A URL as a message may show it: without a user, a password, a query or a fragment.
+std::string masked(std::string_view url);
 
 // Where a body goes. Any of these may throw.
 struct Sink {
@@ -32,13 +35,15 @@ class Client {
   // The URL of a path on the endpoint, with every segment escaped.
   std::string url(std::string_view path) const;
   // Follows redirects, and resumes after a fault that may pass. Errors start with `subject`.
+  // If `end` is not 0, it asks only for the bytes before that, though a server may send more.
   // Returns the URL of the next page, if the reply names one.
-  std::string get(const std::string& url, std::string_view subject, const Sink& sink);
+  std::string get(const std::string& url, std::string_view subject, const Sink& sink,
+                  uint64_t end = 0);
 
  private:
   struct Outcome;
 
-  Outcome attempt(const std::string& url, const Sink& sink);
+  Outcome attempt(const std::string& url, const std::string& range, const Sink& sink);
   [[noreturn]] void refuse(const Outcome& outcome, std::string_view subject) const;
   std::string next_page() const;
 

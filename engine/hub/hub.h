@@ -2,11 +2,13 @@
 
 #include <chrono>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "engine/convert/progress.h"
+#include "engine/gguf/file.h"
 
 namespace gannet::hub {
 
@@ -22,11 +24,20 @@ struct Settings {
   static Settings from_environment();
 };
 
+// Each may be empty, and each may throw to end the fetch.
+struct Callbacks {
+  ProgressCallback progress;
+  // Told when the file is not surely the one that was asked for.
+  std::function<void(std::string_view)> on_substitute;
+  // Shown a GGUF model before its weights are downloaded. The tensors' values are made up.
+  std::function<void(const gguf::File&)> check;
+};
+
 // Returns the GGUF file (its first part, if it is split) for `model`, which is "owner/repo" or
 // "owner/repo:quant". `file` instead names an exact path in the repository. The cache is tried
 // first; then the model is downloaded, and converted if the repository has only safetensors.
 std::filesystem::path fetch(const Settings& settings, std::string_view model,
-                            std::string_view file = {}, const ProgressCallback& progress = {});
+                            std::string_view file = {}, const Callbacks& callbacks = {});
 
 struct CachedModel {
   std::string name;  // "owner/repo:quant", as fetch() takes it.

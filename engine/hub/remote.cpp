@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "engine/gguf/atomic_file.h"
+#include "engine/gguf/file.h"
 #include "engine/gguf/mapped_file.h"
 
 namespace gannet::hub {
@@ -19,6 +19,13 @@ constexpr size_t sha256_digits = 64;
 constexpr size_t longest_reply = 64 << 20;
 constexpr int most_pages = 100;  // Of 1,000 files each.
 
+// A header's length is not stored. Real ones take 1 to 16 MiB, nearly all for the vocabulary.
+constexpr size_t first_header_request = 128 << 10;
+constexpr size_t longest_header = 256 << 20;
+
+// Thrown by a sink to end its transfer.
+struct Enough {};
+
 bool is_hash(std::string_view text, size_t digits) {
   return text.size() == digits && text.find_first_not_of("0123456789abcdef") == std::string::npos;
 }
@@ -26,6 +33,10 @@ bool is_hash(std::string_view text, size_t digits) {
 bool stays_inside(const fs::path& path) {
   return path.is_relative() && path.native().find('\0') == std::string::npos &&
          std::ranges::none_of(path, [](const fs::path& part) { return part == ".."; });
+}
+
+std::string stopped_at(uint64_t done, uint64_t size) {
+  return fmt::format("the download stopped at {} of {} bytes", done, size);
 }
 
 bool has_content(const fs::path& path, const Blob& blob, const std::function<void()>& tick) {
@@ -106,38 +117,86 @@ const Blob& Remote::blob(const std::string& path) const {
   return blob;
 }
 
-void Remote::download(const std::string& path, const fs::path& to) {
-  const Blob& wanted = blob(path);
-  const std::string subject = fmt::format("{}: {}", repository_, path);
-  const std::string url = client_.url(fmt::format("{}/resolve/{}/{}", repository_, commit_, path));
-  const auto report_done = [&](uint64_t done) { report({"Downloading", path, done, wanted.size}); };
-  AtomicFile file(to, AtomicFile::Resumable{[&] {
-                    report({"Waiting for", path, 0, wanted.size});
-                  }});
-  // Another process may have fetched it while this one waited for the draft.
-  if (fs::exists(to) && fs::file_size(to) == wanted.size) return report_done(wanted.size);
+std::string Remote::name_of(const std::string& path) const {
+  return fmt::format("{}: {}", repository_, path);
+}
 
-  const auto tick = [&] { report_done(std::min(file.size(), wanted.size - 1)); };
-  const auto append = [&](std::string_view bytes) {
-    if (file.size() + bytes.size() > wanted.size) {
-      file.clear();
-      fail("{}: the server sent more than the file's {} bytes", subject, wanted.size);
+std::string Remote::url_of(const std::string& path) const {
+  return client_.url(fmt::format("{}/resolve/{}/{}", repository_, commit_, path));
+}
+
+std::string_view Remote::gguf_header(const std::string& path) {
+  const uint64_t size = blob(path).size;
+  std::string& bytes = headers_[path];
+  size_t end = first_header_request;
+  // A server that ignores the range goes on sending, so each stretch is judged as it arrives.
+  const auto append = [&](std::string_view more) {
+    bytes += more.substr(0, size - bytes.size());
+    if (bytes.size() < end) return;
+    if (bytes.size() == size || gguf::holds_header(bytes)) throw Enough();
+    if (end >= longest_header) fail("{}: its header is damaged or too long", name_of(path));
+    end = 2 * bytes.size();
+  };
+  const Sink sink{[&] { return bytes.size(); }, append, [&] { bytes.clear(); },
+                  [&] {
+                    report({"Checking", path, bytes.size(), size});
+                  }};
+  try {
+    while (bytes.size() < size) {
+      const size_t before = bytes.size();
+      client_.get(url_of(path), name_of(path), sink, end < size ? end : 0);
+      if (bytes.size() <= before) fail("{}: {}", name_of(path), stopped_at(bytes.size(), size));
     }
+  } catch (const Enough&) {
+    return bytes;
+  }
+  return bytes;
+}
+
+// Fetches the rest of a file, and returns what is then wrong with it, if anything. A draft that is
+// wrong, and not just short, is emptied.
+std::string Remote::fill(AtomicFile& file, const std::string& path) {
+  const Blob& wanted = blob(path);
+  const auto tick = [&] {
+    report({"Downloading", path, std::min(file.size(), wanted.size - 1), wanted.size});
+  };
+  const auto append = [&](std::string_view bytes) {
+    if (file.size() + bytes.size() > wanted.size) throw Enough();
     file.write(bytes);
   };
   const Sink sink{[&] { return file.size(); }, append, [&] { file.clear(); }, tick};
-  while (true) {
-    const bool resumed = file.size() > 0;
-    if (file.size() < wanted.size) client_.get(url, subject, sink);
-    if (file.size() < wanted.size) {
-      fail("{}: the download stopped at {} of {} bytes", subject, file.size(), wanted.size);
+  try {
+    while (file.size() < wanted.size) {
+      const uint64_t before = file.size();
+      client_.get(url_of(path), name_of(path), sink);
+      if (file.size() <= before) return stopped_at(file.size(), wanted.size);
     }
-    if (has_content(file.draft_path(), wanted, tick)) break;
+  } catch (const Enough&) {
     file.clear();
-    if (!resumed) fail("{}: the download does not have the right hash, and was discarded", subject);
+    return fmt::format("the server sent more than the file's {} bytes", wanted.size);
   }
-  file.commit();
-  report_done(wanted.size);
+  if (has_content(file.draft_path(), wanted, tick)) return "";
+  file.clear();
+  return "the download does not have the right hash, and was discarded";
+}
+
+void Remote::download(const std::string& path, const fs::path& to) {
+  const Blob& wanted = blob(path);
+  const auto waiting = [&] { report({"Waiting for", path, 0, wanted.size}); };
+  AtomicFile file(to, AtomicFile::Resumable{waiting});
+  // Another process may have fetched it while this one waited for the draft.
+  if (!fs::exists(to) || fs::file_size(to) != wanted.size) {
+    const bool resumed = file.size() > 0;
+    if (!resumed) file.write(headers_[path]);
+    std::string fault = fill(file, path);
+    if (!fault.empty() && resumed) {
+      file.clear();
+      fault = fill(file, path);
+    }
+    if (!fault.empty()) fail("{}: {}", name_of(path), fault);
+    file.commit();
+  }
+  report({"Downloading", path, wanted.size, wanted.size});
 }
 
 }  // namespace gannet::hub

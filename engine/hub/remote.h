@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/convert/document.h"
+#include "engine/gguf/atomic_file.h"
 #include "engine/hub/http.h"
 
 namespace gannet::hub {
@@ -24,12 +25,17 @@ class Remote {
   const std::string& commit() const { return commit_; }
   std::vector<std::string> paths() const;
   const Blob& blob(const std::string& path) const;
+  std::string name_of(const std::string& path) const;  // For messages.
 
+  // The start of a GGUF file, at least to the end of its header. download() carries on from it.
+  std::string_view gguf_header(const std::string& path);
   // Carries on from an earlier attempt. The file appears only once its hash is right.
   void download(const std::string& path, const std::filesystem::path& to);
 
  private:
   convert::Node get_page(std::string& url);
+  std::string url_of(const std::string& path) const;
+  std::string fill(AtomicFile& file, const std::string& path);
   void report(const Progress& progress) const;
 
   Client client_;
@@ -37,6 +43,7 @@ class Remote {
   ProgressCallback progress_;
   std::string commit_;
   std::map<std::string, Blob> files_;
+  std::map<std::string, std::string> headers_;  // By path.
 };
 
 }  // namespace gannet::hub

@@ -1,21 +1,14 @@
-#include "engine/hub/hub.h"
+#include <cstring>
 
-#include <fmt/format.h>
-#include <gmock/gmock.h>
-#include <openssl/sha.h>
-
-#include <deque>
-
+#include "engine/convert/convert.h"
 #include "engine/gguf/atomic_file.h"
-#include "engine/gguf/file.h"
 #include "engine/hub/choice.h"
-#include "tests/engine/hub/mock_server.h"
-#include "tests/support/files.h"
+#include "engine/hub/http.h"
+#include "tests/engine/hub/mock_hub.h"
 
 namespace gannet::hub {
 namespace {
 
-namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 using test::error_of;
 using test::HttpReply;
@@ -25,104 +18,14 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-const std::string weights = "0123456789abcdefghijklmnopqrstuvwxyz";
-const std::string weights_hash = "74e7e5bb9d22d6db26bf76946d40fff3ea9f0346b884fd0694920fccfad15e33";
-
-// As the hub lists a file. Only models are large files.
-std::string listing_entry(const std::string& path, const std::string& content) {
-  const bool is_large = path.ends_with(".gguf") || path.ends_with(".safetensors");
-  const std::string hashed =
-      is_large ? content : fmt::format("blob {}{}{}", content.size(), '\0', content);
-  std::vector<unsigned char> digest(is_large ? SHA256_DIGEST_LENGTH : SHA_DIGEST_LENGTH);
-  (is_large ? SHA256 : SHA1)(reinterpret_cast<const unsigned char*>(hashed.data()), hashed.size(),
-                             digest.data());
-  const std::string facts =
-      fmt::format(R"("oid": "{:02x}", "size": {})", fmt::join(digest, ""), content.size());
-  return fmt::format(R"({{"type": "file", "path": "{}", {}}})", path,
-                     is_large ? R"("oid": "pointer", "lfs": {)" + facts + "}" : facts);
-}
-
-HttpReply ranged(const HttpRequest& request, const std::string& content) {
-  const std::string range = request.header("Range");
-  if (range.empty()) return {200, content};
-  const size_t start = std::stoul(range.substr(range.find('=') + 1));
-  return {206, content.substr(start),
-          fmt::format("Content-Range: bytes {}-{}/{}", start, content.size() - 1, content.size())};
-}
-
-// A hub with the one repository me/m.
-class Hub : public testing::Test {
- protected:
-  using Fault = std::function<void(HttpReply&)>;
-
-  Hub() {
-    setenv("no_proxy", "*", 1);
-    settings = {.endpoint = server.url(), .cache = folder.path(), .first_retry = 1ms};
-  }
-
-  std::string listing() const {
-    std::string text = R"([{"type": "directory", "path": "docs"})";
-    for (const auto& [path, content] : files) text += ", " + listing_entry(path, content);
-    return text + "]";
-  }
-
-  HttpReply serve(const HttpRequest& request) {
-    std::string target = request.target;
-    if (fixed.contains(target)) return fixed[target];
-    if (target == "/api/models/me/m/revision/main") return {200, R"({"sha": ")" + commit + "\"}"};
-    if (target == tree()) return {200, listing()};
-    const std::string prefix = "/me/m/resolve/" + commit + "/";
-    if (!target.starts_with(prefix)) return {404};
-    target.erase(0, prefix.size());
-    downloads.push_back(target + request.header("Range"));
-    if (!files.contains(target)) return {404};
-    HttpReply reply = ranged(request, files[target]);
-    if (!faults.empty()) {
-      faults.front()(reply);
-      faults.pop_front();
-    }
-    return reply;
-  }
-
-  void publish_checkpoint() {
-    files.clear();
-    for (const auto& entry : fs::directory_iterator("tests/engine/convert/data/llama3")) {
-      files[entry.path().filename()] = read_file(entry.path());
-    }
-  }
-
-  std::string tree() const { return "/api/models/me/m/tree/" + commit + "?recursive=true"; }
-  std::string content(std::string_view model = "me/m") { return read_file(fetch(settings, model)); }
-  std::string refusal(std::string_view model = "me/m", std::string_view file = {}) {
-    return error_of([&] { fetch(settings, model, file); });
-  }
-  static Fault replace_with(const HttpReply& other) {
-    return [other](HttpReply& reply) { reply = other; };
-  }
-  static Fault drop_after(size_t bytes) {
-    return [bytes](HttpReply& reply) { reply.drop_after = bytes; };
-  }
-
-  std::string commit = std::string(40, 'c');
-  std::map<std::string, std::string> files = {{"m-Q4_K_M.gguf", weights}, {"m-Q8_0.gguf", "eight"}};
-  std::map<std::string, HttpReply> fixed;  // By target; these come before all else.
-  std::deque<Fault> faults;                // One for each of the next downloads.
-  std::vector<std::string> downloads;      // The path, then the range if there was one.
-  test::TempFolder folder;
-  const fs::path repository = folder / "models--me--m";
-  const fs::path blob = repository / "blobs" / weights_hash;
-  const fs::path draft = blob.string() + ".incomplete";
-  test::MockServer server{[this](const HttpRequest& request) { return serve(request); }};
-  Settings settings;
-};
-
 TEST_F(Hub, DownloadsIntoTheLayoutOfHuggingFace) {
   std::vector<uint64_t> done;
-  const fs::path path = fetch(settings, "me/m", {}, [&](const Progress& progress) {
+  const auto record = [&](const Progress& progress) {
     if (progress.action != "Downloading") return;
     EXPECT_EQ(progress.total, weights.size());
     done.push_back(progress.done);
-  });
+  };
+  const fs::path path = fetch(settings, "me/m", {}, {record});
   EXPECT_EQ(path, repository / "snapshots" / commit / "m-Q4_K_M.gguf");
   EXPECT_EQ(fs::read_symlink(path), "../../blobs/" + weights_hash);
   EXPECT_EQ(read_file(path), weights);
@@ -158,6 +61,69 @@ TEST_F(Hub, WithoutTheNetworkSaysWhatTheCacheHas) {
   settings.endpoint = closed.url();
   EXPECT_THAT(refusal("me/m:Q8_0"),
               testing::AllOf(HasSubstr("cannot reach"), HasSubstr("the cache has only Q4_K_M")));
+}
+
+TEST_F(Hub, RunsItsOwnChoiceWhateverElseIsCached) {
+  for (const std::string usual : {"m-Q4_K_M.gguf", "m-Q8_0.gguf", "m.gguf"}) {
+    for (const bool listed : {true, false}) {  // Another client leaves no listing.
+      fs::remove_all(repository);
+      files = {{"m-Q2_K.gguf", "two"}, {usual, weights}};
+      EXPECT_EQ(content("me/m:Q2_K"), "two");
+      if (!listed) fs::remove(repository / "gannet-listing");
+      EXPECT_EQ(content(), weights) << usual;
+      const size_t requests = server.requests().size();
+      EXPECT_EQ(content(), weights);
+      EXPECT_EQ(server.requests().size(), requests) << usual;
+    }
+  }
+  EXPECT_THAT(notes, IsEmpty());
+}
+
+TEST_F(Hub, ACachedVariantIsNotTheTagItself) {
+  files["m-UD-Q4_K_M.gguf"] = "variant";
+  for (const char* request : {"me/m", "me/m:Q4_K_M"}) {
+    fs::remove_all(repository);
+    EXPECT_EQ(content("me/m:UD-Q4_K_M"), "variant");
+    fs::remove(repository / "gannet-listing");
+    EXPECT_EQ(content(request), weights);
+  }
+}
+
+TEST_F(Hub, WithoutTheHubNamesTheSubstitute) {
+  EXPECT_EQ(content("me/m:Q8_0"), "eight");
+  settings.offline = true;
+  EXPECT_EQ(content(), "eight");
+  EXPECT_THAT(notes, ElementsAre("me/m: gannet is set to work offline, so the cached m-Q8_0.gguf "
+                                 "is used in place of m-Q4_K_M.gguf."));
+  notes.clear();
+  settings.offline = false;
+  fs::remove(repository / "gannet-listing");
+  for (const HttpReply& reply : {HttpReply{503}, HttpReply{200, "<html>"}}) {
+    fixed[tree()] = reply;
+    EXPECT_EQ(content(), "eight");
+  }
+  const test::Port closed;
+  settings.endpoint = closed.url();
+  EXPECT_EQ(content(), "eight");
+  EXPECT_EQ(content("me/m:Q8_0"), "eight");
+  EXPECT_EQ(notes.size(), 3u);
+  EXPECT_THAT(notes, testing::Each(HasSubstr("the cached m-Q8_0.gguf is used")));
+}
+
+TEST_F(Hub, NoMessageShowsASecretOfAnAddress) {
+  const test::Port closed;
+  const std::string host = closed.url().substr(std::strlen("http://"));
+  for (const std::string& endpoint :
+       {"http://me:secret@" + host, "http://secret@" + host, "me:secret@" + host,
+        "http://" + host + "/?signature=secret"}) {
+    settings.endpoint = endpoint;
+    EXPECT_THAT(refusal(), testing::AllOf(HasSubstr("***"), testing::Not(HasSubstr("secret"))));
+  }
+  settings.endpoint = server.url().insert(std::strlen("http://"), "me:secret@");
+  EXPECT_THAT(refusal(settings.endpoint + "/me/m"), testing::StartsWith("http://***@127.0.0.1:"));
+  faults.assign(5, replace_with({302, "", "Location: http://me:secret@" + host + "/?s=secret"}));
+  EXPECT_THAT(refusal(), testing::AllOf(HasSubstr("failed"), testing::Not(HasSubstr("secret"))));
+  EXPECT_EQ(server.requests().back().header("Authorization"), "Basic bWU6c2VjcmV0");
 }
 
 TEST_F(Hub, ListsTheChoicesOnAMiss) {
@@ -257,17 +223,16 @@ TEST_F(Hub, ACancelledDownloadKeepsItsBytes) {
     if (progress.done == 10) fail("cancelled");
   };
   faults = {drop_after(10)};
-  EXPECT_EQ(error_of([&] { fetch(settings, "me/m", {}, cancel); }), "cancelled");
+  EXPECT_EQ(error_of([&] { fetch(settings, "me/m", {}, {cancel}); }), "cancelled");
   EXPECT_EQ(read_file(draft), "0123456789");
 }
 
 TEST_F(Hub, EveryWaitCanBeCancelled) {
   const auto cancel_at = [&](std::string_view action) {
-    return error_of([&] {
-      fetch(settings, "me/m", {}, [&](const Progress& progress) {
-        if (progress.action == action && progress.done == 0) fail("cancelled");
-      });
-    });
+    const auto cancel = [&](const Progress& progress) {
+      if (progress.action == action && progress.done == 0) fail("cancelled");
+    };
+    return error_of([&] { fetch(settings, "me/m", {}, {cancel}); });
   };
   EXPECT_EQ(cancel_at("Finding"), "cancelled");
   make_folder(blob.parent_path());
@@ -283,7 +248,7 @@ TEST_F(Hub, TakesTheFileThatAnotherDownloadFinishes) {
     other_download.write(weights);
     other_download.commit();
   };
-  EXPECT_EQ(read_file(fetch(settings, "me/m", {}, finish)), weights);
+  EXPECT_EQ(read_file(fetch(settings, "me/m", {}, {finish})), weights);
   EXPECT_THAT(downloads, IsEmpty());
 }
 
@@ -296,6 +261,25 @@ TEST_F(Hub, TriesAgainWhenTheNetworkGoesAfterTheStart) {
 TEST_F(Hub, StartsAgainIfTheServerIgnoresTheRange) {
   faults = {drop_after(10), replace_with({200, weights})};
   EXPECT_EQ(content(), weights);
+}
+
+TEST_F(Hub, StartsAgainIfADraftCannotBeCarriedOn) {
+  for (const HttpReply& reply :
+       {HttpReply{416}, HttpReply{400}, HttpReply{501}, HttpReply{206}, HttpReply{206, weights}}) {
+    test::write_file(draft, weights.substr(0, 9));
+    downloads.clear();
+    faults = {replace_with(reply)};
+    EXPECT_EQ(content(), weights) << reply.status;
+    EXPECT_THAT(downloads, ElementsAre("m-Q4_K_M.ggufbytes=9-", "m-Q4_K_M.gguf"));
+    fs::remove(blob);
+  }
+}
+
+TEST_F(Hub, ARefusalOfTheWholeFileKeepsTheDraft) {
+  test::write_file(draft, weights.substr(0, 9));
+  faults.assign(2, replace_with({401, "no"}));
+  EXPECT_THAT(refusal(), HasSubstr("HTTP 401"));
+  EXPECT_EQ(read_file(draft), weights.substr(0, 9));
 }
 
 TEST_F(Hub, StartsAgainIfTheEarlierBytesWereWrong) {
@@ -352,7 +336,7 @@ TEST_F(Hub, ConvertsSafetensorsOnce) {
 
   settings.offline = true;
   const auto unexpected = [](const Progress&) { ADD_FAILURE() << "converted again"; };
-  EXPECT_EQ(fetch(settings, "me/m:Q8_0", {}, unexpected), path);
+  EXPECT_EQ(fetch(settings, "me/m:Q8_0", {}, {unexpected}), path);
   EXPECT_EQ(gguf::File(fetch(settings, "me/m:f16")).find("token_embd.weight")->format, Format::F16);
   EXPECT_EQ(cached_models(settings).at(0).name, "me/m:F16");
 }
@@ -362,6 +346,46 @@ TEST_F(Hub, FetchesNoWeightsThatItCannotConvert) {
   files["config.json"] = R"({"model_type": "bert"})";
   EXPECT_THAT(refusal(), HasSubstr("config.json: model_type is bert"));
   EXPECT_THAT(downloads, ElementsAre("config.json"));
+
+  const std::tuple<const char*, const char*, const char*> faults_in_small_files[] = {
+      {"tokenizer.json", R"("BPE")", R"("WordPiece")"}, {"config.json", R"("llama3")", R"("odd")"}};
+  for (const auto& [name, right, wrong] : faults_in_small_files) {
+    publish_checkpoint();
+    fs::remove_all(repository);
+    files[name].replace(files[name].find(right), std::strlen(right), wrong);
+    EXPECT_THAT(refusal(), HasSubstr(name));
+  }
+  EXPECT_THAT(downloads, testing::Not(testing::Contains(testing::EndsWith(".safetensors"))));
+}
+
+TEST_F(Hub, AnEarlierConvertersFileIsMadeAgainOrElseStillUsed) {
+  if (convert::format_version == 1) GTEST_SKIP() << "there is no earlier converter";
+  publish_checkpoint();
+  const fs::path made = fetch(settings, "me/m");
+  const fs::path old = repository / "gannet-v1" / commit / made.filename();
+  test::write_file(old, "old");
+  fs::remove(made);
+  fs::remove(repository / "gannet-listing");
+  settings.offline = true;
+  EXPECT_EQ(content("me/m:Q8_0"), "old");
+  EXPECT_THAT(notes, ElementsAre(HasSubstr("an earlier gannet converted this")));
+  EXPECT_EQ(cached_models(settings).at(0).path, old);
+  settings.offline = false;
+  downloads.clear();
+  EXPECT_EQ(fetch(settings, "me/m:Q8_0"), made);
+
+  fs::remove(made);
+  fs::remove_all(repository / "blobs");
+  EXPECT_EQ(content(), "old");
+  EXPECT_THAT(downloads, IsEmpty());
+}
+
+TEST(HubAddress, IsMaskedEvenIfItIsMalformed) {
+  EXPECT_EQ(masked("https://host:8/a"), "https://host:8/a");
+  EXPECT_EQ(masked("https://me:a@b/c@host/a?s=1"), "https://***@host/a?***");
+  EXPECT_EQ(masked("me:a://b@host"), "***@host");
+  EXPECT_EQ(masked("https://me:a#b@host"), "***");
+  EXPECT_EQ(masked("https://host/?s=a@b"), "***");
 }
 
 TEST(HubChoice, MatchesWholeTags) {
