@@ -76,9 +76,7 @@ void add_rearranged(std::vector<Entry>& entries, Entry entry, Arrangement arrang
 
 Value to_value(Entry entry, PartsWanted parts) {
   Value content = std::move(entry.content);
-  if (is_system(entry.role)       ? parts.system
-      : entry.role == "assistant" ? parts.assistant
-                                  : parts.others) {
+  if (parts.wanted_for(entry.role)) {
     content = jinja::List{jinja::Dict{{Value::text("type"), Value::text("text")},
                                       {MarkedText("text", kPartKey), content}}};
   }

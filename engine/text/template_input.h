@@ -24,6 +24,11 @@ enum class Arrangement {
 // ...}].
 struct PartsWanted {
   bool system = false, assistant = false, others = false;
+
+  bool wanted_for(std::string_view role) const {
+    if (is_system(role)) return system;
+    return role == "assistant" ? assistant : others;
+  }
 };
 
 // A conversation as a template is given it. The text of each message has a mark of its own, by

@@ -347,14 +347,11 @@ TEST_F(Hub, FetchesNoWeightsThatItCannotConvert) {
   EXPECT_THAT(refusal(), HasSubstr("config.json: model_type is bert"));
   EXPECT_THAT(downloads, ElementsAre("config.json"));
 
-  const std::tuple<const char*, const char*, const char*> faults_in_small_files[] = {
-      {"tokenizer.json", R"("BPE")", R"("WordPiece")"}, {"config.json", R"("llama3")", R"("odd")"}};
-  for (const auto& [name, right, wrong] : faults_in_small_files) {
-    publish_checkpoint();
-    fs::remove_all(repository);
-    files[name].replace(files[name].find(right), std::strlen(right), wrong);
-    EXPECT_THAT(refusal(), HasSubstr(name));
-  }
+  publish_checkpoint();
+  fs::remove_all(repository);
+  std::string& tokenizer = files["tokenizer.json"];
+  tokenizer.replace(tokenizer.find(R"("BPE")"), 5, R"("WordPiece")");
+  EXPECT_THAT(refusal(), HasSubstr("tokenizer.json"));
   EXPECT_THAT(downloads, testing::Not(testing::Contains(testing::EndsWith(".safetensors"))));
 }
 

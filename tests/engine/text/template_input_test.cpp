@@ -148,7 +148,7 @@ TEST_F(Fitting, AByteOrderMarkIsNotPartOfTheTemplate) {
   EXPECT_EQ(prompt("\uFEFF" + each(kText), {kUser}), "user=Hi;");
 }
 
-// The shortest messages that fill a context of 256K tokens.
+// As many of Gemma 4's shortest messages as fill a context of 256K tokens.
 Messages longest_chat() {
   Messages messages;
   for (int turn = 0; turn < 22'000; ++turn) messages.insert(messages.end(), {kUser, kReply});
