@@ -1,6 +1,5 @@
 #include <cstring>
 
-#include "engine/convert/convert.h"
 #include "engine/gguf/atomic_file.h"
 #include "engine/hub/choice.h"
 #include "engine/hub/http.h"
@@ -236,13 +235,13 @@ TEST_F(Hub, EveryWaitCanBeCancelled) {
   };
   EXPECT_EQ(cancel_at("Finding"), "cancelled");
   make_folder(blob.parent_path());
-  const AtomicFile other_download(blob);
+  const AtomicFile other_download(blob, AtomicFile::Resumable{});
   EXPECT_EQ(cancel_at("Waiting for"), "cancelled");
 }
 
 TEST_F(Hub, TakesTheFileThatAnotherDownloadFinishes) {
   make_folder(blob.parent_path());
-  AtomicFile other_download(blob);
+  AtomicFile other_download(blob, AtomicFile::Resumable{});
   const auto finish = [&](const Progress& progress) {
     if (progress.action != "Waiting for") return;
     other_download.write(weights);
@@ -356,7 +355,6 @@ TEST_F(Hub, FetchesNoWeightsThatItCannotConvert) {
 }
 
 TEST_F(Hub, AnEarlierConvertersFileIsMadeAgainOrElseStillUsed) {
-  if (convert::format_version == 1) GTEST_SKIP() << "there is no earlier converter";
   publish_checkpoint();
   const fs::path made = fetch(settings, "me/m");
   const fs::path old = repository / "gannet-v1" / commit / made.filename();
