@@ -10,8 +10,9 @@ LoadedModel::LoadedModel(const gguf::File& file, const ComputeOptions& options) 
   // A large vocabulary takes as long to index as a GPU takes to start.
   auto tokenizer =
       std::async(std::launch::async, [&] { return std::make_unique<Tokenizer>(file.metadata()); });
-  load(file, options);
-  tokenizer_ = tokenizer.get();
+  lay_out(file, options);
+  tokenizer_ = tokenizer.get();  // It may refuse the file, and so comes before the weights.
+  load(options);
   if (tokenizer_->size() > model_->info().vocabulary_size) {
     fail("{}: the tokenizer has {} tokens, and the weights only {}", file.name(),
          tokenizer_->size(), model_->info().vocabulary_size);
@@ -22,11 +23,14 @@ LoadedModel::LoadedModel(const gguf::File& file, const ComputeOptions& options) 
   }
 }
 
-void LoadedModel::load(const gguf::File& file, const ComputeOptions& options) {
+void LoadedModel::lay_out(const gguf::File& file, const ComputeOptions& options) {
   session_.reset();
   model_.reset();
   layout_.reset();
   layout_ = std::make_unique<Layout>(file, options);
+}
+
+void LoadedModel::load(const ComputeOptions& options) {
   model_ = layout_->load();
   SessionOptions session = options.session_options();
   session.context = layout_->fit().context;
@@ -35,14 +39,16 @@ void LoadedModel::load(const gguf::File& file, const ComputeOptions& options) {
 
 void LoadedModel::reload(const gguf::File& file, ComputeOptions options) {
   try {
-    load(file, options);
+    lay_out(file, options);
+    load(options);
     const Token any = 0;
     session_->evaluate({&any, 1});
     session_->rewind(0);
   } catch (const Error&) {
     options.fit = {.gpu_layers = 0};
     options.device_names = {"CPU"};
-    load(file, options);
+    lay_out(file, options);
+    load(options);
   }
 }
 

@@ -20,7 +20,8 @@ class LoadedModel {
   void reload(const gguf::File& file, ComputeOptions options);
 
  private:
-  void load(const gguf::File& file, const ComputeOptions& options);
+  void lay_out(const gguf::File& file, const ComputeOptions& options);
+  void load(const ComputeOptions& options);
 
   std::unique_ptr<Tokenizer> tokenizer_;
   std::unique_ptr<Layout> layout_;

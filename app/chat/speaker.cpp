@@ -89,12 +89,16 @@ void Speaker::reload() {
 
 std::unique_ptr<ChatTemplate> Speaker::load_template(const ReplyRules& rules) const {
   if (options_.templated == false) return nullptr;
-  std::string_view source = file_.metadata().string("tokenizer.chat_template").value_or("");
-  std::string_view origin = file_.name();
+  std::string_view source, origin = file_.name();
   if (const auto& given = rules.chat_template) {
-    source = given->text == "chatml" ? chatml : given->text;
+    source = named_template(file_.metadata(), given->text);
+    if (source.empty()) source = given->text == "chatml" ? chatml : std::string_view(given->text);
     origin = given->origin;
-    if (source.find('{') == std::string::npos) fail("{}: expected Jinja text, or chatml", origin);
+    if (source.find('{') == std::string::npos) {
+      fail("{}: expected Jinja text, chatml, or the name of one of the file's templates", origin);
+    }
+  } else {
+    source = stored_template(file_.metadata(), options_.variables.has_tools());
   }
   if (!source.empty()) return std::make_unique<ChatTemplate>(model().tokenizer, source, origin);
   // A chat model that is given raw text does not answer it.

@@ -43,6 +43,8 @@ void TemplateVariables::merge(std::string_view object) {
   others = all.dump();
 }
 
+bool TemplateVariables::has_tools() const { return !Json::parse(others)["tools"].empty(); }
+
 Conversation::Conversation(const LanguageModel& model, const ChatTemplate& chat_template,
                            Transcript transcript)
     : model_(model), template_(&chat_template), transcript_(std::move(transcript)) {}
@@ -95,8 +97,7 @@ void Conversation::trim_session() const {
   std::vector<Message> messages = transcript_.messages;
   messages.push_back(any_question);
   Session& session = model_->session;
-  const int dropped = turns_to_drop(messages, dropped_, session.context());
-  session.rewind(shared_length(session.tokens(), encode(window(messages, dropped))));
+  session.rewind(shared_with(window(messages, dropped_), session.tokens()));
 }
 
 void Conversation::keep(std::vector<Message> messages, const Attempt& attempt) {
@@ -193,16 +194,27 @@ int Conversation::turns_to_drop(std::span<const Message> messages, int at_least,
   return low;
 }
 
+// How many of `tokens` a prompt of these made-up messages would start with. A template may refuse
+// them, and that is no fault until someone really sends them.
+int Conversation::shared_with(std::span<const Message> messages,
+                              std::span<const Token> tokens) const {
+  try {
+    return shared_length(tokens, encode(messages));
+  } catch (const Error&) {
+    return 0;
+  }
+}
+
 // Asks the template what it will keep: of this prompt in the next turn's, and of the system prompt
 // in that of any other chat.
 std::vector<int> Conversation::find_marks(std::vector<Message> messages,
                                           std::span<const Token> tokens) const {
   constexpr int least_worth_saving = 32;
   std::vector<int> marks;
-  const int opening = shared_length(tokens, encode(window({&any_question, 1}, 0)));
+  const int opening = shared_with(window({&any_question, 1}, 0), tokens);
   if (opening >= least_worth_saving) marks.push_back(opening);
   messages.insert(messages.end(), {{"assistant", "."}, any_question});
-  marks.push_back(shared_length(tokens, encode(messages)));
+  marks.push_back(shared_with(messages, tokens));
   return marks;
 }
 

@@ -16,6 +16,7 @@ struct TemplateVariables {
 
   // Takes the members of a JSON object, `enable_thinking` among them. Throws if it is not one.
   void merge(std::string_view object);
+  bool has_tools() const;
 };
 
 // All that a chat is. A model's state is only a cache of it.
@@ -63,6 +64,7 @@ class Conversation {
   std::vector<Token> encode(std::span<const Message> messages) const;
   bool fits(std::span<const Message> messages, int dropped, int most_tokens) const;
   int turns_to_drop(std::span<const Message> messages, int at_least, int most_tokens) const;
+  int shared_with(std::span<const Message> messages, std::span<const Token> tokens) const;
   std::vector<int> find_marks(std::vector<Message> messages, std::span<const Token> tokens) const;
 
   std::optional<LanguageModel> model_;  // Always there.

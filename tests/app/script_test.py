@@ -142,8 +142,17 @@ class Input(ProgramTest):
         for command in ("chat", "run"):
             self.assert_refused(1, "base.gguf: it has no chat template", command, *flags)
 
+    def test_a_file_s_templates_are_chosen_by_name_or_by_tools(self) -> None:
+        for flags, expected in (
+            (["--chat-template", "rag"], b"R:Hi"),
+            (["--chat-template-kwargs", '{"tools": [1]}'], b"T:Hi"),
+        ):
+            tokens = self.prompt_tokens("-m", model("tuned"), "-p", "Hi", *flags)
+            self.assertEqual(bytes(tokens), expected)
+
     def test_three_flags_set_one_thinking_value(self) -> None:
-        echo = ["-p", "Hi", "--chat-template", "{{ enable_thinking | default('unset') }}"]
+        template = "{{ messages[0].content }}{{ enable_thinking | default('unset') }}"
+        echo = ["-p", "Hi", "--chat-template", template]
         off = ["--chat-template-kwargs", '{"enable_thinking": false}']
         for flags, expected in (
             (off, b"False"),
@@ -151,7 +160,7 @@ class Input(ProgramTest):
             ([*off, "--reasoning", "auto"], b"unset"),
             (["--reasoning", "on", "--reasoning-budget", "0"], b"False"),
         ):
-            self.assertEqual(bytes(self.prompt_tokens(*echo, *flags)), expected)
+            self.assertEqual(bytes(self.prompt_tokens(*echo, *flags)), b"Hi" + expected)
 
 
 class PromptCache(ProgramTest):

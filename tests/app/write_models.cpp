@@ -16,6 +16,9 @@ int main(int, char** argv) {
   TinyModel model = plain;
   model.keys.set("general.sampling.top_k", 7);
   model.keys.set("general.sampling.temp", 0.25f);
+  model.keys.set("tokenizer.chat_templates", std::vector<std::string>{"rag", "tool_use"});
+  model.keys.set("tokenizer.chat_template.rag", "R:{{ messages[0].content }}");
+  model.keys.set("tokenizer.chat_template.tool_use", "T:{{ messages[0].content }}");
   model.write(folder / "tuned.gguf");
 
   model = plain;
