@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <vector>
 
@@ -10,6 +11,8 @@ class Characters {
  public:
   struct Range {
     int32_t first, last;
+
+    auto operator<=>(const Range&) const = default;
   };
 
   Characters() = default;

@@ -71,6 +71,20 @@ Types types_allowed_by(const Json& schema) {
   return types;
 }
 
+const Json::object_t& entries(const Json& schema, std::string_view keyword) {
+  static const Json::object_t none;
+  const Json* value = find_key(schema, keyword);
+  return value != nullptr ? value->get_ref<const Json::object_t&>() : none;
+}
+
+Counts counts_of(const Json& schema, const char* least_key, const char* most_key) {
+  const auto count = [&](const char* key, int fallback) {
+    const Json* value = find_key(schema, key);
+    return value != nullptr ? int(std::min<long double>(exactly(*value), Counts::kAny)) : fallback;
+  };
+  return {count(least_key, 0), count(most_key, Counts::kAny)};
+}
+
 Items items_of(const Json& schema) {
   const Json* items = find_key(schema, "items");
   if (items != nullptr && items->is_array()) {
@@ -91,6 +105,12 @@ bool same_value(const Json& a, const Json& b) {
   });
 }
 
+bool is_multiple(const Json& number, const Json& step) {
+  const double quotient = number.get<double>() / step.get<double>();
+  if (step.is_number_float() && std::isfinite(quotient)) return quotient == std::floor(quotient);
+  return std::fmod(exactly(number), exactly(step)) == 0;
+}
+
 std::vector<Bound> lower_bounds(const Json& schema) {
   return bounds(schema, "minimum", "exclusiveMinimum");
 }
@@ -103,11 +123,9 @@ std::vector<std::string> required_names(const Json& schema) {
   std::vector<std::string> names;
   if (const Json* listed = find_key(schema, "required"); listed != nullptr && listed->is_array())
     listed->get_to(names);
-  if (const Json* properties = find_key(schema, "properties")) {
-    for (const auto& [name, part] : properties->get_ref<const Json::object_t&>()) {
-      if (const Json* own = find_key(part, "required"); own != nullptr && *own == true)
-        names.push_back(name);
-    }
+  for (const auto& [name, part] : entries(schema, "properties")) {
+    if (const Json* own = find_key(part, "required"); own != nullptr && *own == true)
+      names.push_back(name);
   }
   return names;
 }
@@ -118,10 +136,8 @@ std::vector<const Json*> member_schemas(const Json& schema, std::optional<std::s
   if (const Json* properties = find_key(schema, "properties"); properties != nullptr && name) {
     if (const Json* part = find_key(*properties, *name)) parts.push_back(part);
   }
-  if (const Json* patterns = find_key(schema, "patternProperties")) {
-    for (const auto& [pattern, part] : patterns->get_ref<const Json::object_t&>()) {
-      if (applies(pattern)) parts.push_back(&part);
-    }
+  for (const auto& [pattern, part] : entries(schema, "patternProperties")) {
+    if (applies(pattern)) parts.push_back(&part);
   }
   const Json* additional = find_key(schema, "additionalProperties");
   if (parts.empty() && additional != nullptr) parts.push_back(additional);

@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/grammar/counts.h"
+
 namespace gannet::grammar {
 
 using Json = nlohmann::ordered_json;
@@ -24,6 +26,10 @@ constexpr Types kNull = 1, kBoolean = 2, kInteger = 4, kFraction = 8, kString = 
                 kObject = 64, kNumber = kInteger | kFraction, kAnyType = 127;
 Types type_of(const Json& value);
 Types types_allowed_by(const Json& schema);  // By its own `type`.
+
+// The members of the object under `keyword`. None if it is absent.
+const Json::object_t& entries(const Json& schema, std::string_view keyword);
+Counts counts_of(const Json& schema, const char* least_key, const char* most_key);
 
 // A schema's leading items, and the schema of those after them, however its draft spells the two.
 struct Items {
@@ -41,6 +47,9 @@ inline long double exactly(const Json& number) { return number.get<long double>(
 
 // As JSON Schema has it: 1 is 1.0, and the order of an object's keys does not count.
 bool same_value(const Json& a, const Json& b);
+
+// A fractional step divides in floating point, as other validators do: 0.3 is no multiple of 0.1.
+bool is_multiple(const Json& number, const Json& step);
 
 // A schema's lower or upper limit on numbers, in either draft's spelling.
 struct Bound {

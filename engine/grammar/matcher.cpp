@@ -4,6 +4,7 @@
 #define PCRE2_CODE_UNIT_WIDTH 32
 #include <pcre2.h>
 
+#include <algorithm>
 #include <array>
 #include <numeric>
 #include <string>
@@ -36,16 +37,33 @@ std::string message_of(int error) {
   return {message.begin(), message.begin() + std::max(size, 0)};
 }
 
-// ECMAScript takes the hyphen in [\w-.] as itself, where PCRE2 sees a malformed range.
-std::string with_hyphens_escaped(std::string_view pattern) {
-  constexpr std::string_view kClassLetters = "dDsSwW";
+// What ECMAScript spells in a way that PCRE2 does not take. The hyphen in [\w-.] is itself.
+std::string respelled(std::string_view pattern) {
+  constexpr std::pair<std::string_view, std::string_view> kEscapes[] = {
+      {"d-", "d\\-"},
+      {"s-", "s\\-"},
+      {"w-", "w\\-"},
+      {"D-", "D\\-"},
+      {"S-", "S\\-"},
+      {"W-", "W\\-"},
+      {"p{Letter}", "p{L}"},
+      {"p{Uppercase_Letter}", "p{Lu}"},
+      {"p{Lowercase_Letter}", "p{Ll}"},
+      {"p{Mark}", "p{M}"},
+      {"p{Number}", "p{N}"},
+      {"p{Decimal_Number}", "p{Nd}"},
+      {"p{Punctuation}", "p{P}"},
+      {"p{Symbol}", "p{S}"},
+      {"\\", "\\"}};
   std::string result;
-  for (size_t at = 0; at < pattern.size(); ++at) {
+  for (size_t at = 0; at < pattern.size();) {
     result += pattern[at];
-    if (pattern[at] != '\\' || ++at == pattern.size()) continue;
-    result += pattern[at];
-    const bool is_class = kClassLetters.find(pattern[at]) != std::string_view::npos;
-    if (is_class && pattern.substr(at + 1).starts_with('-')) result += '\\';
+    if (pattern[at++] != '\\') continue;
+    const auto* escape = std::ranges::find_if(
+        kEscapes, [&](const auto& known) { return pattern.substr(at).starts_with(known.first); });
+    if (escape == std::end(kEscapes)) continue;
+    result += escape->second;
+    at += escape->first.size();
   }
   return result;
 }
@@ -64,7 +82,7 @@ Matcher::Matcher(std::string_view pattern, Dialect dialect) {
   pcre2_set_compile_extra_options(context.get(), PCRE2_EXTRA_ALT_BSUX);
   const uint32_t options = PCRE2_ALLOW_EMPTY_CLASS | PCRE2_MATCH_UNSET_BACKREF |
                            (dialect == Dialect::Python ? PCRE2_UCP : PCRE2_DOLLAR_ENDONLY);
-  const Codes codes = decode(with_hyphens_escaped(pattern));
+  const Codes codes = decode(respelled(pattern));
   int error = 0;
   PCRE2_SIZE offset = 0;
   pcre2_code* compiled =

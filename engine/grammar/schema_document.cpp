@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
+#include <unordered_set>
 
 #include "kernels/error.h"
 
@@ -88,10 +89,15 @@ std::string text_at(const Json& schema, std::string_view key) {
 
 SchemaDocument::SchemaDocument(std::string_view text) : root_(parse_json(text)) {
   index(root_, {.base = &named_.emplace("", &root_).first->first}, Role::Schema);
-  for (std::vector<const Json*> pending = {&root_}; !pending.empty();) {
+  std::vector<const Json*> pending = {&root_};
+  for (const auto& [uri, named] : named_) {  // A dynamic reference may lead to any of these.
+    if (named->contains("$dynamicAnchor") || named->contains("$recursiveAnchor"))
+      pending.push_back(named);
+  }
+  for (std::unordered_set<const Json*> reached; !pending.empty();) {
     const Json& schema = *pending.back();
     pending.pop_back();
-    if (!reached_.insert(&schema).second) continue;
+    if (!reached.insert(&schema).second) continue;
     try {
       if (!is_schema(schema)) fail("a schema must be an object, not {}", schema.type_name());
       if (schema.is_boolean()) continue;
@@ -168,10 +174,6 @@ std::vector<const Json*> SchemaDocument::check_keyword(const Json& schema, const
                             "additionalProperties", "propertyNames", "unevaluatedItems",
                             "unevaluatedProperties"})) {
     parts.push_back(&value);
-  } else if (key == "$defs") {  // A dynamic reference may reach these with no static one.
-    for (const Json& part : value) {
-      if (find_key(part, "$dynamicAnchor") != nullptr) parts.push_back(&part);
-    }
   }
   return parts;
 }
@@ -210,8 +212,7 @@ const Json& SchemaDocument::target_of(const Json& reference,
     return target;
   for (const Json* outer : scope) {
     const auto found = named_.find(*places_.at(outer).base + fragment);
-    if (found != named_.end() && is_dynamic(*found->second) && reached_.contains(found->second))
-      return *found->second;
+    if (found != named_.end() && is_dynamic(*found->second)) return *found->second;
   }
   return target;
 }

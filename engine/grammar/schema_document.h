@@ -5,7 +5,6 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "engine/grammar/keywords.h"
@@ -53,7 +52,6 @@ class SchemaDocument {
   std::unordered_map<const Json*, Place> places_;
   std::map<std::string, const Json*> named_;  // By URI, which for an anchor ends in #name.
   std::unordered_map<const Json*, const Json*> targets_;  // By reference.
-  std::unordered_set<const Json*> reached_;  // The schemas that have been found well-formed.
   mutable std::map<std::pair<std::string, Matcher::Dialect>, Matcher> matchers_;
 };
 

@@ -1,7 +1,6 @@
 #include "engine/grammar/validator.h"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "engine/grammar/formats.h"
@@ -13,13 +12,6 @@ namespace {
 
 constexpr int kMaxNesting = 1000;
 constexpr size_t kMaxSteps = 10'000'000;
-
-// A fractional step divides in floating point, as other validators do: 0.3 is no multiple of 0.1.
-bool is_multiple(const Json& number, const Json& step) {
-  const double quotient = number.get<double>() / step.get<double>();
-  if (step.is_number_float() && std::isfinite(quotient)) return quotient == std::floor(quotient);
-  return std::fmod(exactly(number), exactly(step)) == 0;
-}
 
 bool is_in_draft(std::string_view keyword, int draft) {
   struct Span {
