@@ -13,7 +13,7 @@ using Kind = Regex::Kind;
 using State = Automaton::State;
 using Codes = std::vector<int32_t>;
 
-constexpr size_t kMaxStates = 30'000;  // Enough for a URI of up to 2,083 characters.
+constexpr size_t kMaxStates = 50'000;  // Enough for a URI of up to 2,083 characters.
 constexpr size_t kMaxNodes = 20'000;
 constexpr size_t kMaxVisits = 2'000'000;  // To nodes, while their sets are made into states.
 

@@ -81,9 +81,10 @@ class Constraint::State {
     if (is_end && recognizer_.is_complete(current_)) return current_;
     const std::string piece = is_end ? "" : tokenizer_.piece(token);
     if (piece.empty() && !names(token)) return Recognizer::kRejected;
-    const Recognizer::State whole = recognizer_.after_token(current_, token);
+    const bool has_text = !piece.empty();
+    const Recognizer::State whole = recognizer_.after_token(current_, token, has_text);
     if (is_end && !recognizer_.is_complete(whole)) return Recognizer::kRejected;
-    return piece.empty() ? whole : recognizer_.either(whole, recognizer_.after(current_, piece));
+    return has_text ? recognizer_.either(whole, recognizer_.after(current_, piece)) : whole;
   }
 
   void accept(Token token) {
@@ -105,7 +106,7 @@ class Constraint::State {
     recognizer_.stop_if_cancelled();
     if (unnamed_.empty()) sort_pieces();  // A reply with no miss never pays for this.
     Bits bits = unnamed_;
-    if (recognizer_.after_token(current_, Recognizer::kUnnamed) == Recognizer::kRejected) {
+    if (recognizer_.after_token(current_, Recognizer::kUnnamed, true) == Recognizer::kRejected) {
       bits = allowed_short_pieces();
       long_pieces_.allow_those_that_fit(recognizer_, current_, bits);
     }

@@ -87,10 +87,16 @@ void add_names_and_links(Formats& formats) {
       R"((([a-zA-Z0-9]+[-.])*[a-zA-Z][a-zA-Z0-9]*|(1\d?\d?|[2-9]\d?)(\.(1\d?\d?|[2-9]\d?|0)){3}))";
   Text part = R"(([-\w.~!$&'()*+,;=:@/?]|%[0-9a-fA-F]{2})*)";
   Text tail = "([/?]" + part + ")?(#" + part + ")?";
-  Text uri = "[a-z][a-z0-9+]{0,19}://" + host + R"((:\d{1,4})?)" + tail;
+  Text user = R"(([-\w.~]*:[-\w.~]*@|[-\w.~]+@)?)";
+  Text port = R"((:([1-9]\d{0,3}|[1-5]\d{4}))?)";
+  Text scheme = "[a-z][a-z0-9+]{0,19}://";
+  Text uri =
+      "(" + scheme + user + host + port + ")" + tail + "|(file:///|urn:|mailto:)[a-zA-Z]" + part;
   Text any_parts = R"([-\w.~!$&'()*+,;=:@/?#%\[\]]*)";
   add(formats, {"uri"}, uri, "[a-zA-Z][-a-zA-Z0-9+.]*:" + any_parts);
   add(formats, {"iri", "url", "multi-host-uri"}, uri);
+  for (const char* name : {"uri", "iri", "url"})
+    formats[name].brief = "^" + scheme + host + port + tail + "$";
   Text relative = R"(([-\w.~]+|/[-\w.~]+))" + tail + "|/|#" + part;
   add(formats, {"uri-reference"}, uri + "|" + relative, any_parts);
   add(formats, {"iri-reference"}, uri + "|" + relative);

@@ -156,7 +156,7 @@ std::optional<Automaton> multiples_of(double step, bool integers) {
   const Automaton wholes =
       Automaton::matching(parse_regex("^[^.]*$")) & Automaton::of_multiples(whole_step);
   if (integers || fraction.empty()) return wholes;
-  const Regex decimals = parse_regex(fmt::format(R"(\.\d{{{}}}$)", fraction.size()));
+  const Regex decimals = parse_regex(fmt::format(R"(^-?\d+\.\d{{{}}}$)", fraction.size()));
   return ~(~wholes & ~(Automaton::matching(decimals) & Automaton::of_multiples(digits)));
 }
 

@@ -87,7 +87,8 @@ const std::optional<Automaton>& JsonStrings::automaton_of(const StringShape& sha
   if (!is_new || states_made_ > kMaxStatesMade) return entry->second;
   try {
     const Format format = shape.format != nullptr ? *shape.format : Format();
-    Automaton automaton = intersect_all(shape, format.written);
+    const bool is_brief = !format.brief.empty() && shape.length.most != Counts::kAny;
+    Automaton automaton = intersect_all(shape, is_brief ? format.brief : format.written);
     if (automaton.empty() && shape.format != nullptr)
       automaton = intersect_all(shape, format.valid);
     entry->second = std::move(automaton);

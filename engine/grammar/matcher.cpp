@@ -37,14 +37,17 @@ std::string message_of(int error) {
   return {message.begin(), message.begin() + std::max(size, 0)};
 }
 
-// What ECMAScript spells in a way that PCRE2 does not take. The hyphen in [\w-.] is itself.
+// What ECMAScript spells in a way that PCRE2 does not take. The hyphen in [\w-.] is itself, and \s
+// takes all of Unicode's spaces.
 std::string respelled(std::string_view pattern) {
   constexpr std::pair<std::string_view, std::string_view> kEscapes[] = {
       {"d-", "d\\-"},
-      {"s-", "s\\-"},
+      {"s-", "p{Xsp}\\-"},
+      {"s", "p{Xsp}"},
       {"w-", "w\\-"},
       {"D-", "D\\-"},
-      {"S-", "S\\-"},
+      {"S-", "P{Xsp}\\-"},
+      {"S", "P{Xsp}"},
       {"W-", "W\\-"},
       {"p{Letter}", "p{L}"},
       {"p{Uppercase_Letter}", "p{Lu}"},

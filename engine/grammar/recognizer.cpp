@@ -53,13 +53,14 @@ Recognizer::Items Recognizer::outlook(State state, int bytes) const {
   return items;
 }
 
-Recognizer::State Recognizer::after_token(State state, Token token) {
+Recognizer::State Recognizer::after_token(State state, Token token, bool has_text) {
   if (network_.named_tokens.empty()) return kRejected;
   spend(states_[state]->size() / kScansAMove);
   Items taken;
   for (const Item& item : *states_[state]) {
     const Network::Node& node = network_.nodes[item.node];
-    if (node.kind == (node.other == token ? Kind::Token : Kind::OtherToken)) {
+    if (node.other == token ? node.kind == Kind::Token
+                            : node.kind == Kind::OtherToken && has_text) {
       taken.push_back(advanced(item, state));
     }
   }

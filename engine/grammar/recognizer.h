@@ -48,8 +48,9 @@ class Recognizer {
     return state;
   }
   // Takes `token` as a whole, and not as its bytes. kUnnamed stands for any that is not named.
+  // An OtherToken node takes it only if it `has_text`.
   static constexpr Token kUnnamed = -1;
-  State after_token(State state, Token token);
+  State after_token(State state, Token token, bool has_text);
   const std::set<Token>& named_tokens() const { return network_.named_tokens; }
   State either(State a, State b);  // Of two states at the same place in the text.
 

@@ -166,7 +166,6 @@ void offer_failures(const Shape& shape, const Json& schema, const Offer& offer) 
     offer_other_values(*constants, types, offer);
   }
   offer(~types, [](Shape&) {});
-  offer(types & (kNull | kBoolean), [](Shape&) {});  // These are tried one by one in the end.
   offer_other_members(shape, schema, offer);
   for (const CountedType& counted : kCountedTypes) {
     const Counts counts = counts_of(schema, counted.least_key, counted.most_key);

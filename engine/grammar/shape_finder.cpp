@@ -29,15 +29,25 @@ class ShapeFinder::Search {
   Shapes run(const Goal& goal) {
     Shapes shapes = matching(goal);
     std::ranges::for_each(shapes, take_hints);
-    shapes = possible_ones(std::move(shapes));
+    std::deque<Shape> pending;
+    Types literal_types = 0;  // Null and the booleans are few enough to be constants.
+    for (Shape& shape : possible_ones(std::move(shapes))) {
+      if (!shape.values) {
+        literal_types |= shape.types & (kNull | kBoolean);
+        shape.types &= ~(kNull | kBoolean);
+      }
+      if (shape.types != 0) pending.push_back(std::move(shape));
+    }
+    static const Json kTrue = true, kFalse = false, kNothing = nullptr;
+    pending.push_back({.types = literal_types, .values = std::vector{&kTrue, &kFalse, &kNothing}});
 
     Shapes done;
-    std::deque<Shape> pending(std::move_iterator(shapes.begin()), std::move_iterator(shapes.end()));
     while (!pending.empty()) {
       Shape shape = std::move(pending.front());
       pending.pop_front();
+      if (shape.values) keep_values_that_meet(goal, shape);
       if (shape.values || shape.unwanted.empty() || !is_thorough()) {
-        finish(std::move(shape), goal, done);
+        if (!shape.values || !shape.values->empty()) done.push_back(std::move(shape));
         continue;
       }
       const Json& unwanted = *shape.unwanted.back();
@@ -64,19 +74,12 @@ class ShapeFinder::Search {
     if (finder_.steps_ > kMaxSteps) fail("it is too large once its parts are combined");
   }
 
-  // Constants, null and the booleans among them, are simply tried.
-  void finish(Shape shape, const Goal& goal, Shapes& done) const {
-    static const Json kLiterals[] = {true, false, nullptr};
-    std::vector<const Json*> values =
-        shape.values.value_or(std::vector{&kLiterals[0], &kLiterals[1], &kLiterals[2]});
-    std::erase_if(values, [&](const Json* value) {
+  void keep_values_that_meet(const Goal& goal, Shape& shape) const {
+    std::erase_if(*shape.values, [&](const Json* value) {
       const auto fits = [&](const Json* schema) { return is_valid(document_, *schema, *value); };
       return (type_of(*value) & shape.types) == 0 || !std::ranges::all_of(goal.wanted, fits) ||
              std::ranges::any_of(goal.unwanted, fits);
     });
-    shape.types &= ~(kNull | kBoolean);
-    if (!shape.values && shape.types != 0) done.push_back(std::move(shape));
-    if (!values.empty()) done.push_back({.values = std::move(values)});
   }
 
   // Takes away the types that cannot be, and says if any is left.

@@ -3,6 +3,7 @@
 
 #include "engine/grammar/constraint.h"
 #include "engine/grammar/json_schema.h"
+#include "engine/grammar/schema_check.h"
 #include "engine/text/jinja/template.h"
 #include "tests/engine/text/pinned.h"
 #include "tests/fuzz/targets.h"
@@ -91,7 +92,13 @@ Seeds schema_seeds() {
   return seeds;
 }
 
-void run_schema(std::string_view input) { run_grammar(json_schema_to_gbnf(input)); }
+void run_schema(std::string_view input) {
+  const std::string gbnf = json_schema_to_gbnf(input);
+  for (const std::string_view answer : {input, {R"([1, 1.5, "aé", null, {"a": []}])"}, {"\"a\""}}) {
+    find_schema_violation(input, answer);
+  }
+  run_grammar(gbnf);
+}
 
 }  // namespace
 

@@ -5,38 +5,11 @@
 
 #include "engine/grammar/constraint.h"
 #include "engine/grammar/json_schema.h"
-#include "engine/grammar/recognizer.h"
 #include "engine/text/utf8.h"
-#include "tests/engine/text/pinned.h"
+#include "tests/engine/grammar/language.h"
 
 namespace gannet::test {
 namespace {
-
-using grammar::Recognizer;
-
-const Tokenizer& tokenizer() {
-  static TokenizerKeys keys = pinned_keys("qwen2");
-  static const Tokenizer tokenizer(keys.metadata());
-  return tokenizer;
-}
-
-class Language {
- public:
-  explicit Language(std::string_view gbnf)
-      : recognizer_(grammar::Network(grammar::parse_gbnf(gbnf, tokenizer())), SIZE_MAX) {}
-
-  bool has(std::string_view text) {
-    return recognizer_.is_complete(recognizer_.after(Recognizer::kStart, text));
-  }
-  size_t memory() const { return recognizer_.memory(); }
-
- private:
-  Recognizer recognizer_;
-};
-
-void expect_cause(const std::string& error, std::string_view cause) {
-  EXPECT_NE(error.find(cause), std::string::npos) << error << "\nshould say: " << cause;
-}
 
 TEST(Gbnf, MatchesItsLanguage) {
   struct Case {
@@ -57,6 +30,7 @@ TEST(Gbnf, MatchesItsLanguage) {
       {R"(root ::= a a "x" a  a ::= b b  b ::= "y"?)", {"x", "yyyyxyy"}, {"yyyyyx", "xyyy"}},
       {R"(root ::= ("a"+ "b"){2,} ("c"?)+)", {"abaab", "abababcc"}, {"ab", "abb", "abac"}},
       {R"(root ::= a ("b"?)* a ::= a | root "c" | "d")", {"d", "dbbcb"}, {"c"}},
+      {"\xEF\xBB\xBFroot ::= [a]", {"a"}, {""}},
   };
   for (const Case& c : cases) {
     Language language(c.gbnf);
@@ -96,9 +70,37 @@ TEST(Gbnf, RepetitionAddsNoStates) {
   }
 }
 
+// Counted repeats that can divide a text in many ways, against the same repeats written out.
+TEST(Gbnf, FollowingOneCopyOfARepeatLosesNoText) {
+  const auto written_out = [](const std::string& item, int least, int most) {
+    std::string text;
+    for (int i = 0; i < most; ++i) text += fmt::format("({}){} ", item, i < least ? "" : "?");
+    return text;
+  };
+  std::mt19937 random(1);
+  for (const std::string item :
+       {"[a]+ [b]?", "[a]? [b]?", "[a] | [a] [a] [b]", "word [b]?", "[ab] word?"}) {
+    for (int round = 0; round < 12; ++round) {
+      const int least = int(random() % 3), most = least + int(random() % 4),
+                outer = 1 + int(random() % 3);
+      const auto grammar = [](const std::string& body) {
+        return "word ::= [a]{1,3} root ::= " + body + " [b]";
+      };
+      Language counted(
+          grammar(fmt::format("(({}){{{},{}}} [b]?){{0,{}}}", item, least, most, outer)));
+      Language plain(grammar(written_out(written_out(item, least, most) + "[b]?", 0, outer)));
+      for (unsigned bits = 1; bits < 1 << 11; ++bits) {
+        std::string text;
+        for (unsigned rest = bits; rest > 1; rest >>= 1) text += "ab"[rest & 1];
+        ASSERT_EQ(counted.has(text), plain.has(text)) << item << least << most << outer << text;
+      }
+    }
+  }
+}
+
 TEST(Gbnf, NestedLoopsAreNotWrittenOut) {
   const grammar::Network network(
-      grammar::parse_gbnf("root ::= [a]" + std::string(90, '+'), tokenizer()));
+      grammar::parse_gbnf("root ::= [a]" + std::string(90, '+'), small_tokenizer()));
   EXPECT_LT(network.nodes.size(), 100);
 }
 
@@ -116,75 +118,17 @@ TEST(Gbnf, RefusesWhatIsMalformed) {
       {R"(root ::= "\q")", R"(\q is not supported)"},
       {R"(root ::= "\u12")", "hex digits"},
       {"root ::= \"\xFF\"", "UTF-8"},
+      {"root ::= <no such>", R"("<no such>" is not one token)"},
+      {"root ::= <[99999]>", "no token 99999"},
+      {"root ::= <[]>", "expected a token's id"},
+      {"root ::= !a", "expected a token"},
+      {"root ::= <think", "expected >"},
       {"root ::= root", "no text matches"},
       {"root ::= ((\"\"{999}){999}){999}", "too large"},
       {"root ::= " + std::string(9999, '('), "too deeply"},
       {"root ::= ." + std::string(9999, '?'), "too deeply"},
   };
   for (const auto& c : cases) expect_cause(error_of([&] { Language language(c.first); }), c.second);
-}
-
-TEST(JsonSchema, AgreesWithTheValidator) {
-  for (const Json& row : Json::parse(read_file("tests/engine/grammar/schemas.json"))) {
-    Language language(json_schema_to_gbnf(row["schema"].dump()));
-    for (const std::string verdict : {"valid", "invalid"}) {
-      for (const Json& text : row[verdict]) {
-        EXPECT_EQ(language.has(text.get<std::string>()), verdict == "valid")
-            << row["schema"] << text;
-      }
-    }
-  }
-}
-
-TEST(JsonSchema, BoundsHoldExactlyTheirNumbers) {
-  std::mt19937 random(1);
-  for (int round = 0; round < 60; ++round) {
-    const bool integers = round % 2 == 0;
-    const double unit = integers ? 1 : 100;
-    const int low = int(random() % 2400) - 1200;
-    const int high = low + int(random() % (round < 30 ? 30 : 1300));
-    const Json schema = {{"type", integers ? "integer" : "number"},
-                         {"minimum", low / unit},
-                         {"maximum", high / unit}};
-    Language language(json_schema_to_gbnf(schema.dump()));
-    for (int n = -1300; n < 2600; ++n) {
-      ASSERT_EQ(language.has(fmt::format("{}", n / unit)), low <= n && n <= high) << schema << n;
-    }
-    for (const char* text : {"", "-", "01", "1.", ".5"}) EXPECT_FALSE(language.has(text));
-  }
-}
-
-TEST(JsonSchema, RefusesByNameWhatItWouldNotEnforce) {
-  const std::pair<std::string, const char*> cases[] = {
-      {R"({"not": {}})", R"("not" is not supported)"},
-      {R"({"items": {"multipleOf": 2}})", R"("multipleOf" is not supported)"},
-      {R"({"uniqueItems": true})", R"("uniqueItems" is not supported)"},
-      {R"({"format": "ipv6"})", R"("ipv6" is not supported)"},
-      {R"({"pattern": "a", "maxLength": 1})", R"("maxLength" is not supported beside "pattern")"},
-      {R"({"enum": ["a"], "minLength": 2})", R"("minLength" is not supported beside "enum")"},
-      {R"j({"pattern": "(?=a)"})j", R"("?=" is not supported)"},
-      {R"({"pattern": "\\bx"})", R"(\b is not supported)"},
-      {R"({"oneOf": [{"type": "number"}, {"type": "integer"}]})", R"("oneOf" needs)"},
-      {R"({"allOf": [{"properties": {"a": {}}}, {"additionalProperties": false}]})",
-       "cannot be combined"},
-      {R"({"$ref": "other.json"})", "only within the schema"},
-      {R"({"$ref": "#/$defs/a"})", "not there"},
-      {R"({"minItems": "2"})", R"("minItems" has a value)"},
-      {R"({"type": "float"})", R"("float" is not a type)"},
-      {R"({"type": "string", "const": 1})", R"(no value has the "type")"},
-      {R"({"type": "integer", "minimum": 1.2, "maximum": 1.8})", "no number"},
-      {R"({"minLength": 2, "maxLength": 1})", "is less than"},
-      {R"({"required": ["a"], "additionalProperties": false})", "no value matches"},
-      {R"({"$ref": "#"})", "no text matches"},
-      {R"({"required": ["a"], "allOf": [{"$ref": "#"}, {"required": ["b"]}]})", "no text matches"},
-      {Json{{"const", std::string(4 << 20, 'a')}}.dump(), "too large"},
-      {"[]", "must be an object"},
-      {"{", "not JSON"},
-      {std::string(9999, '['), "too deeply"},
-  };
-  for (const auto& c : cases) {
-    expect_cause(error_of([&] { Language(json_schema_to_gbnf(c.first)); }), c.second);
-  }
 }
 
 class Constrained : public testing::Test {
@@ -227,19 +171,106 @@ TEST_F(Constrained, EndsOnlyWhenCompleteAndNeverWritesAControlToken) {
 
 TEST_F(Constrained, EachTokenHasItsOwnLimitOnWork) {
   std::vector<float> logits(tokenizer_.size());
-  Constraint ambiguous(tokenizer_, "root ::= .{0,50}{0,50}", nullptr, 50'000);
-  expect_cause(error_of([&] { ambiguous.mask(logits); }), "too ambiguous to follow in 50000 moves");
+  Constraint ambiguous(tokenizer_, "root ::= (. .?){9000}", nullptr, 5'000);
+  const auto write_on = [&] {
+    for (int i = 0; i < 9000; ++i) {
+      ambiguous.accept(tokenizer_.encode("a").front());
+      ambiguous.mask(logits);
+    }
+  };
+  expect_cause(error_of(write_on), "too ambiguous to follow in 5000 moves");
 
   Constraint plain(tokenizer_, "root ::= .{0,5000}", nullptr, 50'000);
   for (int i = 0; i < 5000; ++i) plain.accept(tokenizer_.encode("a").front());
   EXPECT_FALSE(plain.allows(tokenizer_.encode("a").front()));
 }
 
-TEST_F(Constrained, ADeadEndIsAnError) {
-  Constraint constraint(tokenizer_, R"(root ::= "a" stuck "b"  stuck ::= stuck "c")");
-  constraint.accept(tokenizer_.encode("a").front());
+TEST_F(Constrained, AnAmbiguousRepeatTakesFewMoves) {
+  for (const std::string& gbnf : {std::string(R"(root ::= ([a-m]? [n-z]? " "?){20000} "\x01")"),
+                                  json_schema_to_gbnf(R"({"pattern": "^(\\w+\\s?){1,2000}$"})")}) {
+    Constraint constraint(tokenizer_, gbnf, nullptr, 20'000);
+    const Token quote = tokenizer_.encode("\"").front();
+    if (constraint.allows(quote)) constraint.accept(quote);
+    for (int i = 0; i < 300; ++i) {
+      std::vector<float> logits(tokenizer_.size());
+      const Token token = tokenizer_.encode(i % 5 == 4 ? " " : "a").front();
+      constraint.mask(logits);
+      ASSERT_EQ(logits[token], 0);
+      constraint.accept(token);
+    }
+  }
+}
+
+TEST_F(Constrained, MasksAreRightUpToTheEndOfALongRepeat) {
+  Constraint constraint(tokenizer_, R"(root ::= [a-z ]{0,60} ".")");
+  for (int written = 0; written <= 60; ++written) {
+    std::vector<float> logits(tokenizer_.size());
+    constraint.mask(logits);
+    for (Token t = 0; t < tokenizer_.size(); ++t)
+      ASSERT_EQ(logits[t] == 0, constraint.allows(t)) << written;
+    constraint.accept(tokenizer_.encode(written < 60 ? "a" : ".").front());
+  }
+}
+
+TEST_F(Constrained, NoReplyIsLedIntoADeadEnd) {
+  Constraint constraint(tokenizer_, R"(root ::= "a" stuck | "b"  stuck ::= "c" stuck)");
+  EXPECT_FALSE(constraint.allows(tokenizer_.encode("a").front()));
+  EXPECT_TRUE(constraint.allows(tokenizer_.encode("b").front()));
+}
+
+TEST_F(Constrained, ATextThatNoTokenContinuesIsAnError) {
+  Constraint constraint(tokenizer_, fmt::format("root ::= <[{}]> [a]", kEos));
   std::vector<float> logits(tokenizer_.size());
   expect_cause(error_of([&] { constraint.mask(logits); }), "no token of this model can continue");
+}
+
+TEST_F(Constrained, TakesTheTokensThatItNames) {
+  const Token a = tokenizer_.encode("a").front(), b = tokenizer_.encode("b").front();
+  Constraint constraint(
+      tokenizer_,
+      fmt::format("root ::= <think> (!<[{0}]>)* <[{0}]> (<[{1}]> | [a] [b] | <[{0}]> [a]) <[{2}]>",
+                  a, kBos, kImEnd));
+  const auto allowed = [&] {
+    std::vector<float> logits(tokenizer_.size());
+    constraint.mask(logits);
+    std::set<Token> tokens;
+    for (Token t = 0; t < tokenizer_.size(); ++t) {
+      EXPECT_EQ(logits[t] == 0, constraint.allows(t)) << t;
+      if (logits[t] == 0) tokens.insert(t);
+    }
+    return tokens;
+  };
+  EXPECT_TRUE(constraint.names(kThink) && !constraint.names(b));
+  EXPECT_EQ(allowed(), std::set{kThink});  // And not the pieces that would spell it.
+  constraint.accept(kThink);
+  const std::set<Token> any = allowed();
+  EXPECT_TRUE(any.contains(b) && any.contains(kThink) && !any.contains(kEos) &&
+              !any.contains(kBos));
+  constraint.accept(b);
+  constraint.accept(a);
+  EXPECT_TRUE(allowed().contains(kBos) && !allowed().contains(b));
+  constraint.accept(a);  // As its text, and as itself.
+  EXPECT_EQ(allowed(), (std::set{a, b}));
+  constraint.accept(b);
+  EXPECT_EQ(allowed(), std::set{kImEnd});
+}
+
+TEST_F(Constrained, StopsWhenCancelledAndCanGoOn) {
+  std::atomic<bool> cancel = false;
+  Constraint constraint(tokenizer_, "root ::= [a]+", &cancel);
+  const Token a = tokenizer_.encode("a").front();
+  std::vector<float> logits(tokenizer_.size());
+  cancel = true;
+  EXPECT_THROW(constraint.mask(logits), Constraint::Cancelled);
+  EXPECT_THROW(constraint.allows(a), Constraint::Cancelled);
+  cancel = false;
+  constraint.mask(logits);
+  EXPECT_EQ(logits[a], 0);
+
+  grammar::Recognizer within_a_step(grammar::Network(grammar::parse_gbnf("root ::= .", tokenizer_)),
+                                    SIZE_MAX, &cancel);
+  cancel = true;
+  EXPECT_THROW(within_a_step.after(grammar::Recognizer::kStart, "a"), Constraint::Cancelled);
 }
 
 }  // namespace
