@@ -43,8 +43,7 @@ class Converter {
 
   std::string run() {
     const Goal root = {.wanted = {&document_.root()}};
-    if (!finder_.is_possible(root))
-      fail("at {}: no value fits", document_.path_of(finder_.culprit(root)));
+    if (!finder_.is_possible(root)) throw Error(finder_.why_impossible(root));
     writer_.define("root", {rule_for(root)});
     for (; !queue_.empty(); queue_.pop_front()) {
       Choices choices;

@@ -290,18 +290,22 @@ Goal ShapeFinder::member_goal(const Shape& shape, const std::string& name) const
       name, [&](const std::string& pattern) { return document_.matcher(pattern).finds_in(name); });
 }
 
-const Json& ShapeFinder::culprit(const Goal& goal, int depth) {
+std::string ShapeFinder::why_impossible(const Goal& goal, int depth) {
+  const std::string path = document_.path_of(*goal.wanted.front());
   const Shapes shapes = Search(*this).matching(goal);
   if (shapes.size() == 1 && depth < kMaxLookDown) {
-    std::vector<Goal> inner;
-    for (const std::string& name : shapes.front().required)
-      inner.push_back(member_goal(shapes.front(), name));
-    if (shapes.front().items.least > 0) inner.push_back(shapes.front().item_goal(0));
-    for (const Goal& part : inner) {
-      if (!part.wanted.empty() && !is_possible(part)) return culprit(part, depth + 1);
+    const Shape& shape = shapes.front();
+    for (const std::string& name : shape.required) {
+      const Goal member = member_goal(shape, name);
+      if (is_possible(member)) continue;
+      if (*member.wanted.front() != false) return why_impossible(member, depth + 1);
+      return fmt::format("at {}: no value fits, as {:?} is both required and forbidden", path,
+                         name);
     }
+    if (shape.items.least > 0 && !is_possible(shape.item_goal(0)))
+      return why_impossible(shape.item_goal(0), depth + 1);
   }
-  return *goal.wanted.front();
+  return fmt::format("at {}: no value fits", path);
 }
 
 }  // namespace gannet::grammar

@@ -14,7 +14,8 @@ class ShapeFinder {
   const Shapes& shapes_of(const Goal& goal);  // None if no value meets it.
   bool is_possible(const Goal& goal);
   Goal member_goal(const Shape& shape, const std::string& name) const;
-  const Json& culprit(const Goal& goal, int depth = 0);  // Its innermost part that no value meets.
+  // Names the innermost part of an impossible goal that no value meets.
+  std::string why_impossible(const Goal& goal, int depth = 0);
 
  private:
   class Search;
