@@ -12,7 +12,7 @@ class Characters {
   struct Range {
     int32_t first, last;
 
-    auto operator<=>(const Range&) const = default;
+    auto operator<=>(const Range&) const = default;  // NOLINT(modernize-use-nullptr)
   };
 
   Characters() = default;

@@ -14,7 +14,7 @@ struct Counts {
   Counts operator&(Counts other) const {
     return {std::max(least, other.least), std::min(most, other.most)};
   }
-  auto operator<=>(const Counts&) const = default;
+  auto operator<=>(const Counts&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 }  // namespace gannet::grammar

@@ -95,8 +95,8 @@ void add_names_and_links(Formats& formats) {
   Text any_parts = R"([-\w.~!$&'()*+,;=:@/?#%\[\]]*)";
   add(formats, {"uri"}, uri, "[a-zA-Z][-a-zA-Z0-9+.]*:" + any_parts);
   add(formats, {"iri", "url", "multi-host-uri"}, uri);
-  for (const char* name : {"uri", "iri", "url"})
-    formats[name].brief = "^" + scheme + host + port + tail + "$";
+  Text brief = "^" + scheme + host + port + tail + "$";
+  for (const char* name : {"uri", "iri", "url"}) formats[name].brief = brief;
   Text relative = R"(([-\w.~]+|/[-\w.~]+))" + tail + "|/|#" + part;
   add(formats, {"uri-reference"}, uri + "|" + relative, any_parts);
   add(formats, {"iri-reference"}, uri + "|" + relative);

@@ -16,7 +16,7 @@ struct StringShape {
   const Format* format = nullptr;
   std::vector<std::string> patterns, unwanted_patterns, unwanted_values;
 
-  auto operator<=>(const StringShape&) const = default;
+  auto operator<=>(const StringShape&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // Writes the rules for strings. A demand that would make one too large is left out.

@@ -30,7 +30,7 @@ class Recognizer {
     State origin;
     int32_t rule;
 
-    auto operator<=>(const Item&) const = default;
+    auto operator<=>(const Item&) const = default;  // NOLINT(modernize-use-nullptr)
   };
   // Sorted. A state keeps only the items that take something, Calls, and a Return to the outside.
   using Items = std::vector<Item>;

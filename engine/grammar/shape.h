@@ -25,7 +25,7 @@ void add_once(std::vector<T>& list, const T& item) {
 struct Goal {
   Schemas wanted, unwanted;
 
-  auto operator<=>(const Goal&) const = default;
+  auto operator<=>(const Goal&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // One way to meet a goal. It leaves out what would cost too much, for the final check to find.

@@ -117,7 +117,7 @@ CASES: list[tuple[Any, Any]] = [
 
 
 def main() -> None:
-    rows = {}
+    rows: dict[str, None] = {}
     for kind, value in CASES:
         adapter, text = p.TypeAdapter(kind), json.dumps(value, ensure_ascii=False)
         adapter.validate_json(text)
