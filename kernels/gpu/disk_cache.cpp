@@ -16,8 +16,11 @@ std::string hash_of(std::string_view text) {
   return fmt::format("{:016x}", std::hash<std::string_view>()(text));
 }
 
-// A file's first line. Drivers trust what they are given, so the contents must be proved whole.
-std::string header_of(std::string_view contents) { return "gannet kernels 1 " + hash_of(contents); }
+// A file is this line, its whole key, and its contents. Drivers trust what they are given: the hash
+// shows damage, and the key that no other's hash gave the same file name.
+std::string header_of(std::string_view key, std::string_view contents) {
+  return fmt::format("gannet kernels 2 {} {}", key.size(), hash_of(contents));
+}
 
 // Empty if the user has no cache folder.
 fs::path path_of(std::string_view key) {
@@ -36,7 +39,9 @@ std::string read_cached(std::string_view key) {
   std::getline(file, header);
   std::ostringstream rest;
   rest << file.rdbuf();
-  return header == header_of(rest.view()) ? std::move(rest).str() : "";
+  if (!rest.view().starts_with(key)) return "";
+  const std::string_view contents = rest.view().substr(key.size());
+  return header == header_of(key, contents) ? std::string(contents) : "";
 }
 
 void write_cached(std::string_view key, std::string_view contents) {
@@ -46,7 +51,7 @@ void write_cached(std::string_view key, std::string_view contents) {
   fs::create_directories(path.parent_path(), ignored);
   const std::string partial = fmt::format("{}.{}", path.string(), gettid());
   std::ofstream file(partial, std::ios::binary);
-  if (file << header_of(contents) << '\n' << contents << std::flush)
+  if (file << header_of(key, contents) << '\n' << key << contents << std::flush)
     fs::rename(partial, path, ignored);
   fs::remove(partial, ignored);
 }
