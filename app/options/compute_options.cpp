@@ -2,14 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "app/cli/values.h"
 #include "app/commands/commands.h"
+#include "app/terminal/output.h"
 
 namespace gannet::app {
 namespace {
 
 constexpr std::string_view cache_formats = "f16|q8_0|q4_0";
+// Of all the back ends, so that a misspelt one is refused whichever device is picked.
+constexpr std::string_view gpu_features =
+    "integer-dot|coopmat|dot2|subgroups|f16|mma|command-buffers";
 
 Setter store_cache_format(Format& target) {
   return [&target](const std::string& name) {
@@ -49,6 +54,13 @@ size_t parse_size(const std::string& text) {
     return size_t(std::ldexp(parse_real(text.substr(0, text.rfind(unit)), 0, 1e9), shift));
   }
   fail("expected a size such as 4G or 512M, not '{}'", text);
+}
+
+// Once, though `bench` opens its devices for each setting.
+void note_missing_gpu() {
+  static bool is_said = false;
+  if (std::exchange(is_said, true)) return;
+  note("-ngl asks for a GPU, but none was found, so the CPU runs the model: see `gannet devices`");
 }
 
 }  // namespace
@@ -108,7 +120,7 @@ void declare_kernel_flags(Flags& flags, ComputeOptions& options) {
   if (flags.find("--fit") == nullptr) {  // `inspect` has its own.
     flags.add("-fit --fit [on|off]", "Heed how much memory there is (default: on)",
               [&](const std::string& mode) {
-                options.fit.heeds_memory = mode != "off" && mode != "0" && mode != "false";
+                options.fit.heeds_memory = mode.empty() || parse_switch(mode);
               });
   }
   flags.add("-nr --no-repack", "On the CPU, run from the mapped file",
@@ -118,11 +130,13 @@ void declare_kernel_flags(Flags& flags, ComputeOptions& options) {
   flags.add("--gpu-off FEATURE,...", "Do without these features of the GPU",
             [&](const std::string& list) {
               for (const std::string& name : split(list, ',')) {
-                options.device.gpu_features_off.push_back(name);
+                options.device.gpu_features_off.push_back(parse_choice(name, gpu_features));
               }
             });
   flags.add("--gpu-family NAME", "OpenCL's or SYCL's geometry: nvidia, intel, adreno or generic",
-            store(options.device.gpu_family));
+            [&](const std::string& name) {
+              options.device.gpu_family = parse_choice(name, "nvidia|intel|adreno|generic");
+            });
   flags.add("--list-devices", "As `gannet devices`",
             [](const std::string&) { throw QuietExit{devices_command().run()}; });
 }
@@ -137,6 +151,8 @@ std::vector<std::unique_ptr<Device>> open_devices(const ComputeOptions& options)
   for (const std::string& name :
        options.fit.gpu_layers == 0 ? std::vector<std::string>{"CPU"} : options.device_names) {
     devices.push_back(gannet::open_device(name, options.device));
+    const bool found_no_gpu = name.empty() && devices.back()->info().kind == DeviceInfo::Kind::Cpu;
+    if (found_no_gpu && options.fit.gpu_layers) note_missing_gpu();
   }
   return devices;
 }

@@ -10,11 +10,12 @@ int Placement::device_of_layer(int layer) const {
 
 std::vector<int> Placement::homes(const Graph& graph) const {
   std::vector<int> devices;
-  bool among_experts = false;  // After a route, and up to its mixture.
+  bool among_experts = false;  // From a routed product up to its mixture. A shared expert has none.
   for (const Command& command : graph.commands()) {
+    const auto* product = std::get_if<ExpertLinear>(&command);
+    if (product != nullptr && product->experts) among_experts = true;
     const int layer = graph.layer_of(devices.size());
     devices.push_back(among_experts && layer < expert_layers ? experts : device_of_layer(layer));
-    if (std::holds_alternative<Route>(command)) among_experts = true;
     if (std::holds_alternative<Mix>(command)) among_experts = false;
   }
   return devices;

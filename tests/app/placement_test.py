@@ -31,6 +31,17 @@ class Fit(ProgramTest):
         self.assert_refused(2, "4G or 512M", "run", "--device-memory", "4")
         self.assert_refused(2, "named twice", "run", "-dev", "CPU,cpu")
         self.assert_refused(1, "2 shares for 1 devices", "run", *GREEDY, "-ts", "1,1")
+        self.assert_refused(2, "on or off, not 'of'", "run", *GREEDY, "--fit", "of")
+        self.assert_refused(2, "not 'amd'", "run", *GREEDY, "--gpu-family", "amd")
+        self.assert_refused(2, "not 'copmat'", "run", *GREEDY, "--gpu-off", "f16,copmat")
+
+    def test_says_when_there_is_no_gpu_for_the_layers(self) -> None:
+        if not self.gannet("inspect", "--fit", "-dev", "auto")[0].startswith("CPU"):
+            self.skipTest("this machine has a GPU")
+        run = ["run", *GREEDY, "--fit", "-dev"]
+        self.assertIn("asks for a GPU, but none", self.gannet(*run, "auto", "-ngl", "99")[1])
+        for flags in (["auto"], ["auto", "-ngl", "0"], ["CPU", "-ngl", "99"]):
+            self.assertNotIn("GPU", self.gannet(*run, *flags)[1])
 
 
 class Ranks(ProgramTest):

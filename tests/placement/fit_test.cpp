@@ -45,6 +45,20 @@ TEST_F(Fitting, ExpertsLeaveBeforeLayers) {
   EXPECT_EQ(less.placement.expert_layers, 1);
 }
 
+TEST_F(Fitting, OnlyRoutedExpertsGoToTheCpu) {
+  for (const std::string name : {"qwen35moe", "deepseek2", "gemma4_moe"}) {
+    const ModelFile file({.architecture = name});
+    const Blueprint model = read_blueprint(file.file());
+    const std::vector<int> homes = place(file, {.expert_layers = 99}).placement.homes(model.graph);
+    for (const auto& [key, use] : matrix_uses(model.graph, homes)) {
+      if (use != Device::Use::Product) continue;
+      const std::string_view tensor = model.matrices[key.first]->stored.source->name;
+      if (tensor == "token_embd.weight") continue;
+      EXPECT_EQ(key.second, tensor.ends_with("_exps.weight") ? 1 : 0) << name << " " << tensor;
+    }
+  }
+}
+
 TEST_F(Fitting, TheContextEndsWhereMemoryDoes) {
   const ModelFile file({.context = 1 << 20});
   const size_t cap = place(file, {}, {.context = 20480}).bytes[0];
