@@ -2,9 +2,9 @@
 //
 // A member marked "fused" may be absent, and is set only by the planner's fusions. All views of a
 // command have as many rows, and no output overlaps an input. Commands that look back in time
-// (Rope, Attention, CausalConv, GatedDelta) get every token of the step: row i is the token at
-// `Step::position + i`. Every output is written in full, even if the next command is its one
-// reader.
+// (Rope, Temperature, Attention, CausalConv, GatedDelta) get every token of the step: row i is the
+// token at `Step::position + i`. Every output is written in full, even if the next command is its
+// one reader.
 //
 // Devices may rely on these: a matrix's columns are a multiple of 32; attention's head size is a
 // multiple of 8 (of 32 with a quantized cache) up to 576; the delta rule's is 32, 64 or 128.
@@ -166,6 +166,25 @@ struct Rope {
   View output;
 };
 
+// output = input * (1 + growth * ln(1 + floor(position / period))).
+struct Temperature {
+  View input;
+  float growth = 0;
+  int period = 1;
+  View output;
+};
+
+// Transforms each block of a row by T[i][j] = (-1)^popcount(i & j) / sqrt(block_size), which is its
+// own inverse. output = T(signs * input), or if `inverse`, signs * T(input).
+struct Hadamard {
+  static constexpr int max_block_size = 2048;  // One fits any GPU's shared memory.
+  View input;
+  Vector signs;        // Whole blocks, and a multiple of 32. They repeat along a longer row.
+  int block_size = 0;  // A power of two.
+  bool inverse = false;
+  View output;
+};
+
 struct Add {
   View left;
   View right;
@@ -249,6 +268,7 @@ struct GatedDelta {
 };
 
 using Command = std::variant<GetRows, Linear, GatedLinear, Route, ExpertLinear, Mix, RmsNorm, Scale,
-                             Concat, Rope, Add, AddBias, Gate, Attention, CausalConv, GatedDelta>;
+                             Concat, Rope, Temperature, Hadamard, Add, AddBias, Gate, Attention,
+                             CausalConv, GatedDelta>;
 
 }  // namespace gannet

@@ -55,6 +55,8 @@ struct Collector {
   void operator()(Scale& c) { collect({&c.input}, c.output); }
   void operator()(Concat& c) { collect({&c.left, &c.right}, c.output); }
   void operator()(Rope& c) { collect({&c.input}, c.output, c.rotation); }
+  void operator()(Temperature& c) { collect({&c.input}, c.output); }
+  void operator()(Hadamard& c) { collect({&c.input}, c.output, c.signs); }
   void operator()(Add& c) { collect({&c.left, &c.right}, c.output); }
   void operator()(AddBias& c) { collect({&c.input}, c.output, c.bias); }
   void operator()(Gate& c) { collect({&c.gate, &c.input}, c.output); }
@@ -116,6 +118,10 @@ struct Describer {
   std::string operator()(const Concat& c) const { return plain("concat", c.output); }
   std::string operator()(const Rope& c) const {
     return fmt::format("{} by {}", plain("rope", c.output), c.head_size);
+  }
+  std::string operator()(const Temperature& c) const { return plain("temperature", c.output); }
+  std::string operator()(const Hadamard& c) const {
+    return fmt::format("{} by {}", plain("hadamard", c.output), c.block_size);
   }
   std::string operator()(const Add& c) const { return plain("add", c.output); }
   std::string operator()(const AddBias& c) const { return plain("add_bias", c.output); }
@@ -188,7 +194,8 @@ std::vector<View> outputs(const Command& command) {
 }
 
 bool looks_back(const Command& command) {
-  return std::holds_alternative<Rope>(command) || std::holds_alternative<Attention>(command) ||
+  return std::holds_alternative<Rope>(command) || std::holds_alternative<Temperature>(command) ||
+         std::holds_alternative<Attention>(command) ||
          std::holds_alternative<CausalConv>(command) || std::holds_alternative<GatedDelta>(command);
 }
 

@@ -2,6 +2,8 @@
 
 Usage: pin_blocks.py PATH/TO/libggml-base.so    (llama.cpp's, for the formats that `gguf` lacks)
 
+F8_E4M3 comes from the `ml_dtypes` package.
+
 A line is `decode` or `encode`, a format, its bytes in hexadecimal, and then their values.
 """
 
@@ -9,6 +11,7 @@ import ctypes
 import sys
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, quants
 
@@ -44,6 +47,8 @@ def main() -> None:
             if np.isfinite(values).all():
                 break
         show("decode", name, data.tobytes(), values.tolist())
+    codes = np.array([code for code in range(256) if code % 128 != 127], np.uint8)  # All but NaN.
+    show("decode", "F8_E4M3", codes.tobytes(), codes.view(ml_dtypes.float8_e4m3fn).astype(float).tolist())
     for name in ENCODED:
         # Ordinary values, then values that are subnormal in f16, then zeros.
         values = (random.standard_normal(96) * np.repeat([3, 1e-5, 0], 32)).astype(np.float32) + 0

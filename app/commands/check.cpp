@@ -7,7 +7,6 @@
 #include "app/options/model_source.h"
 #include "app/terminal/output.h"
 #include "app/terminal/table.h"
-#include "kernels/reference/checked_device.h"
 #include "models/registry.h"
 
 namespace gannet::app {
@@ -24,7 +23,7 @@ void print_pass(const CheckPass& pass) {
   Table table({{"command"}, {"worst error", Table::Align::Right}, {"limit"}, {"result"}});
   const auto add = [&](const std::string& name, double error, std::optional<double> limit) {
     const char* result = limit && !(error <= *limit) ? "FAIL" : "ok";
-    table.add({name, fmt::format("{:.2e}", error), limit ? fmt::format("{:.0e}", *limit) : "none",
+    table.add({name, fmt::format("{:.2e}", error), limit ? fmt::format("{:.1e}", *limit) : "none",
                limit ? result : ""});
   };
   for (const CommandError& worst : pass.worst) add(worst.command, worst.error, worst.limit);
@@ -34,15 +33,13 @@ void print_pass(const CheckPass& pass) {
 
 std::string describe_failure(const CheckPass& pass, const CheckOptions& options) {
   if (const auto& first = pass.first_failure) {
-    const bool quantized = first->limit > error_limit(Add{});
-    const char* advice = quantized && !options.allow_rounding
-                             ? "; a trained model's outliers can cause this: try --allow-rounding"
-                             : "";
-    return fmt::format("command {} ({}) at position {} has an error of {:.2e}, above {:.0e}{}",
+    const char* advice =
+        options.allow_rounding ? "" : "; rounding may explain it: try without --strict";
+    return fmt::format("command {} ({}) at position {} has an error of {:.2e}, above {:.1e}{}",
                        first->index, first->command, first->position, first->error, first->limit,
                        advice);
   }
-  return fmt::format("the logits have an error of {:.2e}, above {:.0e}", pass.logit_error,
+  return fmt::format("the logits have an error of {:.2e}, above {:.1e}", pass.logit_error,
                      pass.logit_limit.value_or(0));
 }
 
@@ -78,8 +75,10 @@ Subcommand check_command() {
   flags.add("-n --n-gen N",
             fmt::format("Single tokens after it (default: {})", options->check.single_tokens),
             store(options->check.single_tokens, 1));
-  flags.add("--allow-rounding", "Excuse error that rounding inputs to 8 bits explains",
+  flags.add("--allow-rounding", "Excuse error that the rounding of inputs explains (the default)",
             assign(options->check.allow_rounding, true));
+  flags.add("--strict", "Hold to fixed limits, which a right device can exceed",
+            assign(options->check.allow_rounding, false));
   declare_model_flags(flags, options->model, options->hub);
   declare_compute_flags(flags, options->compute);
   declare_kernel_flags(flags, options->compute);

@@ -1,6 +1,7 @@
 #include "engine/graph/graph.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "kernels/arithmetic.h"
@@ -103,6 +104,20 @@ Value Graph::rope(Value input, int head_size, const Rotation& rotation) {
   const int turned = 2 * rotation.frequencies.size();
   if (turned > head_size) fail("{} values cannot be rotated in a head of {}", turned, head_size);
   return emit(Rope{input, head_size, rotation}, input.width);
+}
+
+Value Graph::temperature(Value input, float growth, int period) {
+  return emit(Temperature{input, growth, period}, input.width);
+}
+
+Value Graph::hadamard(Value input, Vector signs, int block_size, bool inverse) {
+  if (!std::has_single_bit(unsigned(block_size)) || block_size > Hadamard::max_block_size) {
+    fail("Hadamard blocks have {} values, and gannet runs powers of two up to {}", block_size,
+         Hadamard::max_block_size);
+  }
+  divide_evenly("a Hadamard transform's signs", signs.size(), std::max(block_size, 32));
+  divide_evenly("a Hadamard transform's input", input.width, signs.size());
+  return emit(Hadamard{input, signs, block_size, inverse}, input.width);
 }
 
 Value Graph::add(Value left, Value right) {

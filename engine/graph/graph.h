@@ -72,6 +72,8 @@ class Graph {
   Value expert_linear(Value input, const Weight& stack, Value experts = {});
   Value mix(Value input, Value weights);
   Value rope(Value input, int head_size, const Rotation& rotation);
+  Value temperature(Value input, float growth, int period);
+  Value hadamard(Value input, Vector signs, int block_size, bool inverse);
   Value add(Value left, Value right);
   Value gate(Value gate, Activation activation, Value input);
   Value attention(Value query, Value key, Value value, const AttentionShape& shape);

@@ -18,25 +18,47 @@ constexpr double float_logit_limit = 1e-2;
 // Judges each output of each step by itself, so that no sound one can hide a wrong one.
 void add_comparison(CheckPass& pass, const Comparison& c) {
   const CommandError found{describe(c.command), c.index, c.position,
-                           relative_error(c.actual, c.expected), error_limit(c.command)};
+                           relative_error(c.actual, c.expected), c.limit};
   ++pass.compared;
   if (found.error > found.limit && !pass.first_failure) pass.first_failure = found;
   const auto known = std::ranges::find(pass.worst, found.command, &CommandError::command);
   if (known == pass.worst.end()) {
     pass.worst.push_back(found);
-  } else if (found.error > known->error) {
+  } else if (found.error / found.limit > known->error / known->limit) {
     *known = found;
   }
 }
 
-std::vector<float> reference_logits(const ModelLoader& load, SessionOptions options,
-                                    std::span<const Token> tokens, int outputs) {
-  const auto device = open_reference_device();
-  const auto model = load(*device);
-  options.fuse = false;
-  Session session(*model, options);
-  session.evaluate(tokens, outputs);
-  return {session.logits().begin(), session.logits().end()};
+// The logits of the whole model, unfused on the reference, for the last `outputs` tokens.
+struct ReferenceRun {
+  const ModelLoader& load;
+  SessionOptions options;
+  std::span<const Token> tokens;
+  int outputs;
+
+  std::vector<float> logits(uint32_t rounding_seed = 0) const {
+    const auto device = open_reference_device(rounding_seed);
+    const auto model = load(*device);
+    SessionOptions unfused = options;
+    unfused.fuse = false;
+    Session session(*model, unfused);
+    session.evaluate(tokens, outputs);
+    return {session.logits().begin(), session.logits().end()};
+  }
+};
+
+// A network may amplify rounding, above all where that tips a choice between experts that nearly
+// tie. So the limit is twice as far as rounding moves the reference's own logits, which are
+// `expected` and start at `first`. About every other trial tips a given tie.
+double rounded_logit_limit(const ReferenceRun& reference, std::span<const float> expected,
+                           size_t first, double error) {
+  constexpr uint32_t trials = 16;
+  double limit = float_logit_limit;
+  for (uint32_t seed = 1; seed <= trials && error > limit; ++seed) {
+    const std::vector<float> moved = reference.logits(seed);
+    limit = std::max(limit, 2 * relative_error(std::span(moved).subspan(first), expected));
+  }
+  return limit;
 }
 
 struct PassShape {
@@ -46,9 +68,9 @@ struct PassShape {
   int outputs;  // and how many of them need logits.
 };
 
-// Goes on through `tokens`, and takes the logits that it has matched off the front of `expected`.
+// Goes on through `tokens`. `expected` has the logits of all the pass's steps.
 void run_pass(Session& session, CheckPass& pass, const PassShape& shape,
-              std::span<const Token> tokens, std::span<const float>& expected) {
+              std::span<const Token> tokens, std::span<const float> expected) {
   RelativeError logit_error;
   try {
     for (int i = 0; i < shape.steps; ++i) {
@@ -84,19 +106,26 @@ std::vector<CheckPass> check_device(const ModelLoader& load, Device& device,
   const int batch_outputs = std::min(12, (options.batch_tokens + 1) / 2);
   SessionOptions settings = options.session;
   settings.context = settings.batch = int(tokens.size());
-  const std::vector<float> logits =
-      reference_logits(load, settings, tokens, batch_outputs + options.single_tokens);
+  const ReferenceRun reference{load, settings, tokens, batch_outputs + options.single_tokens};
+  const std::vector<float> logits = reference.logits();
   const bool all_float = !model->info().quantized && !info(settings.key_cache).quantized() &&
                          !info(settings.value_cache).quantized();
 
   settings.keep_activations = true;
   Session session(*model, settings);
-  std::span<const float> expected = logits;
+  size_t first = 0;
   for (const PassShape& shape : {PassShape{"batch", 1, options.batch_tokens, batch_outputs},
                                  {"token by token", options.single_tokens, 1, 1}}) {
-    passes.push_back({.name = shape.name});
-    run_pass(session, passes.back(), shape, tokens, expected);
-    if (all_float) passes.back().logit_limit = float_logit_limit;
+    CheckPass& pass = passes.emplace_back(CheckPass{.name = shape.name});
+    const auto expected = std::span(logits).subspan(
+        first, size_t(shape.steps) * shape.outputs * model->info().vocabulary_size);
+    run_pass(session, pass, shape, tokens, expected);
+    if (all_float) {
+      pass.logit_limit = options.allow_rounding && !pass.first_failure
+                             ? rounded_logit_limit(reference, expected, first, pass.logit_error)
+                             : float_logit_limit;
+    }
+    first += expected.size();
     if (session.tokens().empty()) break;
   }
   return passes;

@@ -17,9 +17,9 @@ struct CheckOptions {
   int batch_tokens = 40;   // Run in one step,
   int single_tokens = 6;   // and then these, a step each.
   SessionOptions session;  // For its fusion and cache formats.
-  // Trained models have outliers, and rounding those to 8 bits can alone put a right kernel over
-  // its limit. This lets the reference round its input too, where a quantized product is over.
-  bool allow_rounding = false;
+  // Limits widen to what the rounding of inputs explains. Without this a right kernel can fail: on
+  // a trained model's outliers, on a few sums that are near zero, or on experts that nearly tie.
+  bool allow_rounding = true;
 };
 
 // One output of a command at one step, against the reference's from the same inputs.
@@ -34,7 +34,7 @@ struct CommandError {
 struct CheckPass {
   std::string name;                 // "batch" or "token by token".
   int compared = 0;                 // Outputs.
-  std::vector<CommandError> worst;  // For each distinct `command`, in the order they first ran.
+  std::vector<CommandError> worst;  // Against its limit, for each distinct `command` in order.
   std::optional<CommandError> first_failure;
   double logit_error = 0;             // Against the whole model on the reference.
   std::optional<double> logit_limit;  // Only if no weight or cache is quantized.

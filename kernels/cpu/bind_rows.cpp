@@ -1,5 +1,6 @@
 // The commands that treat each token's row alone.
 #include <algorithm>
+#include <cmath>
 
 #include "kernels/cpu/plan.h"
 #include "kernels/cpu/weight.h"
@@ -78,6 +79,31 @@ void bind(CpuPlan& plan, const Rope& command) {
     std::copy_n(input[token], command.input.width, to);
     for (int i = 0; i < command.input.width; i += command.head_size) {
       kernels.rotate(angles, token, to + i);
+    }
+  });
+}
+
+void bind(CpuPlan& plan, const Temperature& command) {
+  plan.add_pass("temperature", [&machine = plan.machine(), command](const Step& step) {
+    machine.pool.for_each(command.output.rows, step.cancel, [&](int token, int /*thread*/) {
+      const int periods = (step.position + token) / command.period;
+      machine.kernels.scale(resolve(command.input)[token],
+                            1 + command.growth * std::log1p(float(periods)), command.input.width,
+                            resolve(command.output)[token]);
+    });
+  });
+}
+
+void bind(CpuPlan& plan, const Hadamard& command) {
+  const float* signs = floats_of(command.signs.buffer);
+  const int size = command.block_size, length = command.signs.size();
+  add_row_pass(plan, "hadamard", command.output, [=](const Kernels& kernels, int token, float* to) {
+    kernels.scale(resolve(command.input)[token], 1 / std::sqrt(float(size)), command.input.width,
+                  to);
+    for (float* run = to; run < to + command.input.width; run += length) {
+      if (!command.inverse) kernels.gate(signs, Activation::Identity, run, length, run);
+      kernels.hadamard(run, length, size);
+      if (command.inverse) kernels.gate(signs, Activation::Identity, run, length, run);
     }
   });
 }

@@ -165,6 +165,8 @@ struct Kernels {
   void (*saturate)(const float* input, float limit, int count, float* output);
   void (*gate)(const float* gate, Activation activation, const float* input, int count,
                float* output);
+  // Of each block, in place and not normalized. `size` is a multiple of 32.
+  void (*hadamard)(float* values, int size, int block_size);
 
   void (*append)(const AttentionJob& job, int kv_head, int first_token, int tokens);
   void (*attend)(const AttentionJob& job, const AttentionTask& task, float* scratch);

@@ -51,6 +51,8 @@ void bind(CpuPlan& plan, const RmsNorm& command);
 void bind(CpuPlan& plan, const Scale& command);
 void bind(CpuPlan& plan, const Concat& command);
 void bind(CpuPlan& plan, const Rope& command);
+void bind(CpuPlan& plan, const Temperature& command);
+void bind(CpuPlan& plan, const Hadamard& command);
 void bind(CpuPlan& plan, const Add& command);
 void bind(CpuPlan& plan, const AddBias& command);
 void bind(CpuPlan& plan, const Gate& command);

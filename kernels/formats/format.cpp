@@ -19,7 +19,7 @@ constexpr FormatInfo runnable[] = {
     {IQ2_XS, "iq2_xs", 256, 74}, {IQ2_S, "iq2_s", 256, 82},  {IQ3_XXS, "iq3_xxs", 256, 98},
     {IQ3_S, "iq3_s", 256, 110},  {IQ4_NL, "iq4_nl", 32, 18}, {IQ4_XS, "iq4_xs", 256, 136},
     {TQ1_0, "tq1_0", 256, 54},   {TQ2_0, "tq2_0", 256, 66},  {MXFP4, "mxfp4", 32, 17},
-    {NVFP4, "nvfp4", 64, 36},
+    {NVFP4, "nvfp4", 64, 36},    {F8_E4M3, "f8_e4m3", 1, 1},
 };
 
 constexpr FormatInfo listed_only[] = {

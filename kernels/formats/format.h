@@ -37,6 +37,7 @@ enum class Format : uint32_t {
   NVFP4 = 40,
   Q1_0 = 41,
   Q2_0 = 42,
+  F8_E4M3 = 43,
 };
 
 struct FormatInfo {

@@ -1,5 +1,7 @@
 #include "kernels/gpu/lowering.h"
 
+#include <cmath>
+
 #include "kernels/arithmetic.h"
 #include "kernels/error.h"
 #include "kernels/gpu/copy.h"
@@ -150,6 +152,27 @@ void Lowering::add(const Mix& c) {
                    address_of(c.output), uint(c.input.stride), uint(c.weights.stride),
                    uint(c.output.stride)},
       {divide_up(c.output.width, simple_threads()), c.output.rows, 1});
+}
+
+void Lowering::add(const Temperature& c) {
+  launch(
+      "temperature", {{COLUMNS, c.output.width}},
+      TemperatureArguments{program_.step->address(), address_of(c.input), address_of(c.output),
+                           uint(c.input.stride), uint(c.output.stride), uint(c.period), c.growth},
+      {divide_up(c.output.width, simple_threads()), c.output.rows, 1});
+}
+
+void Lowering::add(const Hadamard& c) {
+  const int threads =
+      std::max(simple_threads(), std::min({c.block_size / 2, hardware_.max_threads, 256}));
+  launch("hadamard",
+         {{THREADS, threads},
+          {COLUMNS, c.block_size},
+          {MODE, c.inverse ? MODE_INVERSE : MODE_FORWARD}},
+         HadamardArguments{address_of(c.input), address_of(c.signs.buffer), address_of(c.output),
+                           uint(c.input.stride), uint(c.output.stride), uint(c.signs.size()),
+                           1 / std::sqrt(float(c.block_size))},
+         {c.output.width / c.block_size, c.output.rows, 1});
 }
 
 void Lowering::add(const Add& command) {

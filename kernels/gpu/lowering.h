@@ -23,6 +23,8 @@ class Lowering {
   void add(const Concat& command);
   void add(const Route& command);
   void add(const Mix& command);
+  void add(const Temperature& command);
+  void add(const Hadamard& command);
   void add(const Add& command);
   void add(const AddBias& command);
   void add(const Gate& command);

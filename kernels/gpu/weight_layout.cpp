@@ -161,6 +161,7 @@ constexpr Packing packings[] = {
     {F32, {16, 0, slice<16>}, {16, 16, slice<16>}},
     {F16, {16, 0, halves}},
     {BF16, {16, 0, halves}},
+    {F8_E4M3, {8, 0, slice<8>}},
     {Q1_0, {4, 2, ordered_bits}, {}, {0, 2}},
     {Q2_0, {8, 2, ordered_pairs}, {}, {0, 2}},
     {Q4_0, {16, 2, slice<16>}, {}, {0, 2}},

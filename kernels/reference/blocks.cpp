@@ -33,6 +33,13 @@ void decode_bf16(Bytes block, Values out) {
   *out = std::bit_cast<float>(uint32_t(read<uint16_t>(block)) << 16);
 }
 
+// A sign, four bits of exponent and three of fraction. It has no infinity, and one NaN a sign.
+void decode_f8_e4m3(Bytes block, Values out) {
+  const int code = *block & 0x7f;
+  const float magnitude = float((code < 8 ? code : 8 + code % 8) << std::max(code / 8, 1)) / 1024;
+  *out = code == 0x7f ? NAN : *block < 0x80 ? magnitude : -magnitude;
+}
+
 // scale: f16, codes: 32 signed bytes.
 void decode_q8_0(Bytes block, Values out) {
   const float scale = half_at(block);
@@ -249,6 +256,7 @@ constexpr std::pair<Format, Decoder> decoders[] = {
     {Format::F32, by_blocks<decode_f32>},
     {Format::F16, by_blocks<decode_f16>},
     {Format::BF16, by_blocks<decode_bf16>},
+    {Format::F8_E4M3, by_blocks<decode_f8_e4m3>},
     {Format::Q4_0, by_blocks<decode_nibbles<4, false>>},
     {Format::Q4_1, by_blocks<decode_nibbles<4, true>>},
     {Format::Q5_0, by_blocks<decode_nibbles<5, false>>},

@@ -62,16 +62,39 @@ std::vector<float> mirrored_rows(const View& view) {
   return rows;
 }
 
-void try_rounding(const Command& command, const Step& step, const View& output,
-                  std::span<const float> actual, std::vector<float>& expected) {
-  if (!is_quantized(command) || looks_back(command)) return;
+// Those that reference::Rounding affects. Each gives the same answer if it is run again.
+bool rounds_its_input(const Command& command) {
+  return std::holds_alternative<Linear>(command) || std::holds_alternative<GatedLinear>(command) ||
+         std::holds_alternative<ExpertLinear>(command) || std::holds_alternative<Route>(command) ||
+         std::holds_alternative<Attention>(command);
+}
+
+// Makes `expected` the nearest answer that rounding gives, and returns the limit of the error.
+double allow_for_rounding(const Command& command, const Step& step, const View& output,
+                          std::span<const float> actual, std::vector<float>& expected) {
+  const auto answer = [&](const reference::Rounding& rounding) {
+    reference::run(side_of(command, Mirror), step, rounding);
+    return mirrored_rows(output);
+  };
+  double limit = error_limit(command), error = relative_error(actual, expected);
+  if (!rounds_its_input(command) || std::isinf(error)) return limit;
+
+  reference::Rounding nearest;
   for (const int run_length : {32, 256}) {
-    const double error = relative_error(actual, expected);
-    if (error <= error_limit(command)) return;
-    reference::run(side_of(command, Mirror), step, run_length);
-    std::vector<float> rounded = mirrored_rows(output);
-    if (relative_error(actual, rounded) < error) expected = std::move(rounded);
+    if (error <= limit || !is_quantized(command)) break;
+    std::vector<float> rounded = answer({run_length});
+    if (relative_error(actual, rounded) >= error) continue;
+    nearest.run_length = run_length;
+    expected = std::move(rounded);
+    error = relative_error(actual, expected);
   }
+  // A few values move by very different amounts from one trial to the next, and so need more
+  // trials.
+  const uint32_t trials = output.width < 32 ? 32 : 8;
+  for (nearest.seed = 1; nearest.seed <= trials && error > limit; ++nearest.seed) {
+    limit = std::max(limit, 2 * relative_error(answer(nearest), expected));
+  }
+  return limit;
 }
 
 struct Judge {
@@ -120,8 +143,11 @@ class CheckedPlan : public Plan {
       std::vector<std::vector<float>> expected(results.size());
       std::ranges::transform(results, expected.begin(), mirrored_rows);
       for (size_t i = 0; i < results.size(); ++i) {
-        if (judge_.allow_rounding) try_rounding(command, step, results[i], actual[i], expected[i]);
-        judge_.report({command, index, step.position, results[i].width, actual[i], expected[i]});
+        const double limit = judge_.allow_rounding ? allow_for_rounding(command, step, results[i],
+                                                                        actual[i], expected[i])
+                                                   : error_limit(command);
+        judge_.report(
+            {command, index, step.position, results[i].width, actual[i], expected[i], limit});
       }
     }
   }

@@ -17,6 +17,7 @@ struct Comparison {
   int width;
   std::span<const float> actual;
   std::span<const float> expected;  // From the same inputs, and the reference's own past.
+  double limit;                     // Of their relative error.
 };
 
 // |actual - expected| / |expected| in the L2 norm, and infinity if that is not a number.
@@ -32,14 +33,15 @@ class RelativeError {
 
 double relative_error(std::span<const float> actual, std::span<const float> expected);
 
-// The most that a kernel's error may be. Quantized ones round activations to 8 bits.
+// The error that any kernel may have. Quantized ones round activations to 8 bits.
 double error_limit(const Command& command);
 
 // A plan runs whole on `tested`, just as it would unchecked, and its commands' inputs and outputs
 // are read afterwards. So no command may write over what an earlier one read or wrote.
 //
-// With `allow_rounding`, a quantized product that is over its limit is repeated from its input
-// rounded to 8 bits, in runs of 32 and of 256, and the nearest answer is the expected one.
+// With `allow_rounding`, an output that is over error_limit() is judged by the rounding of its
+// input: the expected answer is the nearest of those that kernels' ways of rounding to 8 bits give,
+// and the limit is twice as far as the rounding of floats then moves that answer.
 std::unique_ptr<Device> open_checked_device(Device& tested,
                                             std::function<void(const Comparison&)> judge,
                                             bool allow_rounding = false);

@@ -1,11 +1,13 @@
 #include "kernels/reference/definitions.h"
 
 #include <algorithm>
+#include <bit>
 #include <cassert>
 #include <cmath>
 #include <functional>
 #include <numbers>
 #include <numeric>
+#include <random>
 
 #include "kernels/parallel.h"
 #include "kernels/reference/blocks.h"
@@ -132,6 +134,23 @@ Rows round_to_8_bits(Rows x, int run_length) {
     }
   }
   return x;
+}
+
+// Moves each value up or down, by `share` of its magnitude and by `step`.
+Rows nudged(Rows x, uint32_t seed, float share, float step = 0) {
+  if (seed == 0) return x;
+  std::mt19937 random(seed);
+  for (float& value : x.values) {
+    value += (random() % 2 == 0 ? 1.0f : -1.0f) * (share * std::abs(value) + step);
+  }
+  return x;
+}
+
+// A GPU may round both factors of a product to f16, each by up to 2^-11 of itself. What is rounded
+// to 8 bits has only the errors of f32 before that.
+Rows rounded(Rows x, const Rounding& rounding) {
+  const float share = rounding.run_length == 0 ? 0x1p-10f : 0x1p-20f;
+  return round_to_8_bits(nudged(std::move(x), rounding.seed, share), rounding.run_length);
 }
 
 Rows rotate(Rows x, int head_size, const std::optional<Rotation>& rotation, int position) {
@@ -312,7 +331,7 @@ void route(const Routing& routing, ConstRow logits, Row experts, Row weights) {
   }
 }
 
-void multiply_experts(const ExpertLinear& c, int rounding_run) {
+void multiply_experts(const ExpertLinear& c, const Rounding& rounding) {
   for (int index = 0; index < c.weight->count; ++index) {
     Rows input(0, c.weight->columns);
     std::vector<Row> outputs;
@@ -326,7 +345,7 @@ void multiply_experts(const ExpertLinear& c, int rounding_run) {
       }
     }
     if (outputs.empty()) continue;
-    input = round_to_8_bits(std::move(input), rounding_run);
+    input = rounded(std::move(input), rounding);
     Rows products = multiply(c.weight, input, index);
     if (c.gate != nullptr) products = gated(products, multiply(c.gate, input, index), c.activation);
     for (int i = 0; i < input.count; ++i) std::ranges::copy(products[i], outputs[i].begin());
@@ -338,30 +357,49 @@ Rows scaled(Rows x, float factor, bool saturates = false) {
   return x;
 }
 
+Rows hadamard(const Hadamard& c, const Rows& input) {
+  Rows output(input.count, input.width);
+  const ConstRow signs = values_of(c.signs);
+  const size_t size = c.block_size;
+  in_parallel(input.count, double(input.values.size() * size), [&](int t) {
+    for (size_t i = 0; i < size_t(input.width); ++i) {
+      double sum = 0;
+      for (size_t first = i / size * size, j = 0; j < size; ++j) {
+        const float term = input[t][first + j] * signs[(c.inverse ? i : first + j) % signs.size()];
+        sum += std::popcount(i & j) % 2 == 0 ? term : -term;
+      }
+      output[t][i] = float(sum / std::sqrt(size));
+    }
+  });
+  return output;
+}
+
 struct Definitions {
   const Step& step;
-  int rounding_run;
+  const Rounding& rounding;
 
   void operator()(const GetRows& c) const {
     for (int t = 0; t < c.output.rows; ++t)
       decode_row(c.table, step.tokens[t], row_of(c.output, t));
   }
   void operator()(const Linear& c) const {
-    const Rows input = round_to_8_bits(normalize(load(c.input), c.norm), rounding_run);
+    const Rows input = rounded(normalize(load(c.input), c.norm), rounding);
     for (const Linear::Product& p : c.products) {
       store(plus(plus(multiply(p.weight, input), p.bias), p.residual), p.output);
     }
   }
   void operator()(const GatedLinear& c) const {
-    const Rows input = round_to_8_bits(normalize(load(c.input), c.norm), rounding_run);
+    const Rows input = rounded(normalize(load(c.input), c.norm), rounding);
     store(gated(multiply(c.up, input), multiply(c.gate, input), c.activation), c.output);
   }
   void operator()(const Route& c) const {
+    // Devices score in f32, and so cannot tell apart logits that are this near.
+    const Rows logits = nudged(load(c.logits), rounding.seed, 0x1p-18f, 0x1p-18f);
     for (int t = 0; t < c.logits.rows; ++t) {
-      route(c.routing, row_of(c.logits, t), row_of(c.experts, t), row_of(c.weights, t));
+      route(c.routing, logits[t], row_of(c.experts, t), row_of(c.weights, t));
     }
   }
-  void operator()(const ExpertLinear& c) const { multiply_experts(c, rounding_run); }
+  void operator()(const ExpertLinear& c) const { multiply_experts(c, rounding); }
   void operator()(const Mix& c) const {
     Rows sums(c.output.rows, c.output.width);
     for (int t = 0; t < sums.count; ++t) {
@@ -390,6 +428,15 @@ struct Definitions {
   void operator()(const Rope& c) const {
     store(rotate(load(c.input), c.head_size, c.rotation, step.position), c.output);
   }
+  void operator()(const Temperature& c) const {
+    Rows x = load(c.input);
+    for (int t = 0; t < x.count; ++t) {
+      const int periods = (step.position + t) / c.period;
+      for (float& value : x[t]) value = float(value * (1 + c.growth * std::log1p(periods)));
+    }
+    store(x, c.output);
+  }
+  void operator()(const Hadamard& c) const { store(hadamard(c, load(c.input)), c.output); }
   void operator()(const Add& c) const { store(plus(load(c.left), c.right), c.output); }
   void operator()(const AddBias& c) const { store(plus(load(c.input), c.bias), c.output); }
   void operator()(const Gate& c) const {
@@ -406,7 +453,7 @@ struct Definitions {
              cache.capacity);
     if (c.value)
       append(*cache.values, cache.value_format, load(c.value), step.position, cache.capacity);
-    Rows mixed = attend(c, prepare(c.query, c.query_norm), step.position);
+    Rows mixed = attend(c, rounded(prepare(c.query, c.query_norm), rounding), step.position);
     store(gated(std::move(mixed), c.gate, Activation::Sigmoid), c.output);
   }
   void operator()(const CausalConv& c) const {
@@ -424,8 +471,8 @@ struct Definitions {
 
 }  // namespace
 
-void run(const Command& command, const Step& step, int rounding_run) {
-  std::visit(Definitions{step, rounding_run}, command);
+void run(const Command& command, const Step& step, const Rounding& rounding) {
+  std::visit(Definitions{step, rounding}, command);
 }
 
 }  // namespace gannet::reference

@@ -33,9 +33,15 @@ struct HostWeight : Weight {
   const HostMatrix matrix;
 };
 
-// The command's buffers are HostBuffers, and its weights HostWeights. With a `rounding_run`, the
-// input of a product is first rounded as integer kernels round it: each run of so many values, to
-// multiples of its greatest magnitude over 127.
-void run(const Command& command, const Step& step, int rounding_run = 0);
+// Imitates what right kernels do to the input of a product, a route or attention's scores.
+struct Rounding {
+  // If not 0, each run of so many values becomes multiples of its greatest magnitude over 127.
+  int run_length = 0;
+  // If not 0, each value first moves as far as floats' rounding can move it, up or down at random.
+  uint32_t seed = 0;
+};
+
+// The command's buffers are HostBuffers, and its weights HostWeights.
+void run(const Command& command, const Step& step, const Rounding& rounding = {});
 
 }  // namespace gannet::reference

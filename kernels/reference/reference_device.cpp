@@ -13,13 +13,13 @@ using reference::HostBuffer;
 
 class ReferencePlan : public Plan {
  public:
-  explicit ReferencePlan(std::span<const Command> commands)
-      : commands_(commands.begin(), commands.end()) {}
+  ReferencePlan(std::span<const Command> commands, uint32_t rounding_seed)
+      : commands_(commands.begin(), commands.end()), rounding_{.seed = rounding_seed} {}
 
   bool run(const Step& step) override {
     for (const Command& command : commands_) {
       if (step.cancel != nullptr && *step.cancel) return false;
-      reference::run(command, step);
+      reference::run(command, step, rounding_);
     }
     return true;
   }
@@ -28,7 +28,7 @@ class ReferencePlan : public Plan {
     std::vector<KernelTime> times;
     for (size_t i = 0; i < commands_.size(); ++i) {
       const auto start = std::chrono::steady_clock::now();
-      reference::run(commands_[i], step);
+      reference::run(commands_[i], step, rounding_);
       const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
       times.push_back({i, "reference", taken.count()});
     }
@@ -37,10 +37,13 @@ class ReferencePlan : public Plan {
 
  private:
   std::vector<Command> commands_;
+  reference::Rounding rounding_;
 };
 
 class ReferenceDevice : public Device {
  public:
+  explicit ReferenceDevice(uint32_t rounding_seed) : rounding_seed_(rounding_seed) {}
+
   const DeviceInfo& info() const override { return info_; }
 
   std::unique_ptr<Buffer> allocate(size_t bytes, Reader) override {
@@ -63,10 +66,11 @@ class ReferenceDevice : public Device {
   size_t usable_bytes() const override { return SIZE_MAX; }
   bool supports(const Command&) const override { return true; }
   std::unique_ptr<Plan> compile(std::span<const Command> commands) override {
-    return std::make_unique<ReferencePlan>(commands);
+    return std::make_unique<ReferencePlan>(commands, rounding_seed_);
   }
 
  private:
+  uint32_t rounding_seed_;
   DeviceInfo info_{.name = "Reference",
                    .backend = "Reference",
                    .description = "plain definitions",
@@ -75,6 +79,8 @@ class ReferenceDevice : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> open_reference_device() { return std::make_unique<ReferenceDevice>(); }
+std::unique_ptr<Device> open_reference_device(uint32_t rounding_seed) {
+  return std::make_unique<ReferenceDevice>(rounding_seed);
+}
 
 }  // namespace gannet

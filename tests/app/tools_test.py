@@ -124,9 +124,10 @@ class Examining(ProgramTest):
         self.assertRegex(out, r"(?s)batch: \d+ outputs.*token by token: \d+ outputs.*\nPASS\n\Z")
 
     def test_check_names_the_command_that_fails_and_a_likely_cause(self) -> None:
-        out, err = self.gannet("check", "-m", model("outliers"), code=3)
+        out, err = self.gannet("check", "-m", model("outliers"), "--strict", code=3)
         self.assertTrue(out.endswith("\nFAIL\n"))
-        self.assertRegex(err, r"outliers.gguf: on CPU, batch: command 1 .*q8_0.*--allow-rounding\n")
+        self.assertRegex(err, r"outliers.gguf: on CPU, batch: command 1 .*q8_0.*--strict\n")
+        self.gannet("check", "-m", model("outliers"))
         self.gannet("check", "-m", model("outliers"), "--allow-rounding")
 
     def test_lists_devices_and_cached_models(self) -> None:

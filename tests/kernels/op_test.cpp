@@ -226,6 +226,32 @@ void elementwise(Rig& rig) {
   }
 }
 
+void temperature(Rig& rig) {
+  rig.limit = f32_limit;
+  for (const int width : {1056, 77}) {
+    rig.run({1, 33, 1, 1}, [&] {
+      return Commands{Temperature{rig.input(width), 0.3f, 7, rig.output(width)}};
+    });
+    rig.position += 60'000;
+    rig.strided = true;
+  }
+}
+
+void hadamard(Rig& rig) {
+  rig.limit = f32_limit;
+  for (const int block_size : {1, 4, 32, 1024, Hadamard::max_block_size}) {
+    std::vector<float> values(std::max(96, 2 * block_size));
+    for (float& sign : values) sign = float(2 * rig.random.below(2) - 1);
+    const Vector signs = rig.vector(values);
+    const int width = 2 * signs.size();
+    rig.run({1, 3}, [&] {
+      return Commands{Hadamard{rig.input(width), signs, block_size, false, rig.output(width)},
+                      Hadamard{rig.input(width), signs, block_size, true, rig.output(width)}};
+    });
+    rig.strided = true;
+  }
+}
+
 Rotation rotation(Rig& rig, Pairs pairs, int turned, float magnitude = 1) {
   std::vector<float> frequencies(turned / 2);
   for (int i = 0; i < turned / 2; ++i) frequencies[i] = std::pow(1e4f, -2.0f * i / turned);
@@ -495,6 +521,8 @@ std::vector<DeviceTest> suite() {
   add("rms_norm", rms_norm, false);
   add("rms_norm_fused", rms_norm, true);
   add("elementwise", elementwise);
+  add("temperature", temperature);
+  add("hadamard", hadamard);
   add("rope_adjacent", rope, Pairs::Adjacent);
   add("rope_half_split", rope, Pairs::HalfSplit);
   for (const AttentionCase& c : attention_cases()) {

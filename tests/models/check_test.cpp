@@ -1,4 +1,4 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <algorithm>
 #include <cmath>
@@ -56,23 +56,82 @@ TinyModel with_an_outlier() {
   return model;
 }
 
-TEST(Check, ExcusesRoundingOnlyIfAskedAndNeverAWrongProduct) {
-  const ModelFile file(with_an_outlier());
-  HookedDevice device;
-  std::vector<Command> planned;
-  device.on_compile = [&](std::vector<Command>& commands) { planned = commands; };
-  device.on_run = [&](Plan&, const Step& step) {
-    for (const Command& command : planned) reference::run(command, step, 32);
+// Makes the device round as a right one may, after `plant` has had its way with the commands.
+void round_inputs(HookedDevice& device, const reference::Rounding& rounding,
+                  const std::function<void(std::vector<Command>&)>& plant = {}) {
+  const auto planned = std::make_shared<std::vector<Command>>();
+  device.on_compile = [=](std::vector<Command>& commands) {
+    *planned = commands;
+    if (plant) plant(*planned);
+  };
+  device.on_run = [=](Plan&, const Step& step) {
+    for (const Command& command : *planned) {
+      const bool is_product = is_quantized(command) || rounding.run_length == 0;
+      reference::run(command, step, is_product ? rounding : reference::Rounding{});
+    }
     return true;
   };
-  EXPECT_FALSE(file.check(device)[0].passed());
-  EXPECT_TRUE(file.check(device, {.allow_rounding = true})[0].passed());
+}
 
-  device.on_compile = [&](std::vector<Command>& commands) {
-    planned = commands;
-    std::get<Linear>(planned.back()).norm.value().epsilon = 0.3f;
-  };
-  EXPECT_FALSE(file.check(device, {.allow_rounding = true})[0].passed());
+bool passes(const ModelFile& file, Device& device,
+            bool allow_rounding = CheckOptions().allow_rounding) {
+  return std::ranges::all_of(file.check(device, {.allow_rounding = allow_rounding}),
+                             &CheckPass::passed);
+}
+
+TEST(Check, ExcusesRoundingUnlessStrictAndNeverAWrongProduct) {
+  const ModelFile file(with_an_outlier());
+  HookedDevice device;
+  for (const int run_length : {32, 256}) {
+    round_inputs(device, {run_length});
+    EXPECT_TRUE(passes(file, device));
+    EXPECT_FALSE(passes(file, device, false));
+
+    round_inputs(device, {run_length}, [](std::vector<Command>& commands) {
+      std::get<Linear>(commands.back()).norm.value().epsilon = 0.3f;
+    });
+    EXPECT_THAT(file.check(device)[0].first_failure.value_or(CommandError{}).command,
+                testing::StartsWith("linear q8_0 263x128"));
+  }
+}
+
+// Each row of the gate is a large pair of weights that cancel, since their inputs are equal.
+TEST(Check, ExcusesTheRoundingOfFloatsInSumsThatCancel) {
+  TinyModel model({.architecture = "qwen35"});
+  model.set_values("blk.0.attn_norm.weight", {128}, std::vector<float>(128, 1));
+  std::vector<float> table = Random().values(128 * 263, -1, 1),
+                     gate = Random().values(128 * 4, -0.01f, 0.01f);
+  for (size_t row = 0; row < table.size(); row += 128) table[row] = table[row + 1];
+  for (size_t row = 0; row < gate.size(); row += 128) gate[row + 1] = -(gate[row] = 1);
+  model.set_values("token_embd.weight", {128, 263}, table);
+  model.set_values("blk.0.ssm_beta.weight", {128, 4}, gate);
+  const ModelFile file(model);
+  HookedDevice device;
+  round_inputs(device, {.seed = 1000});
+  EXPECT_TRUE(passes(file, device));
+  EXPECT_FALSE(passes(file, device, false));
+}
+
+// The router's rows are equal in pairs, so the last of a token's three experts always ties.
+TEST(Check, ExcusesTheLogitsWhereRoundingTipsATieOfExperts) {
+  TinyModel model({.architecture = "mixtral"});
+  std::vector<float> router = Random().values(128 * 8, -0.15f, 0.15f);
+  for (size_t row = 0; row < router.size(); row += 256)
+    std::copy_n(&router[row], 128, &router[row + 128]);
+  model.set_values("blk.1.ffn_gate_inp.weight", {128, 8}, router);
+  const ModelFile file(model);
+  HookedDevice device;
+  round_inputs(device, {.seed = 1000});
+  EXPECT_TRUE(passes(file, device));
+  const std::vector<CheckPass> strict = file.check(device, {.allow_rounding = false});
+  EXPECT_GT(std::max(strict[0].logit_error, strict[1].logit_error), 1e-2);
+
+  round_inputs(device, {.seed = 1000}, [](std::vector<Command>& commands) {
+    for (Command& command : commands) {
+      if (auto* route = std::get_if<Route>(&command)) route->routing.factor = 1.01f;
+    }
+  });
+  EXPECT_EQ(file.check(device)[0].first_failure.value_or(CommandError{}).command, "route 3 of 8");
 }
 
 TEST(Check, JudgesLogitsOnlyInFloat) {

@@ -48,6 +48,13 @@ TEST(Blocks, DecodeAsTheGgufPackageDoes) {
   }
 }
 
+TEST(Blocks, F8HasANanOfEachSign) {
+  const std::byte codes[] = {std::byte{0x7f}, std::byte{0xff}};
+  float values[2] = {};
+  dequantize(Format::F8_E4M3, codes, values);
+  EXPECT_TRUE(std::isnan(values[0]) && std::isnan(values[1]));
+}
+
 TEST(Blocks, EncodeAsTheGgufPackageDoes) {
   const std::vector<Pinned> cases = pinned("encode");
   ASSERT_EQ(cases.size(), 4);

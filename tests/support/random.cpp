@@ -84,6 +84,10 @@ HostMatrix Random::matrix(Format format, int rows, int columns, int count) {
       set_scales(format, scale, scale * scales.centring, block);
       continue;
     }
+    if (format == Format::F8_E4M3) {
+      *block = std::byte(below(127) + 128 * below(2));  // Any but NaN.
+      continue;
+    }
     const float value = between(-1.75f, 1.75f) * size;
     if (format == Format::F32) put(value, block);
     if (format == Format::F16) put(to_half(value), block);

@@ -89,6 +89,20 @@ struct [[gnu::packed]] BF16 : Traits<Family::Float, 16> {
   }
 };
 
+// With a bit put in after its sign, a byte is the top of an f16 that is 256 times smaller. That bit
+// is set only for NaN, whose other seven all are.
+struct [[gnu::packed]] F8_E4M3 : Traits<Family::Float, 8> {
+  static constexpr int block_size = 16;  // Packing moves four words at a time.
+  Words quads[4];
+
+  GANNET_INLINE Floats value(int column) const {
+    const Words pair = quads[column / 4] >> (8 * (column % 2));
+    const Words magnitudes = pair & 0x007f007f;
+    const Words nans = (magnitudes + 0x00010001) & 0x00800080;
+    return widen_half((pair & 0x00800080) << 8 | (magnitudes | nans) << 7, column / 2 % 2) * 256.0f;
+  }
+};
+
 struct [[gnu::packed]] Q4_0 : Traits<Family::Small, 4, 8, 0> {
   Words nibbles[4];
   Halves d;

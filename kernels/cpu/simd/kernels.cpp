@@ -37,6 +37,7 @@ constexpr FormatKernels formats[] = {
     kernels_of<IQ4_NL>(Format::IQ4_NL),   kernels_of<IQ4_XS>(Format::IQ4_XS),
     kernels_of<TQ1_0>(Format::TQ1_0),     kernels_of<TQ2_0>(Format::TQ2_0),
     kernels_of<MXFP4>(Format::MXFP4),     kernels_of<NVFP4>(Format::NVFP4),
+    kernels_of<F8_E4M3>(Format::F8_E4M3),
 };
 
 const FormatKernels& find_kernels(Format format) {
@@ -96,6 +97,7 @@ constexpr Kernels kernels = {
     .scale = scale,
     .saturate = saturate,
     .gate = gate,
+    .hadamard = hadamard,
     .append = append,
     .attend = attend,
     .merge = merge,

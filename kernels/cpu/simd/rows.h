@@ -82,4 +82,33 @@ inline void gate(const float* gate, Activation activation, const float* input, i
       count, [&](Run run) { run.set(output, activate(activation, run.of(gate)) * run.of(input)); });
 }
 
+// The steps of a Hadamard transform that pair lanes of one vector.
+template <int distance = 1>
+GANNET_INLINE Floats hadamard_in_lanes(Floats x, int block_size) {
+  if constexpr (distance < lanes) {
+    if (distance == block_size) return x;
+    Floats signs{};
+    GANNET_UNROLL
+    for (int i = 0; i < lanes; ++i) signs[i] = (i & distance) == 0 ? 1.0f : -1.0f;
+    x = shuffle<partner_lane<distance>>(x, x) + x * signs;
+    return hadamard_in_lanes<2 * distance>(x, block_size);
+  }
+  return x;
+}
+
+inline void hadamard(float* values, int size, int block_size) {
+  for (int i = 0; i < size; i += lanes) {
+    store(values + i, hadamard_in_lanes(load<Floats>(values + i), block_size));
+  }
+  for (int distance = lanes; distance < block_size; distance *= 2) {
+    for (int first = 0; first < size; first += 2 * distance) {
+      for (float* low = values + first; low < values + first + distance; low += lanes) {
+        const auto a = load<Floats>(low), b = load<Floats>(low + distance);
+        store(low, a + b);
+        store(low + distance, a - b);
+      }
+    }
+  }
+}
+
 }  // namespace gannet::cpu::GANNET_ISA

@@ -98,6 +98,29 @@ ARGUMENTS(ElementwiseArguments, 3) {
   float factor;
 };
 
+ARGUMENTS(TemperatureArguments, 3) {
+  Address step;
+  Address source;
+  Address result;
+  uint source_stride;
+  uint result_stride;
+  uint period;
+  float growth;
+};
+
+FIXED MODE_FORWARD = 0;
+FIXED MODE_INVERSE = 1;
+
+ARGUMENTS(HadamardArguments, 3) {
+  Address source;
+  Address signs;
+  Address result;
+  uint source_stride;
+  uint result_stride;
+  uint sign_count;
+  float factor;
+};
+
 ARGUMENTS(NormArguments, 5) {
   Address source;
   Address weights;

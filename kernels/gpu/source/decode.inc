@@ -1,6 +1,6 @@
 // Reads weights laid out as weight_layout.h says. `tile` is a tile's address and `row` is 0 to 7.
 
-#define QUANTIZED (FORMAT != F32 && FORMAT != F16 && FORMAT != BF16)
+#define QUANTIZED (FORMAT != F32 && FORMAT != F16 && FORMAT != BF16 && FORMAT != F8_E4M3)
 #define UNIT_COLUMNS (QUANTIZED ? 32u : 8u)
 // Which members of Unit a format needs.
 #define HAS_TWO_OFFSETS (FORMAT == Q2_K)
@@ -201,6 +201,12 @@ float weight_of(Unit unit, uint i) {
   return unit.scale[i / 16u] * q + unit.offset[i / 16u];
 }
 
+// Bytes 0 and 2, each as the f16 that is 256 times smaller. A NaN's carry fills its exponent.
+uint f8_pair(uint bytes) {
+  uint magnitudes = bytes & 0x007F007Fu, nans = (magnitudes + 0x00010001u) & 0x00800080u;
+  return (bytes & 0x00800080u) << 8 | (magnitudes | nans) << 7;
+}
+
 FloatUnit decode_floats(UnitBits bits) {
   FloatUnit unit;
   UNROLL for (uint i = 0u; i < 8u; ++i) {
@@ -208,6 +214,10 @@ FloatUnit decode_floats(UnitBits bits) {
     bool second = i % 4u >= 2u;
     if (FORMAT == F16) unit.weight[i] = second ? high_half(pair) : low_half(pair);
     if (FORMAT == BF16) unit.weight[i] = as_float(second ? pair & 0xFFFF0000u : pair << 16);
+    if (FORMAT == F8_E4M3) {
+      pair = f8_pair(word_of(bits.low, i / 4u) >> (i % 2u * 8u));
+      unit.weight[i] = 256.0f * (second ? high_half(pair) : low_half(pair));
+    }
     if (FORMAT == F32) unit.weight[i] = as_float(word_of(i < 4u ? bits.low : bits.high, i % 4u));
   }
   return unit;

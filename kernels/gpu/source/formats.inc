@@ -27,3 +27,4 @@
 #define NVFP4 40u
 #define Q1_0 41u
 #define Q2_0 42u
+#define F8_E4M3 43u
