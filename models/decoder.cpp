@@ -7,21 +7,34 @@ namespace gannet {
 
 Decoder::Decoder(Loader& loader)
     : file(loader),
+      folding(loader, graph),
       width(loader.count("embedding_length")),
       epsilon(loader.real("attention.layer_norm_rms_epsilon")) {}
 
 Value Decoder::embed() {
   const bool tied = !file.has("output.weight");
-  const Weight& embedding = file.add(file.matrix("token_embd.weight", width, Loader::any),
+  const Weight& embedding = file.add(file.scaled_matrix("token_embd", width, Loader::any),
                                      tied ? Device::Use::Both : Device::Use::Lookup);
   // The largest matrices go first: each is in memory twice while a device takes it in.
   output_ = tied ? &embedding : &file.add(file.scaled_matrix("output", width, embedding.rows));
-  return graph.embed(embedding);
+  const Value rows = folding.unfold_embedding(graph.embed(embedding));
+  return embedding.scales.empty() ? rows : graph.scale(rows, embedding.scale());
 }
 
-Value Decoder::logits(Value input) { return linear(input, *output_, "output"); }
+Value Decoder::logits(Value input) {
+  return product(input, *output_, load_bias(file, "output", output_->rows));
+}
+
+void Decoder::expect_activation(Activation activation) {
+  const std::string_view own = activation == Activation::Gelu ? "gelu" : "silu";
+  const std::string_view named = file.text("hidden_activation", own);
+  if (named == own || named == (activation == Activation::Gelu ? "gelu_pytorch_tanh" : "swish"))
+    return;
+  fail("hidden_activation is {}, and gannet runs this architecture with {}", named, own);
+}
 
 void Decoder::stack(const Style& style, const Mixer& mixer) {
+  expect_activation(Activation::Silu);
   Value x = embed();
   for (Layer layer{0}; layer.index < file.layers(); ++layer.index) {
     graph.begin_layer();
@@ -38,13 +51,29 @@ void Decoder::stack(const Style& style, const Mixer& mixer) {
   logits(norm(x, std::string(style.last_norm), width));
 }
 
-Value Decoder::linear(Value input, const Weight& weight, const std::string& name) {
-  const std::string bias = name + ".bias";
-  return graph.linear(input, weight, file.has(bias) ? file.vector(bias, {weight.rows}) : Vector{});
+Value Decoder::product(Value input, const Weight& weight, const std::vector<float>& bias) {
+  return graph.linear(folding.input_for(weight, input), weight,
+                      bias.empty() ? Vector{} : file.add(bias));
+}
+
+Value Decoder::expert_product(Value input, const Weight& stack, Value experts) {
+  return graph.expert_linear(folding.input_for(stack, input), stack, experts);
+}
+
+Value Decoder::linear(Value input, const Projection& projection) {
+  return product(input, file.add(projection.stored), projection.bias);
 }
 
 Value Decoder::linear(Value input, const std::string& name, int64_t rows) {
-  return linear(input, file.add(file.scaled_matrix(name, input.width, rows)), name);
+  const StoredMatrix stored = file.scaled_matrix(name, input.width, rows);
+  return linear(input, {stored, load_bias(file, name, stored.matrix.rows)});
+}
+
+JoinedProjections Decoder::qkv(Layer layer, int64_t query_rows, int64_t kv_rows) const {
+  return {
+      layer / "attn_qkv",
+      width,
+      {{layer / "attn_q", query_rows}, {layer / "attn_k", kv_rows}, {layer / "attn_v", kv_rows}}};
 }
 
 Value Decoder::norm(Value input, const std::string& name, int size) {
@@ -64,25 +93,18 @@ Decoder::Projections Decoder::project(Value input, Layer layer, int head_size, b
   const int64_t query_rows = int64_t(heads) * head_size * (gated ? 2 : 1);
   const int64_t kv_rows =
       int64_t(file.count_in_layer("attention.head_count_kv", layer.index, heads)) * head_size;
-  const auto stored = [&](std::string_view name, int64_t first, int64_t rows) {
-    const std::string joined = layer / "attn_qkv";
-    if (!file.has(joined + ".weight")) return file.scaled_matrix(layer / name, width, rows);
-    return file.scaled_matrix(joined, width, query_rows + 2 * kv_rows).rows(int(first), int(rows));
-  };
+  const JoinedProjections joined = qkv(layer, query_rows, kv_rows);
 
   Projections result;
-  const StoredMatrix queries = stored("attn_q", 0, query_rows);
+  const Projection queries = joined.load(file, 0);
   if (gated) {
-    result.query =
-        graph.linear(input, file.add(queries.periodic_rows(0, head_size, 2 * head_size)));
-    result.gate =
-        graph.linear(input, file.add(queries.periodic_rows(head_size, head_size, 2 * head_size)));
+    result.query = linear(input, queries.periodic_rows(0, head_size, 2 * head_size));
+    result.gate = linear(input, queries.periodic_rows(head_size, head_size, 2 * head_size));
   } else {
-    result.query = linear(input, file.add(queries), layer / "attn_q");
+    result.query = linear(input, queries);
   }
-  result.key = linear(input, file.add(stored("attn_k", query_rows, kv_rows)), layer / "attn_k");
-  result.value =
-      linear(input, file.add(stored("attn_v", query_rows + kv_rows, kv_rows)), layer / "attn_v");
+  result.key = linear(input, joined.load(file, 1));
+  result.value = linear(input, joined.load(file, 2));
   return result;
 }
 
@@ -100,7 +122,9 @@ Value Decoder::attention(Value input, Layer layer, const AttentionStyle& style) 
   if (!rotation_) rotation_ = load_rotation(file, {style.pairs}, head_size);
   query = graph.rope(query, head_size, *rotation_);
   key = graph.rope(key, head_size, *rotation_);
-  Value mixed = graph.attention(query, key, value, {head_size, style.window});
+  Graph::AttentionShape shape{head_size, style.window};
+  if (const float scale = file.real("attention.scale", 0); scale > 0) shape.scale = scale;
+  Value mixed = graph.attention(query, key, value, shape);
   if (style.gated) mixed = graph.gate(gate, Activation::Sigmoid, mixed);
   return linear(mixed, layer / "attn_output", width);
 }

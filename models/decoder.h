@@ -5,7 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "models/loader.h"
+#include "models/folding.h"
+#include "models/projection.h"
 
 namespace gannet {
 
@@ -42,9 +43,15 @@ class Decoder {
   // normed before and added to the residual stream; a last norm; and the logits.
   void stack(const Style& style, const Mixer& mixer);
 
-  Value embed();                                                     // Comes first,
-  Value logits(Value input);                                         // and this last.
+  void expect_activation(Activation activation);  // Refuses a file that names another.
+  Value embed();                                  // Comes first,
+  Value logits(Value input);                      // and this last.
   Value linear(Value input, const std::string& name, int64_t rows);  // With its bias, if any.
+  Value linear(Value input, const Projection& projection);
+  // Every product goes through these two, which give a folded matrix the input that it needs.
+  Value product(Value input, const Weight& weight, const std::vector<float>& bias = {});
+  Value expert_product(Value input, const Weight& stack, Value experts = {});
+  JoinedProjections qkv(Layer layer, int64_t query_rows, int64_t kv_rows) const;
   Value norm(Value input, const std::string& name, int size);
   Value attention(Value input, Layer layer, const AttentionStyle& style);
   // `suffix` ends the tensors' names.
@@ -53,6 +60,7 @@ class Decoder {
 
   Loader& file;
   Graph graph;
+  Folding folding;
   const int width;
   const float epsilon;
 
@@ -61,7 +69,6 @@ class Decoder {
     Value query, key, value, gate;
   };
 
-  Value linear(Value input, const Weight& weight, const std::string& name);
   Projections project(Value input, Layer layer, int head_size, bool gated);
 
   const Weight* output_ = nullptr;

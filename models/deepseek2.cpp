@@ -25,7 +25,7 @@ class LatentAttention {
   Value operator()(Value x, Layer layer) const {
     Graph& graph = model_.graph;
     const int size = turned_ + latent_size_;
-    const Value query = queries(x, layer);
+    const Value query = with_temperature(queries(x, layer));
     const Value both = model_.linear(x, layer / "attn_kv_a_mqa", size);
     const Value latent =
         model_.norm(Graph::slice(both, 0, latent_size_), layer / "attn_kv_a_norm", latent_size_);
@@ -50,9 +50,15 @@ class LatentAttention {
     return sharpening * sharpening / std::sqrt(float(key_size_));
   }
 
+  // Mistral Large 3 sharpens the scores further each time that the context passes a period.
+  Value with_temperature(Value query) const {
+    const float growth = file_.real("attention.temperature_scale", 0);
+    if (growth == 0) return query;
+    return model_.graph.temperature(query, growth, file_.count("attention.temperature_length"));
+  }
+
   Value by_head(Value x, const std::string& name, int columns, int rows) const {
-    return model_.graph.expert_linear(x,
-                                      file_.add(file_.scaled_matrix(name, columns, rows, heads_)));
+    return model_.expert_product(x, file_.add(file_.scaled_matrix(name, columns, rows, heads_)));
   }
 
   Value queries(Value x, Layer layer) const {
@@ -65,9 +71,8 @@ class LatentAttention {
     const StoredMatrix stored = file_.scaled_matrix(layer / (is_low_rank ? "attn_q_b" : "attn_q"),
                                                     x.width, int64_t{heads_} * key_size_);
     const int plain_size = key_size_ - turned_;
-    const Value plain = graph.linear(x, file_.add(stored.periodic_rows(0, plain_size, key_size_)));
-    const Value turning =
-        graph.linear(x, file_.add(stored.periodic_rows(plain_size, turned_, key_size_)));
+    const Value plain = model_.linear(x, {stored.periodic_rows(0, plain_size, key_size_)});
+    const Value turning = model_.linear(x, {stored.periodic_rows(plain_size, turned_, key_size_)});
     return graph.concat(turning, by_head(plain, layer / "attn_k_b", plain_size, latent_size_),
                         heads_);
   }
@@ -93,7 +98,7 @@ void build_deepseek2(Decoder& model) {
   const auto score =
       blocks == 47 || blocks == 48 ? Routing::Score::Sigmoid : Routing::Score::Softmax;
   const auto add_experts = [&](Value x, Value normed, Layer layer) {
-    x = model.graph.add(x, experts(model, normed, layer, {keyed_routing(file, score, false)}));
+    x = model.graph.add(x, experts(model, normed, layer, {.score = score, .normalize = false}));
     if (!file.has(layer / "ffn_up_shexp.weight")) return x;
     return model.graph.add(x, model.feed_forward(normed, layer, Activation::Silu, "_shexp"));
   };

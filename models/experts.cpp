@@ -18,41 +18,51 @@ std::pair<StoredMatrix, StoredMatrix> gate_and_up(Decoder& model, Layer layer) {
   return {both.rows(0, rows), both.rows(rows, rows)};
 }
 
-}  // namespace
-
-Routing keyed_routing(Loader& file, Routing::Score score, bool normalize) {
+Routing keyed_routing(Loader& file, const ExpertStyle& style) {
   const int function = file.count("expert_gating_func", 0, 0);
-  if (function > 2)
-    fail("gannet scores experts by softmax (1) or sigmoid (2), but not by function {}", function);
-  if (function != 0) score = function == 1 ? Routing::Score::Softmax : Routing::Score::Sigmoid;
+  if (function > 2) {
+    fail("expert_gating_func is {}, and gannet runs softmax (1) and sigmoid (2)", function);
+  }
+  using enum Routing::Score;
   const float factor = file.real("expert_weights_scale", 0);
-  return {.score = score,
-          .normalize = file.count("expert_weights_norm", int(normalize), 0) != 0,
+  const int ollamas_norm = file.count("norm_top_k_prob", int(style.normalize), 0);
+  return {.score = function == 0   ? style.score
+                   : function == 1 ? Softmax
+                                   : Sigmoid,
+          .normalize = file.count("expert_weights_norm", ollamas_norm, 0) != 0,
           .factor = factor == 0 ? 1 : factor,
           .groups = std::max(file.count("expert_group_count", 1, 0), 1),
           .groups_used = std::max(file.count("expert_group_used_count", 1, 0), 1)};
 }
 
+}  // namespace
+
 bool has_experts(Decoder& model, Layer layer) {
   return model.file.has(layer / "ffn_gate_inp.weight");
 }
 
-Value experts(Decoder& model, Value input, Layer layer, ExpertStyle style) {
+Value experts(Decoder& model, Value input, Layer layer, const ExpertStyle& style) {
   Loader& file = model.file;
   Graph& graph = model.graph;
   if (file.has(layer / "ffn_gate.0.weight")) {
     fail("each expert has tensors of its own, so the file is too old: convert the model again");
   }
-  const int count = file.count("expert_count"), used = file.count("expert_used_count");
-  // Gemma's `ffn_gate_inp.scale` is no factor of this product.
-  const Weight& router = file.add(file.matrix(layer / "ffn_gate_inp.weight", model.width, count));
-  const Value logits = graph.linear(style.router_input ? style.router_input : input, router);
+  const int count = file.count("expert_count");
+  const int used = file.count_in_layer("expert_used_count", layer.index);
+  // Gemma's router has an input of its own, and its `.scale` is no factor of this product.
+  const std::string router = layer / "ffn_gate_inp";
+  const Value logits =
+      style.router_input
+          ? model.product(style.router_input,
+                          file.add(file.matrix(router + ".weight", model.width, count)))
+          : model.linear(input, router, count);
+  Routing routing = keyed_routing(file, style);
   if (const std::string bias = layer / "exp_probs_b.bias"; file.has(bias)) {
-    style.routing.bias = file.vector(bias, {count});
+    routing.bias = file.vector(bias, {count});
   }
-  const Graph::Choice choice = graph.route(logits, used, style.routing);
+  const Graph::Choice choice = graph.route(logits, used, routing);
   const auto product = [&](Value x, const StoredMatrix& stack) {
-    return graph.expert_linear(x, file.add_experts(stack, used), choice.experts);
+    return model.expert_product(x, file.add_experts(stack, used), choice.experts);
   };
 
   const auto [gate, up] = gate_and_up(model, layer);

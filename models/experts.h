@@ -6,15 +6,14 @@
 namespace gannet {
 
 struct ExpertStyle {
-  Routing routing;  // Without its bias, which the file may have.
+  // These two hold where the file's keys are silent.
+  Routing::Score score = Routing::Score::Softmax;
+  bool normalize = true;
   Activation activation = Activation::Silu;
   Value router_input;  // If it is not the experts' own.
 };
 
-// The routing that a file's keys describe, with what holds where they are silent.
-Routing keyed_routing(Loader& file, Routing::Score score, bool normalize);
-
 bool has_experts(Decoder& model, Layer layer);
-Value experts(Decoder& model, Value input, Layer layer, ExpertStyle style = {});
+Value experts(Decoder& model, Value input, Layer layer, const ExpertStyle& style = {});
 
 }  // namespace gannet

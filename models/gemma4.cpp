@@ -21,6 +21,12 @@ class Gemma {
         layers_with_caches_(file_.layers() - file_.count("attention.shared_kv_layers", 0, 0)) {}
 
   void build() {
+    // Each is read by the first layer of its kind, but a model may lack a kind.
+    for (const char* key : {"attention.sliding_window", "rope.freq_base", "rope.freq_base_swa",
+                            "rope.dimension_count", "rope.dimension_count_swa"}) {
+      file_.pass_over_key(key);
+    }
+    model_.expect_activation(Activation::Gelu);
     Value x = graph_.scale(model_.embed(), std::sqrt(float(width_)));
     const Value layer_inputs = layer_input_size_ > 0 ? embed_for_layers(x) : Value{};
     for (Layer layer{0}; layer.index < file_.layers(); ++layer.index) {
@@ -55,7 +61,7 @@ class Gemma {
   Value embed_for_layers(Value x) {
     const int64_t size = int64_t{layer_input_size_} * file_.layers();
     const int tokens = file_.matrix("token_embd.weight", width_, Loader::any).matrix.rows;
-    const StoredMatrix table = file_.matrix("per_layer_token_embd.weight", size, tokens);
+    const StoredMatrix table = file_.layer_embedding(size, tokens);
     const Value own = graph_.scale(graph_.embed(file_.add(table, Device::Use::Lookup)),
                                    std::sqrt(float(layer_input_size_)));
     Value projected =
@@ -72,8 +78,10 @@ class Gemma {
   }
 
   Kind& kind_of(Layer layer) {
-    const bool sliding =
-        file_.count_in_layer("attention.sliding_window_pattern", layer.index, {}, 0) != 0;
+    // A flag, or the period of the global layers.
+    const int pattern =
+        file_.count_in_layer("attention.sliding_window_pattern", layer.index, {}, 0);
+    const bool sliding = pattern == 1 || (pattern > 1 && (layer.index + 1) % pattern != 0);
     Kind& kind = kinds_[int(sliding)];
     if (kind.head_size > 0) return kind;
     kind.head_size = file_.count(sliding ? "attention.key_length_swa" : "attention.key_length");
@@ -87,24 +95,26 @@ class Gemma {
   Value attention(Value x, Layer layer) {
     Kind& kind = kind_of(layer);
     const int size = kind.head_size;
-    const auto project = [&](std::string_view name, std::string_view heads) {
-      return model_.linear(x, layer / name,
-                           int64_t{size} * file_.count_in_layer(heads, layer.index));
+    const auto rows = [&](std::string_view heads) {
+      return int64_t{size} * file_.count_in_layer(heads, layer.index, {}, 0);
     };
+    const JoinedProjections qkv =
+        model_.qkv(layer, rows("attention.head_count"), rows("attention.head_count_kv"));
     const auto turn = [&](Value heads, std::string_view norm) {
       return graph_.rope(model_.norm(heads, layer / norm, size), size, kind.rotation);
     };
-    const Value query = turn(project("attn_q", "attention.head_count"), "attn_q_norm");
+    const Value query = turn(model_.linear(x, qkv.load(file_, 0)), "attn_q_norm");
     if (layer.index >= layers_with_caches_) {
       if (!kind.latest) fail("layer {} has no earlier one whose cache it could share", layer.index);
-      for (const char* unused : {"attn_k.weight", "attn_v.weight", "attn_k_norm.weight"})
+      for (const char* unused :
+           {"attn_k.weight", "attn_k.scale", "attn_v.weight", "attn_v.scale", "attn_k_norm.weight"})
         file_.pass_over(layer / unused);
       return model_.linear(graph_.shared_attention(query, kind.latest), layer / "attn_output",
                            width_);
     }
-    const Value key = project("attn_k", "attention.head_count_kv");
-    Value value =
-        file_.has(layer / "attn_v.weight") ? project("attn_v", "attention.head_count_kv") : key;
+    const Value key = model_.linear(x, qkv.load(file_, 1));
+    const bool has_values = file_.has(layer / "attn_v.weight") || file_.has(qkv.name + ".weight");
+    Value value = has_values ? model_.linear(x, qkv.load(file_, 2)) : key;
     value = graph_.rms_norm(value, kind.value_norm);
     kind.latest =
         graph_.attention(query, turn(key, "attn_k_norm"), value,

@@ -24,8 +24,7 @@ void build_lfm2(Decoder& model) {
   // Despite its name, `token_embd_norm` comes last. Ollama's files have the usual name.
   const char* last = model.file.has("output_norm.weight") ? "output_norm" : "token_embd_norm";
   const auto add_experts = [&](Value x, Value normed, Layer layer) {
-    return model.graph.add(x, experts(model, normed, layer,
-                                      {keyed_routing(model.file, Routing::Score::Sigmoid, true)}));
+    return model.graph.add(x, experts(model, normed, layer, {Routing::Score::Sigmoid}));
   };
   model.stack({.last_norm = last, .experts = add_experts}, [&](Value x, Layer layer) {
     if (model.file.count_in_layer("attention.head_count_kv", layer.index, {}, 0) == 0) {

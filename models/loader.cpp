@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <filesystem>
 
 #include "kernels/reference/blocks.h"
+#include "models/unread_keys.h"
 
 namespace gannet {
 namespace {
@@ -38,11 +40,22 @@ Loader::Loader(const gguf::File& file, std::string_view architecture)
   experts_ = count("expert_count", 0, 0);
   if (count("attention.causal", 1, 0) == 0) fail("this is an encoder, which writes no text");
   draft_layers_ = count("nextn_predict_layers", 0, 0);
-  info_.layers = count("block_count", {}, draft_layers_ + 1) - draft_layers_;
+  const int blocks = count("block_count", {}, draft_layers_ + 1);
+  if (!is_draft_layer(blocks - 1)) draft_layers_ = 0;
+  info_.layers = blocks - draft_layers_;
   info_.trained_context = count("context_length");
   if (draft_layers_ > 0 && !has("blk.0.attn_norm.weight")) {
     fail("this file holds only a model's draft layers");
   }
+}
+
+// A file that has lost its draft layer may still have the key, whether or not it counts the block.
+bool Loader::is_draft_layer(int block) const {
+  const std::string prefix = fmt::format("blk.{}.", block);
+  return !has(prefix + "attn_norm.weight") ||
+         std::ranges::any_of(file_.tensors(), [&](const gguf::Tensor& tensor) {
+           return tensor.name.starts_with(prefix + "nextn.");
+         });
 }
 
 std::string Loader::full_key(std::string_view key) const {
@@ -58,7 +71,7 @@ int Loader::checked_count(std::string_view key, std::optional<int64_t> value, in
 }
 
 int Loader::count(std::string_view key, std::optional<int> fallback, int least) {
-  const std::optional<int64_t> value = file_.metadata().integer(full_key(key));
+  const std::optional<int64_t> value = file_.metadata().integer(obey(full_key(key)));
   return checked_count(key, value ? value : std::optional<int64_t>(fallback), least);
 }
 
@@ -66,7 +79,7 @@ int Loader::count_in_layer(std::string_view key, int layer, std::optional<int> f
                            int least) {
   const gguf::Value* value = file_.metadata().find(full_key(key));
   if (value == nullptr || !value->is_array) return count(key, fallback, least);
-  const std::span<const int64_t> counts = file_.metadata().integers(full_key(key));
+  const std::span<const int64_t> counts = file_.metadata().integers(obey(full_key(key)));
   if (counts.size() < size_t(layers())) {
     fail("key {} has {} values for {} layers", full_key(key), counts.size(), layers());
   }
@@ -74,7 +87,7 @@ int Loader::count_in_layer(std::string_view key, int layer, std::optional<int> f
 }
 
 float Loader::real(std::string_view key, std::optional<float> fallback) {
-  const std::optional<double> stored = file_.metadata().real(full_key(key));
+  const std::optional<double> stored = file_.metadata().real(obey(full_key(key)));
   if (!stored && !fallback) fail("key {} is missing", full_key(key));
   const auto value = float(stored.value_or(fallback.value_or(0)));
   if (!std::isfinite(value) || value < 0) fail("key {} cannot be {}", full_key(key), value);
@@ -82,11 +95,12 @@ float Loader::real(std::string_view key, std::optional<float> fallback) {
 }
 
 std::string_view Loader::text(std::string_view key, std::string_view fallback) {
-  return file_.metadata().string(full_key(key)).value_or(fallback);
+  return file_.metadata().string(obey(full_key(key))).value_or(fallback);
 }
 
 const gguf::Tensor& Loader::open(std::string_view name, const std::vector<int64_t>& shape) {
   const gguf::Tensor* tensor = file_.find(name);
+  if (tensor == nullptr && blueprint_.second_file) tensor = blueprint_.second_file->find(name);
   if (tensor == nullptr) fail("tensor {} is missing", name);
   if (!fits(tensor->shape, shape)) {
     fail("tensor {} has the shape {}, not {}", name, shape_text(tensor->shape), shape_text(shape));
@@ -119,9 +133,23 @@ StoredMatrix Loader::matrix(std::string_view name, int64_t columns, int64_t rows
 StoredMatrix Loader::scaled_matrix(const std::string& name, int64_t columns, int64_t rows,
                                    int64_t count) {
   StoredMatrix stored = matrix(name + ".weight", columns, rows, count);
-  if (has(name + ".scale")) stored.matrix.scales = values(name + ".scale", {count});
-  pass_over(name + ".input_scale");  // For activations of four bits.
+  if (const gguf::Tensor* scale = file_.find(name + ".scale")) {
+    std::vector<float>& scales = stored.matrix.scales;
+    scales = values(scale->name, {scale->element_count() == 1 ? 1 : count});
+    scales.resize(count, scales[0]);
+  }
   return stored;
+}
+
+StoredMatrix Loader::layer_embedding(int64_t columns, int64_t rows) {
+  constexpr std::string_view name = "per_layer_token_embd.weight";
+  std::filesystem::path path = file_.name();
+  if (const std::string own = path.filename(); !has(name) && own.starts_with("no-ple-")) {
+    path.replace_filename(own.substr(3));
+    if (!exists(path)) fail("tensor {} is in {}, which is missing", name, path.string());
+    blueprint_.second_file = std::make_unique<gguf::File>(path);
+  }
+  return matrix(name, columns, rows);
 }
 
 void Loader::pass_over(std::string_view tensor) {
@@ -160,10 +188,13 @@ Vector Loader::add(std::span<const float> values) {
   return {blueprint_.vectors.emplace_back(std::make_unique<Blueprint::Values>(values)).get()};
 }
 
-// Vision, audio and the drafting of tokens.
+// Vision, audio, the drafting of tokens, and the scaling of activations and caches in 4 or 8 bits.
 bool Loader::is_for_another_task(std::string_view tensor) const {
   for (const std::string_view prefix : {"v.", "a.", "mm.", "mtp."}) {
     if (tensor.starts_with(prefix)) return true;
+  }
+  for (const std::string_view suffix : {".input_scale", ".k_scale", ".v_scale"}) {
+    if (tensor.ends_with(suffix)) return true;
   }
   int layer = -1;
   if (tensor.starts_with("blk."))
@@ -172,6 +203,7 @@ bool Loader::is_for_another_task(std::string_view tensor) const {
 }
 
 Blueprint Loader::finish(Graph graph) {
+  refuse_unread_keys(metadata(), info_.architecture, read_keys_);
   for (const gguf::Tensor& tensor : file_.tensors()) {
     if (!opened_.contains(&tensor) && !is_for_another_task(tensor.name)) {
       fail("tensor {} is no part of a {} model that gannet knows", tensor.name, info_.architecture);
@@ -179,6 +211,9 @@ Blueprint Loader::finish(Graph graph) {
     tensor.mapping->release(tensor.data);  // Reading one tensor maps its neighbours' pages too.
   }
   info_.parts = file_.parts();
+  if (blueprint_.second_file) {
+    std::ranges::copy(blueprint_.second_file->parts(), std::back_inserter(info_.parts));
+  }
   info_.vocabulary_size = graph.logits().width;
   info_.recurrent =
       !graph.states().empty() ||

@@ -27,12 +27,21 @@ class Loader {
                      int least = 1);
   float real(std::string_view key, std::optional<float> fallback = {});  // Never negative.
   std::string_view text(std::string_view key, std::string_view fallback);
+  void pass_over_key(std::string_view key) { obey(full_key(key)); }  // It is of no use here.
+  // For keys of other prefixes: marks one as read, and gives back its whole name for metadata().
+  const std::string& obey(std::string whole_key) {
+    return *read_keys_.insert(std::move(whole_key)).first;
+  }
+  const gguf::Metadata& metadata() const { return file_.metadata(); }
 
   bool has(std::string_view tensor) const { return file_.find(tensor) != nullptr; }
   StoredMatrix matrix(std::string_view name, int64_t columns, int64_t rows, int64_t count = 1);
   // NAME.weight, with the factors of NAME.scale if the file has that.
   StoredMatrix scaled_matrix(const std::string& name, int64_t columns, int64_t rows,
                              int64_t count = 1);
+  // Gemma 4's `per_layer_token_embd`. A file named no-ple-NAME has that beside it, in ple-NAME.
+  StoredMatrix layer_embedding(int64_t columns, int64_t rows);
+  bool is_for_another_task(std::string_view tensor) const;
   void pass_over(std::string_view tensor);  // If it is there, it is known and of no use.
   std::vector<float> values(std::string_view name, const std::vector<int64_t>& shape);
 
@@ -43,7 +52,7 @@ class Loader {
     return add(values(tensor, shape));
   }
 
-  // Refuses a file with a tensor that was not asked for: ignoring one gives plausible, wrong text.
+  // Refuses a file with a key or tensor that was not asked for, and may change the arithmetic.
   Blueprint finish(Graph graph);
 
  private:
@@ -51,7 +60,7 @@ class Loader {
   int checked_count(std::string_view key, std::optional<int64_t> value, int least);
   const gguf::Tensor& open(std::string_view name, const std::vector<int64_t>& shape);
   const Weight& add(const StoredMatrix& stored, Device::Use use, int used);
-  bool is_for_another_task(std::string_view tensor) const;
+  bool is_draft_layer(int block) const;
 
   const gguf::File& file_;
   Blueprint blueprint_;
@@ -59,6 +68,7 @@ class Loader {
   int experts_ = 0;
   int draft_layers_ = 0;
   std::set<const gguf::Tensor*> opened_;
+  std::set<std::string, std::less<>> read_keys_;
 };
 
 }  // namespace gannet

@@ -5,6 +5,16 @@
 namespace gannet {
 namespace {
 
+// The value heads come in rounds, each of which has one for every key head.
+Value group_by_key_head(Graph& graph, Value heads, int key_heads, int head_size) {
+  const int round = key_heads * head_size;
+  Value grouped = Graph::slice(heads, 0, round);
+  for (int first = round; first < heads.width; first += round) {
+    grouped = graph.concat(grouped, Graph::slice(heads, first, round), key_heads);
+  }
+  return grouped;
+}
+
 Value delta_net(Decoder& model, Value x, Layer layer) {
   Loader& file = model.file;
   // The keys have Mamba's names, and other meanings.
@@ -12,10 +22,19 @@ Value delta_net(Decoder& model, Value x, Layer layer) {
   const int key_heads = file.count("ssm.group_count");
   const int64_t value_heads = file.count("ssm.time_step_rank");
 
-  Value qkv = model.linear(x, layer / "attn_qkv", (2L * key_heads + value_heads) * head_size);
-  const Value gate = model.linear(x, layer / "attn_gate", value_heads * head_size);
-  const Value alpha = model.linear(x, layer / "ssm_alpha", value_heads);
-  const Value beta = model.linear(x, layer / "ssm_beta", value_heads);
+  const int64_t inner = value_heads * head_size;
+  const JoinedProjections wide{
+      layer / "attn_qkv_gate",
+      model.width,
+      {{layer / "attn_qkv", 2L * key_heads * head_size + inner}, {layer / "attn_gate", inner}}};
+  const JoinedProjections rates{
+      layer / "ssm_beta_alpha",
+      model.width,
+      {{layer / "ssm_beta", value_heads}, {layer / "ssm_alpha", value_heads}}};
+  Value qkv = model.linear(x, wide.load(file, 0));
+  const Value gate = model.linear(x, wide.load(file, 1));
+  const Value alpha = model.linear(x, rates.load(file, 1));
+  const Value beta = model.linear(x, rates.load(file, 0));
 
   const Vector taps =
       file.vector(layer / "ssm_conv1d.weight", {file.count("ssm.conv_kernel"), qkv.width});
@@ -29,6 +48,9 @@ Value delta_net(Decoder& model, Value x, Layer layer) {
                                          .epsilon = model.epsilon});
   mixed =
       model.graph.gate(gate, Activation::Silu, model.norm(mixed, layer / "ssm_norm", head_size));
+  if (model.folding.groups_value_heads(layer / "ssm_out.weight")) {
+    mixed = group_by_key_head(model.graph, mixed, key_heads, head_size);
+  }
   return model.linear(mixed, layer / "ssm_out", model.width);
 }
 

@@ -35,6 +35,10 @@ void refuse_by_kind(std::string_view type, std::string_view architecture) {
 const Architecture& architecture_of(const gguf::File& file) {
   const std::optional<std::string_view> name = file.metadata().string("general.architecture");
   refuse_by_kind(file.metadata().string("general.type").value_or(""), name.value_or(""));
+  if (file.find("per_layer_token_embd.weight") != nullptr &&
+      file.find("token_embd.weight") == nullptr) {
+    fail("this holds only a model's per-layer embeddings: give the no-ple- file beside it");
+  }
   if (!name) fail("key general.architecture is missing");
   std::string known;
   for (const Architecture& architecture : architectures) {
@@ -52,6 +56,7 @@ Blueprint read_blueprint(const gguf::File& file) {
     Loader loader(file, architecture.name);
     Decoder decoder(loader);
     architecture.build(decoder);
+    decoder.folding.refuse_unused_names();
     return loader.finish(std::move(decoder.graph));
   });
 }

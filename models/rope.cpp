@@ -17,13 +17,33 @@ std::vector<double> yarn_ramp(Loader& file, int turned, double base) {
   };
   const double fast = pair_that_turns(file.real("rope.scaling.yarn_beta_fast", 32));
   const double slow = pair_that_turns(file.real("rope.scaling.yarn_beta_slow", 1));
-  const double first = std::max(0.0, std::floor(fast));
-  const double last = std::min(turned - 1.0, std::ceil(slow));
+  const bool truncates = file.count("rope.scaling.yarn_truncate", 1, 0) != 0;
+  const double first = std::max(0.0, truncates ? std::floor(fast) : fast);
+  const double last = std::min(turned - 1.0, truncates ? std::ceil(slow) : slow);
+  const double extrapolation = file.real("rope.scaling.yarn_ext_factor", 1);
   std::vector<double> shares(turned / 2);
   for (int i = 0; i < turned / 2; ++i) {
-    shares[i] = std::clamp((i - first) / std::max(0.001, last - first), 0.0, 1.0);
+    const double ramp = std::clamp((i - first) / std::max(0.001, last - first), 0.0, 1.0);
+    shares[i] = std::lerp(1.0, ramp, extrapolation);
   }
   return shares;
+}
+
+// YaRN's factor on the cosine and the sine.
+double yarn_magnitude(Loader& file, double factor, bool magnified) {
+  const double growth = 0.1 * std::log(factor);
+  const double usual =
+      magnified ? (1 + growth) / (1 + growth * file.real("rope.scaling.yarn_log_multiplier", 0))
+                : 1;
+  // Converters write two things under this key: a factor on the usual magnitude, which checkpoints
+  // use to lessen it, and a magnitude in its place.
+  const double given = file.real("rope.scaling.yarn_attn_factor", 1);
+  if (given == 0 || std::abs(given - usual) < 1e-3) return usual;
+  if (given > 1) {
+    fail("rope.scaling.yarn_attn_factor is {:g}, which may replace YaRN's {:.4f} or multiply it",
+         given, usual);
+  }
+  return usual * given;
 }
 
 }  // namespace
@@ -47,7 +67,7 @@ Rotation load_rotation(Loader& file, const RopeStyle& style, int head_size) {
   std::vector<double> slowed(turned / 2, 1);
   if (scaling == "yarn") {
     slowed = yarn_ramp(file, turned, base);
-    if (style.magnified) magnitude *= 1 + 0.1 * std::log(factor);
+    magnitude *= yarn_magnitude(file, factor, style.magnified);
   }
   std::vector<float> divisors(turned / 2, 1);
   if (!style.sliding && file.has("rope_freqs.weight")) {

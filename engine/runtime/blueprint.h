@@ -67,6 +67,7 @@ struct Blueprint {
   Graph graph;
   std::vector<std::unique_ptr<Matrix>> matrices;  // By HostMatrix::number.
   std::vector<std::unique_ptr<Values>> vectors;
+  std::unique_ptr<gguf::File> second_file;  // If one of the tensors is kept apart.
 };
 
 // Runs `work`, and makes its errors start with the name of the model's file.

@@ -1,20 +1,33 @@
 // Whole tiny models on every device.
 #include <gtest/gtest.h>
 
+#include "kernels/operands.h"
 #include "kernels/reference/checked_device.h"
 #include "kernels/reference/reference_device.h"
 #include "tests/support/conversation.h"
 #include "tests/support/devices.h"
+#include "tests/support/file_forms.h"
 
 namespace gannet::test {
 namespace {
 
 constexpr double float_logit_limit = 1e-2;
 
+using Change = std::function<void(TinyModel&)>;
+
+ModelFile changed(const TinyOptions& options, const Change& change) {
+  TinyModel model(options);
+  if (change) change(model);
+  return ModelFile(model);
+}
+
 DeviceTest passes_check(const std::string& name, const TinyOptions& model,
-                        const CheckOptions& options = {}) {
+                        CheckOptions options = {}, const Change& change = {}) {
+  // Random weights meet the fixed limits, but for a delta net's gates: each is four sums, which are
+  // now and then all near zero.
+  options.allow_rounding = model.architecture == "qwen35" && info(model.format).quantized();
   return {"check_" + name, [=](Device& device) {
-            for (const CheckPass& pass : ModelFile(model).check(device, options)) {
+            for (const CheckPass& pass : changed(model, change).check(device, options)) {
               const CommandError first = pass.first_failure.value_or(CommandError{});
               EXPECT_GT(pass.compared, 10);
               EXPECT_TRUE(pass.passed()) << pass.name << ": " << first.command << " " << first.error
@@ -30,8 +43,40 @@ void holds_a_conversation(Device& device, const std::string& architecture) {
   EXPECT_LE(relative_error(converse(*file.load(device)), expected), float_logit_limit);
 }
 
+// The logits are the plain file's bit for bit, and come from the same kernels.
+DeviceTest runs_as_plain(const std::string& name, const TinyOptions& model, const Change& change) {
+  return {"form_" + name, [=](Device& device) {
+            const auto run = [&](const ModelFile& file) {
+              const auto loaded = file.load(device);
+              std::vector<std::string> commands;
+              for (const Command& c : loaded->graph().commands()) commands.push_back(describe(c));
+              Session session(*loaded, {});
+              const std::vector<float> batch = finish(session, some_tokens(40), 12);
+              return std::tuple(batch, finish(session, some_tokens(41)), commands);
+            };
+            EXPECT_EQ(run(changed(model, change)), run(ModelFile(model)));
+          }};
+}
+
+void as_todays_qwen35(TinyModel& model) {
+  add_draft_layer(model);
+  fuse_delta_nets(model);
+  fuse_qkv(model);
+}
+
+void add_temperature(TinyModel& model) {
+  model.keys.set("deepseek2.attention.temperature_scale", 0.3f);
+  model.keys.set("deepseek2.attention.temperature_length", 7u);
+}
+
 std::vector<DeviceTest> suite() {
-  std::vector<DeviceTest> tests;
+  std::vector<DeviceTest> tests{
+      runs_as_plain("qwen35_q4_0", {"qwen35", Format::Q4_0}, as_todays_qwen35),
+      runs_as_plain("qwen2_f16", {"qwen2", Format::F16}, fuse_qkv),
+      passes_check("qwen3_f8", {"qwen3", Format::F8_E4M3}),
+      passes_check("temperature", {"deepseek2", Format::F16}, {}, add_temperature),
+      passes_check("folded", {"qwen35"}, {}, [](TinyModel& m) { fold(m, {.value_heads = 4}); }),
+  };
   for (const std::string& name : plain_architectures) {
     tests.push_back(passes_check(name + "_f16", {name, Format::F16}));
     tests.push_back(passes_check(name + "_q4_0", {name, Format::Q4_0}));

@@ -3,48 +3,15 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
+#include <regex>
 
-#include "kernels/reference/reference_device.h"
-#include "tests/support/loaded_model.h"
+#include "kernels/reference/blocks.h"
+#include "kernels/reference/checked_device.h"
+#include "tests/models/variant.h"
+#include "tests/support/file_forms.h"
 
 namespace gannet::test {
 namespace {
-
-struct Variant {
-  std::string name;
-  std::string architecture;
-  std::function<void(TinyModel&)> change = [](TinyModel&) {};
-  std::string error;
-
-  TinyModel make() const {
-    TinyModel model({.architecture = architecture});
-    change(model);
-    return model;
-  }
-};
-
-template <typename T>
-auto set_key(const char* key, T value) {
-  return [=](TinyModel& model) { model.keys.set(key, value); };
-}
-
-auto set_tensor(const char* name, const std::vector<int64_t>& shape, float low = 1,
-                float high = 1) {
-  return [=](TinyModel& model) {
-    model.set_values(name, shape, Random().values(shape[0] * shape[1], low, high));
-  };
-}
-
-void rename(TinyModel& model, const std::string& from, const std::string& to) {
-  model.tensors[to] = model.tensors.at(from);
-  model.tensors.erase(from);
-}
-
-std::vector<float> last_logits(const TinyModel& model, std::span<const Token> tokens) {
-  const auto device = open_reference_device();
-  return logits_of(*ModelFile(model).load(*device), tokens,
-                   {.key_cache = Format::F32, .value_cache = Format::F32});
-}
 
 // A line of what scripts/pin_logits.py wrote.
 template <typename T>
@@ -95,6 +62,11 @@ void as_deepseek_v3(TinyModel& model) {
   model.keys.set("deepseek2.rope.scaling.yarn_log_multiplier", 0.1f);
 }
 
+void add_temperature(TinyModel& model) {
+  model.keys.set("deepseek2.attention.temperature_scale", 0.3f);
+  model.keys.set("deepseek2.attention.temperature_length", 15u);
+}
+
 TEST(Reference, GivesLlamaCppsLogits) {
   std::vector<Variant> variants = {
       {"llama_rope_freqs", "llama", set_tensor("rope_freqs.weight", {16, 1}, 1, 8)},
@@ -105,6 +77,7 @@ TEST(Reference, GivesLlamaCppsLogits) {
       {"qwen3moe_scales", "qwen3moe", add_scales},
       {"deepseek2_v2", "deepseek2", as_deepseek_v2},
       {"deepseek2_v3", "deepseek2", as_deepseek_v3},
+      {"deepseek2_temperature", "deepseek2", add_temperature},
   };
   for (const std::string& name : architectures) variants.push_back({name, name});
   if (const char* folder = std::getenv("GANNET_KEEP_MODELS")) {
@@ -123,20 +96,14 @@ TEST(Reference, GivesLlamaCppsLogits) {
   }
 }
 
-void join_qkv(TinyModel& model) {
-  TinyModel::Tensor joined{Format::F32, {128, 0}};
-  for (const char* part : {"q", "k", "v"}) {
-    const auto tensor = model.tensors.extract(fmt::format("blk.1.attn_{}.weight", part)).mapped();
-    joined.shape[1] += tensor.shape[1];
-    joined.data.insert(joined.data.end(), tensor.data.begin(), tensor.data.end());
-  }
-  model.tensors["blk.1.attn_qkv.weight"] = joined;
+void add_cache_scales(TinyModel& model) {
+  set_tensor("blk.0.attn_k.k_scale", {1, 1}, 2, 3)(model);
+  set_tensor("blk.0.attn_v.v_scale", {1, 1}, 2, 3)(model);
 }
 
-void add_draft_layer(TinyModel& model) {
-  model.keys.set("qwen35.block_count", 4u);
-  model.keys.set("qwen35.nextn_predict_layers", 1u);
-  set_tensor("blk.3.nextn.enorm.weight", {128, 1})(model);
+void lose_draft_layer(TinyModel& model) {
+  add_draft_layer(model);
+  std::erase_if(model.tensors, [](const auto& each) { return each.first.starts_with("blk.3."); });
 }
 
 void as_ollamas_qwen35(TinyModel& model) {
@@ -153,9 +120,14 @@ void as_ollamas_lfm2(TinyModel& model) {
 
 TEST(Loader, ReadsEachSpellingOfAModelAlike) {
   const Variant variants[] = {
-      {"joined qkv", "qwen3", join_qkv},
-      {"joined qkv with gates", "qwen35", join_qkv},
+      {"joined qkv, with biases apart", "qwen2", [](TinyModel& m) { join_qkv(m, "weight"); }},
+      {"joined biases alone", "qwen2", [](TinyModel& m) { join_qkv(m, "bias"); }},
+      {"fused delta nets", "qwen35", fuse_delta_nets},
       {"draft layer", "qwen35", add_draft_layer},
+      {"a draft layer that is counted and absent", "qwen35", lose_draft_layer},
+      {"a draft layer's key alone", "qwen35", set_key("qwen35.nextn_predict_layers", 1u)},
+      {"scales for an FP8 cache", "llama", add_cache_scales},
+      {"a period", "gemma4_small", set_key("gemma4.attention.sliding_window_pattern", 2u)},
       {"Ollama", "qwen35", as_ollamas_qwen35},
       {"Ollama", "lfm2", as_ollamas_lfm2},
       {"Ollama", "gemma4_moe",
@@ -172,6 +144,66 @@ TEST(Loader, ReadsEachSpellingOfAModelAlike) {
               last_logits(TinyModel({.architecture = variant.architecture}), tokens))
         << variant.name;
   }
+}
+
+TEST(Loader, ReadsJoinedQkvInEveryFamily) {
+  Random random;
+  const std::vector<Token> tokens = some_tokens(9);
+  for (const std::string& name : architectures) {
+    if (name.starts_with("deepseek2")) continue;  // It has no K and V matrices.
+    TinyModel model({.architecture = name});
+    const std::vector<float> unbiased = last_logits(model, tokens);
+    for (const auto& [tensor, matrix] : std::map(model.tensors)) {
+      // Its last two layers share caches, and so have no use for K and V.
+      if (name == "gemma4_small" && tensor >= "blk.2") continue;
+      if (!std::regex_match(tensor, std::regex(R"(.*attn_[qkv]\.weight)"))) continue;
+      model.set_values(tensor.substr(0, tensor.rfind('.')) + ".bias", {matrix.shape[1]},
+                       random.values(matrix.shape[1], -1, 1));
+    }
+    const std::vector<float> expected = last_logits(model, tokens);
+    const size_t tensors = model.tensors.size();
+    fuse_qkv(model);
+    EXPECT_LT(model.tensors.size(), tensors) << name;
+    EXPECT_NE(expected, unbiased) << name;
+    EXPECT_EQ(last_logits(model, tokens), expected) << name;
+  }
+}
+
+TEST(Loader, ScalesEachF8Matrix) {
+  for (const char* name : {"qwen3", "mixtral"}) {
+    TinyModel model({.architecture = name, .format = Format::F8_E4M3});
+    const std::vector<float> actual = last_logits(model, some_tokens(9));
+    for (const auto& [tensor, stored] : std::map(model.tensors)) {
+      if (stored.format != Format::F8_E4M3) continue;
+      std::vector<float> values(stored.data.size()), scale(1);
+      dequantize(stored.format, stored.data, values);
+      const auto factor = model.tensors.extract(tensor.substr(0, tensor.rfind('.')) + ".scale");
+      dequantize(Format::F32, factor.mapped().data, scale);
+      for (float& value : values) value *= scale[0];
+      model.set_values(tensor, stored.shape, values);
+    }
+    EXPECT_LE(relative_error(actual, last_logits(model, some_tokens(9))), 1e-5) << name;
+  }
+}
+
+TEST(Loader, FindsGemmasLayerEmbeddingsInTheirOwnFile) {
+  TinyModel model({.architecture = "gemma4_small"}), table = model;
+  const std::vector<float> expected = last_logits(model, some_tokens(9));
+  table.tensors.clear();
+  table.tensors.insert(model.tensors.extract("per_layer_token_embd.weight"));
+  const TempFolder folder;
+  const gguf::File file(model.write(folder / "no-ple-g.gguf"));
+  EXPECT_EQ(error_of([&] { read_blueprint(file); }),
+            fmt::format("{}: tensor per_layer_token_embd.weight is in {}, which is missing",
+                        file.name(), (folder / "ple-g.gguf").string()));
+  table.write(folder / "ple-g.gguf");
+  EXPECT_EQ(read_blueprint(file).info.parts.size(), 2);  // Saved state depends on both.
+  const auto device = open_reference_device();
+  EXPECT_EQ(logits_of(*load_model(file, *device), some_tokens(9),
+                      {.key_cache = Format::F32, .value_cache = Format::F32}),
+            expected);
+  EXPECT_EQ(refusal(table),
+            "this holds only a model's per-layer embeddings: give the no-ple- file beside it");
 }
 
 void add_unknown_format(TinyModel& model) {

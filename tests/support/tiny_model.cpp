@@ -1,5 +1,7 @@
 #include "tests/support/tiny_model.h"
 
+#include <cmath>
+
 #include "tests/support/model_layout.h"
 #include "tests/support/random.h"
 
@@ -22,9 +24,7 @@ ModelShape tiny_shape(const TinyOptions& options) {
                    .vocabulary = TinyModel::vocabulary_size,
                    .context = options.context,
                    .tied = name != "llama" && !name.starts_with("qwen35")};
-  // As many as a real one, if inputs are rounded to 8 bits. A gate has one value a head, and four
-  // values are now and then all so near zero that their relative error says nothing.
-  shape.delta_heads = info(options.format).quantized() ? 16 : 4;
+  shape.delta_heads = name == "qwen35_uneven" ? 6 : 4;
   if (name == "mixtral" || name.ends_with("moe") || name.starts_with("deepseek2")) {
     shape.experts = 8;
     shape.experts_used = 3;
@@ -65,6 +65,10 @@ TinyModel::TinyModel(const TinyOptions& options) {
     const HostMatrix made =
         random.matrix(format, int(shape[1]), int(shape[0]), shape.size() > 2 ? int(shape[2]) : 1);
     tensors[name] = {format, shape, {made.data.begin(), made.data.end()}};
+    if (format != Format::F8_E4M3) return;
+    // Its random values are about 100.
+    const float scale = random.between(0.8f, 1.2f) / 100 / std::sqrt(float(shape[0]));
+    set_values(name.substr(0, name.rfind('.')) + ".scale", {1}, {scale});
   };
   const auto add_floats = [&](const std::string& name, const TensorSink::Shape& shape, float low,
                               float high) {
