@@ -102,6 +102,10 @@ void write_model(const std::vector<std::string>& words) {
                     [&random, format, columns = int(shape[0])](std::span<std::byte> to) {
                       fill_matrix(random, format, columns, to);
                     });
+    if (format != Format::F8_E4M3) return;
+    const float scale = test::f8_scale(int(shape[0]));
+    file.add_tensor(name.substr(0, name.rfind('.')) + ".scale", Format::F32, {1},
+                    std::as_bytes(std::span(&scale, 1)));
   };
   const auto add_floats = [&](const std::string& name, const Shape& shape, float low, float high) {
     const std::vector<float> values =

@@ -119,6 +119,7 @@ Value Decoder::attention(Value input, Layer layer, const AttentionStyle& style) 
     query = norm(query, layer / "attn_q_norm", head_size);
     key = norm(key, layer / "attn_k_norm", head_size);
   }
+  if (style.window == 0) file.pass_over_key("rope.freq_base_swa");
   if (!rotation_) rotation_ = load_rotation(file, {style.pairs}, head_size);
   query = graph.rope(query, head_size, *rotation_);
   key = graph.rope(key, head_size, *rotation_);

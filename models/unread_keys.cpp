@@ -20,8 +20,10 @@ constexpr const char* harmless[] = {
     "attention.q_lora_rank", "ssm.inner_size",
     // These are read wherever there is a layer with experts, or that kind of scaling.
     "expert_used_count", "expert_gating_func", "expert_group_count", "expert_group_used_count",
-    "expert_weights_norm", "expert_weights_scale", "norm_top_k_prob", "rope.scaling.yarn_*",
-    "rope.scaling.original_context_length", "attention.temperature_length",
+    "expert_weights_norm", "expert_weights_scale", "norm_top_k_prob", "rope.scaling.yarn_beta_*",
+    "rope.scaling.yarn_ext_factor", "rope.scaling.yarn_attn_factor", "rope.scaling.yarn_truncate",
+    "rope.scaling.yarn_log_multiplier", "rope.scaling.original_context_length",
+    "attention.temperature_length",
     // Text has one position on all the axes of a rotation that is meant for images too.
     "rope.dimension_sections", "rope.section_order", "rope.mrope_*", "mrope_sections",
     // For other tasks.

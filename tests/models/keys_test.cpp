@@ -37,8 +37,9 @@ TEST(Keys, OneThatIsNotObeyedIsRefusedByName) {
         "qwen35.final_logit_softcapping", "qwen35.attn_logit_softcapping",
         "qwen35.swiglu_clamp_exp", "qwen35.attention.clamp_kqv", "qwen35.attention.max_alibi_bias",
         "qwen35.attention.temperature_scale", "qwen35.attention.sliding_window",
-        "qwen35.attention.indexer.top_k", "qwen35.rope.scaling.alpha", "qwen35.of_next_year",
-        "prism.hadamard.block_size", "prism.other", "someone.hadamard.size"}) {
+        "qwen35.attention.indexer.top_k", "qwen35.rope.scaling.alpha",
+        "qwen35.rope.scaling.yarn_other", "qwen35.of_next_year", "prism.hadamard.block_size",
+        "prism.other", "someone.hadamard.size"}) {
     EXPECT_EQ(refusal(with_key(plain, key, 2.0f)),
               "key " + key + " may change the model's arithmetic, and gannet cannot obey it");
   }

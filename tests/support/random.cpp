@@ -59,6 +59,8 @@ void set_scales(Format format, float scale, float offset, std::byte* block) {
   }
 }
 
+float f8_scale(int columns) { return 1 / (100 * std::sqrt(float(columns))); }
+
 float Random::between(float low, float high) {
   return float(low + (double(high) - low) * double(bits_() >> 8) * 0x1p-24);
 }

@@ -28,4 +28,8 @@ class Random {
 // offsets the block, if there is one.
 void set_scales(Format format, float scale, float offset, std::byte* block);
 
+// A random F8_E4M3 matrix has every code, and so values of about 100. With this as its scale, its
+// products keep the size of their input too.
+float f8_scale(int columns);
+
 }  // namespace gannet::test

@@ -1,7 +1,5 @@
 #include "tests/support/tiny_model.h"
 
-#include <cmath>
-
 #include "tests/support/model_layout.h"
 #include "tests/support/random.h"
 
@@ -66,8 +64,7 @@ TinyModel::TinyModel(const TinyOptions& options) {
         random.matrix(format, int(shape[1]), int(shape[0]), shape.size() > 2 ? int(shape[2]) : 1);
     tensors[name] = {format, shape, {made.data.begin(), made.data.end()}};
     if (format != Format::F8_E4M3) return;
-    // Its random values are about 100.
-    const float scale = random.between(0.8f, 1.2f) / 100 / std::sqrt(float(shape[0]));
+    const float scale = random.between(0.8f, 1.2f) * f8_scale(int(shape[0]));
     set_values(name.substr(0, name.rfind('.')) + ".scale", {1}, {scale});
   };
   const auto add_floats = [&](const std::string& name, const TensorSink::Shape& shape, float low,
