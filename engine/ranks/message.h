@@ -36,7 +36,7 @@ enum class Request {
 };
 
 // Raise the first number when a message changes.
-constexpr uint64_t protocol = 2 << 16 | sizeof(Command);
+constexpr uint64_t protocol = 3 << 16 | sizeof(Command);
 
 class Message {
  public:
