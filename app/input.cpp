@@ -10,7 +10,7 @@
 #include <memory>
 
 #include "engine/text/utf8.h"
-#include "kernels/error.h"
+#include "kernels/base/error.h"
 
 namespace gannet::app {
 namespace {

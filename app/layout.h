@@ -1,8 +1,8 @@
 #pragma once
 
-#include "app/options/compute_options.h"
-#include "app/options/model_source.h"
-#include "engine/runtime/model.h"
+#include "app/cli/options/compute_options.h"
+#include "app/cli/options/model_source.h"
+#include "engine/execution/model.h"
 
 namespace gannet::app {
 

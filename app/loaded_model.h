@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "app/layout.h"
-#include "engine/chat/generation.h"
+#include "engine/generation/generation.h"
 
 namespace gannet::app {
 

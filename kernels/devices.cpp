@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/base/error.h"
 #include "kernels/cpu/cpu_device.h"
-#include "kernels/error.h"
 #include "kernels/opencl/opencl_device.h"
 #include "kernels/reference/reference_device.h"
 #include "kernels/sycl/sycl_device.h"

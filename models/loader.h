@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/runtime/blueprint.h"
+#include "engine/graph/blueprint.h"
 
 namespace gannet {
 

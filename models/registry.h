@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "engine/gguf/file.h"
-#include "engine/runtime/model.h"
+#include "engine/execution/model.h"
+#include "engine/files/gguf/file.h"
 
 namespace gannet {
 

@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "engine/gguf/metadata.h"
+#include "engine/files/gguf/metadata.h"
 
 namespace gannet {
 

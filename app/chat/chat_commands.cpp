@@ -5,9 +5,9 @@
 #include "app/chat/paths.h"
 #include "app/cli/values.h"
 #include "app/input.h"
-#include "app/memory_use.h"
 #include "app/terminal/output.h"
 #include "app/terminal/table.h"
+#include "kernels/platform/memory_use.h"
 
 namespace gannet::app {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "app/chat/state_folder.h"
+#include "app/cli/options/sampling_options.h"
 #include "app/input.h"
-#include "app/options/sampling_options.h"
 #include "app/terminal/output.h"
-#include "engine/gguf/atomic_file.h"
+#include "engine/files/atomic_file.h"
 
 namespace gannet::app {
 namespace {

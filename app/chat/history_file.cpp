@@ -8,7 +8,7 @@
 
 #include "app/chat/state_folder.h"
 #include "app/terminal/line_editor.h"
-#include "engine/gguf/atomic_file.h"
+#include "engine/files/atomic_file.h"
 
 namespace gannet::app {
 namespace {

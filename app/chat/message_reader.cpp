@@ -10,8 +10,8 @@
 #include "app/input.h"
 #include "app/terminal/output.h"
 #include "app/terminal/terminal_mode.h"
-#include "engine/gguf/atomic_file.h"
-#include "kernels/error.h"
+#include "engine/files/atomic_file.h"
+#include "kernels/base/error.h"
 
 namespace gannet::app {
 namespace {

@@ -24,8 +24,7 @@ std::string typed_path(std::string text) {
   if (text.size() >= 2 && (text[0] == '"' || text[0] == '\'') && text.back() == text[0]) {
     text = text.substr(1, text.size() - 2);
   }
-  if (text.starts_with("~/") && !home_folder().empty()) text.replace(0, 1, home_folder());
-  return text == "-" ? "./-" : text;
+  return text == "-" ? "./-" : expand_home(text).string();
 }
 
 std::vector<std::string> complete_path(const std::string& start) {

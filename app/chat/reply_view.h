@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "app/options/reply_options.h"
+#include "app/cli/options/reply_options.h"
 #include "app/terminal/markdown.h"
 #include "app/terminal/progress_bar.h"
 

@@ -3,7 +3,7 @@
 #include "app/chat/reply_view.h"
 #include "app/terminal/signals.h"
 #include "engine/chat/prompt_cache.h"
-#include "engine/grammar/json_schema.h"
+#include "engine/text/grammar/json_schema.h"
 
 namespace gannet::app {
 namespace {

@@ -3,8 +3,8 @@
 #include <functional>
 #include <memory>
 
+#include "app/cli/options/reply_options.h"
 #include "app/loaded_model.h"
-#include "app/options/reply_options.h"
 
 namespace gannet::app {
 

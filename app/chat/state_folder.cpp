@@ -7,9 +7,9 @@
 #include "app/input.h"
 #include "app/terminal/output.h"
 #include "engine/chat/saved_chat.h"
-#include "engine/gguf/atomic_file.h"
+#include "engine/files/atomic_file.h"
+#include "kernels/base/error.h"
 #include "kernels/base/hash.h"
-#include "kernels/error.h"
 #include "kernels/platform/folders.h"
 
 namespace gannet::app {

@@ -1,8 +1,8 @@
 #include "app/chat/chat_loop.h"
 #include "app/chat/state_folder.h"
+#include "app/cli/options/llama_flags.h"
 #include "app/cli/values.h"
 #include "app/commands/commands.h"
-#include "app/options/llama_flags.h"
 #include "app/terminal/output.h"
 
 namespace gannet::app {

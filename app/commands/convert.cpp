@@ -1,9 +1,9 @@
-#include "engine/convert/convert.h"
+#include "engine/files/convert/convert.h"
 
+#include "app/cli/options/llama_flags.h"
+#include "app/cli/options/model_source.h"
 #include "app/cli/values.h"
 #include "app/commands/commands.h"
-#include "app/options/llama_flags.h"
-#include "app/options/model_source.h"
 #include "app/terminal/output.h"
 #include "app/terminal/signals.h"
 

@@ -9,7 +9,7 @@
 #include "app/layout.h"
 #include "app/terminal/output.h"
 #include "app/terminal/table.h"
-#include "engine/gguf/file.h"
+#include "engine/files/gguf/file.h"
 #include "kernels/reference/blocks.h"
 
 namespace gannet::app {

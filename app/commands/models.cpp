@@ -1,7 +1,7 @@
 #include "app/commands/commands.h"
 #include "app/terminal/output.h"
 #include "app/terminal/table.h"
-#include "engine/hub/hub.h"
+#include "engine/files/hub/hub.h"
 
 namespace gannet::app {
 namespace {

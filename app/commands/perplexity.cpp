@@ -1,11 +1,11 @@
-#include "engine/sampling/perplexity.h"
+#include "engine/generation/sampling/perplexity.h"
 
+#include "app/cli/options/llama_flags.h"
+#include "app/cli/options/model_source.h"
+#include "app/cli/options/prompt_source.h"
 #include "app/cli/values.h"
 #include "app/commands/commands.h"
 #include "app/loaded_model.h"
-#include "app/options/llama_flags.h"
-#include "app/options/model_source.h"
-#include "app/options/prompt_source.h"
 #include "app/terminal/output.h"
 
 namespace gannet::app {

@@ -1,6 +1,6 @@
 #include "app/chat/speaker.h"
+#include "app/cli/options/llama_flags.h"
 #include "app/commands/commands.h"
-#include "app/options/llama_flags.h"
 
 namespace gannet::app {
 

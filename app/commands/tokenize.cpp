@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
 #include "app/chat/reply_view.h"
+#include "app/cli/options/llama_flags.h"
 #include "app/cli/values.h"
 #include "app/commands/commands.h"
 #include "app/input.h"
-#include "app/options/llama_flags.h"
 
 namespace gannet::app {
 namespace {

@@ -15,7 +15,7 @@
 #include "app/terminal/output.h"
 #include "app/terminal/terminal_mode.h"
 #include "engine/text/utf8.h"
-#include "kernels/error.h"
+#include "kernels/base/error.h"
 
 namespace gannet::app {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "engine/runtime/stopwatch.h"
+#include "kernels/base/stopwatch.h"
 
 namespace gannet::app {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/chat/generation.h"
+#include "engine/generation/generation.h"
 #include "engine/text/chat_template.h"
 
 namespace gannet {

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <fstream>
 
-#include "kernels/error.h"
+#include "kernels/base/error.h"
 
 namespace gannet {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <filesystem>
 
-#include "engine/gguf/atomic_file.h"
-#include "engine/runtime/session.h"
+#include "engine/execution/session.h"
+#include "engine/files/atomic_file.h"
 
 namespace gannet {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/sampling/settings.h"
+#include "engine/generation/sampling/settings.h"
 
 namespace gannet {
 

@@ -4,8 +4,8 @@
 #include <bit>
 #include <cmath>
 
-#include "kernels/arithmetic.h"
-#include "kernels/error.h"
+#include "kernels/base/arithmetic.h"
+#include "kernels/base/error.h"
 #include "kernels/operands.h"
 
 namespace gannet {

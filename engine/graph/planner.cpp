@@ -5,8 +5,8 @@
 #include <unordered_map>
 
 #include "engine/graph/fusion.h"
-#include "kernels/arithmetic.h"
-#include "kernels/error.h"
+#include "kernels/base/arithmetic.h"
+#include "kernels/base/error.h"
 #include "kernels/operands.h"
 
 namespace gannet {

@@ -1,5 +1,5 @@
 // Rank 0's side of message.h.
-#include "engine/gguf/fingerprint.h"
+#include "engine/files/fingerprint.h"
 #include "engine/ranks/job.h"
 #include "engine/ranks/message.h"
 

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "engine/ranks/message.h"
-#include "kernels/module.h"
+#include "kernels/platform/module.h"
 
 namespace gannet::ranks {
 namespace {

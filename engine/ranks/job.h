@@ -4,8 +4,8 @@
 
 #include <memory>
 
+#include "engine/graph/blueprint.h"
 #include "engine/ranks/channel.h"
-#include "engine/runtime/blueprint.h"
 
 namespace gannet::ranks {
 

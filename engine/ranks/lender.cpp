@@ -1,7 +1,7 @@
 // The other ranks' side of message.h.
 #include <unordered_map>
 
-#include "engine/gguf/fingerprint.h"
+#include "engine/files/fingerprint.h"
 #include "engine/ranks/job.h"
 #include "engine/ranks/message.h"
 #include "kernels/operands.h"

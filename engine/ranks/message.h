@@ -10,8 +10,8 @@
 #include <type_traits>
 
 #include "engine/ranks/channel.h"
+#include "kernels/base/error.h"
 #include "kernels/command.h"
-#include "kernels/error.h"
 
 namespace gannet::ranks {
 

@@ -8,7 +8,7 @@
 
 #include "engine/text/jinja/template.h"
 #include "engine/text/template_input.h"
-#include "kernels/error.h"
+#include "kernels/base/error.h"
 
 namespace gannet {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "engine/text/marked_text.h"
 #include "engine/text/message.h"
-#include "engine/text/tokenizer.h"
+#include "engine/text/tokenizer/tokenizer.h"
 
 namespace gannet {
 

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "kernels/error.h"
+#include "kernels/base/error.h"
 
 namespace gannet::utf8 {
 namespace {

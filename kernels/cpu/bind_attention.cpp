@@ -1,7 +1,7 @@
 // Attention. How the work is cut depends only on the step, so the thread count changes no sum.
 #include <algorithm>
 
-#include "kernels/arithmetic.h"
+#include "kernels/base/arithmetic.h"
 #include "kernels/cpu/plan.h"
 
 namespace gannet::cpu {

@@ -1,7 +1,7 @@
 // CausalConv and GatedDelta. A task is some channels or one head, through every token of the step.
 #include <algorithm>
 
-#include "kernels/arithmetic.h"
+#include "kernels/base/arithmetic.h"
 #include "kernels/cpu/plan.h"
 
 namespace gannet::cpu {

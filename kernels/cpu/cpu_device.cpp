@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <cassert>
 
+#include "kernels/base/error.h"
+#include "kernels/cpu/isa.h"
 #include "kernels/cpu/plan.h"
-#include "kernels/cpu/processor.h"
 #include "kernels/cpu/weight.h"
-#include "kernels/error.h"
+#include "kernels/platform/processor.h"
 
 namespace gannet {
 namespace cpu {
@@ -99,12 +100,12 @@ std::vector<CpuIsa> cpu_isas() {
 DeviceInfo describe_cpu(const DeviceOptions& options) {
   return {.name = "CPU",
           .backend = "CPU",
-          .description = cpu::processor_name(),
+          .description = processor_name(),
           .features = std::string(cpu::choose_isa(options.cpu_isa).name) +
                       (options.repack ? "" : " no-repack"),
           .kind = DeviceInfo::Kind::Cpu,
-          .memory_bytes = cpu::physical_memory_bytes(),
-          .threads = cpu::choose_threads(options.threads)};
+          .memory_bytes = physical_memory_bytes(),
+          .threads = choose_threads(options.threads)};
 }
 
 std::unique_ptr<Device> open_cpu_device(const DeviceOptions& options) {

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <chrono>
 
+#include "kernels/cpu/isa.h"
 #include "kernels/cpu/machine.h"
-#include "kernels/cpu/processor.h"
+#include "kernels/platform/processor.h"
 
 namespace gannet {
 namespace {
@@ -27,7 +28,7 @@ double best_rate(const Work& work) {
 double measure_reads(cpu::Machine& machine) {
   constexpr size_t part = size_t{1} << 20;
   constexpr int parts = 512;  // Well past any cache.
-  const std::shared_ptr<std::byte> data = cpu::allocate_pages(parts * part);
+  const std::shared_ptr<std::byte> data = allocate_pages(parts * part);
   machine.pool.for_each(parts, nullptr, [&](int i, int /*thread*/) {
     std::fill_n(data.get() + i * part, part, std::byte{1});
   });
@@ -53,8 +54,7 @@ double measure_multiplies(cpu::Machine& machine) {
 }  // namespace
 
 CpuLimits measure_cpu_limits(const DeviceOptions& options) {
-  cpu::Machine machine(cpu::choose_isa(options.cpu_isa).kernels,
-                       cpu::choose_threads(options.threads));
+  cpu::Machine machine(cpu::choose_isa(options.cpu_isa).kernels, choose_threads(options.threads));
   return {measure_reads(machine), measure_multiplies(machine)};
 }
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "kernels/cpu/kernels.h"
-#include "kernels/cpu/pages.h"
 #include "kernels/cpu/thread_pool.h"
+#include "kernels/platform/pages.h"
 
 namespace gannet::cpu {
 

@@ -3,8 +3,8 @@
 #include <chrono>
 #include <system_error>
 
-#include "kernels/arithmetic.h"
-#include "kernels/error.h"
+#include "kernels/base/arithmetic.h"
+#include "kernels/base/error.h"
 
 namespace gannet::cpu {
 namespace {

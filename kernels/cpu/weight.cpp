@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/arithmetic.h"
+#include "kernels/base/arithmetic.h"
 
 namespace gannet::cpu {
 

@@ -7,14 +7,15 @@
 #include <fstream>
 #include <sstream>
 
+#include "kernels/base/hash.h"
+#include "kernels/platform/folders.h"
+
 namespace gannet::gpu {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::string hash_of(std::string_view text) {
-  return fmt::format("{:016x}", std::hash<std::string_view>()(text));
-}
+std::string hash_of(std::string_view text) { return fmt::format("{:016x}", hash_text(text)); }
 
 // A file is this line, its whole key, and its contents. Drivers trust what they are given: the hash
 // shows damage, and the key that no other's hash gave the same file name.
@@ -24,11 +25,8 @@ std::string header_of(std::string_view key, std::string_view contents) {
 
 // Empty if the user has no cache folder.
 fs::path path_of(std::string_view key) {
-  const fs::path file = fs::path("gannet") / "kernels" / hash_of(key);
-  const char* cache = std::getenv("XDG_CACHE_HOME");
-  if (cache != nullptr && *cache != 0) return cache / file;
-  const char* home = std::getenv("HOME");
-  return home == nullptr ? fs::path() : fs::path(home) / ".cache" / file;
+  const fs::path folder = user_cache_folder();
+  return folder.empty() ? folder : folder / "gannet/kernels" / hash_of(key);
 }
 
 }  // namespace

@@ -3,11 +3,11 @@
 #include <bit>
 #include <cassert>
 
-#include "kernels/arithmetic.h"
-#include "kernels/error.h"
+#include "kernels/base/arithmetic.h"
+#include "kernels/base/error.h"
+#include "kernels/base/parallel.h"
 #include "kernels/gpu/copy.h"
 #include "kernels/gpu/lowering.h"
-#include "kernels/parallel.h"
 
 namespace gannet::gpu {
 namespace {

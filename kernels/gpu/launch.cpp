@@ -1,6 +1,6 @@
 #include "kernels/gpu/launch.h"
 
-#include "kernels/arithmetic.h"
+#include "kernels/base/arithmetic.h"
 #include "kernels/gpu/hardware.h"
 
 namespace gannet::gpu {

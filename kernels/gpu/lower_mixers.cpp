@@ -1,7 +1,7 @@
 // The commands that look back in time.
 #include <numbers>
 
-#include "kernels/arithmetic.h"
+#include "kernels/base/arithmetic.h"
 #include "kernels/gpu/lowering.h"
 
 namespace gannet::gpu {

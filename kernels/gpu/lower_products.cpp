@@ -1,7 +1,7 @@
 // Products in one format share a launch. Those in different formats run side by side.
 #include <algorithm>
 
-#include "kernels/arithmetic.h"
+#include "kernels/base/arithmetic.h"
 #include "kernels/gpu/lowering.h"
 
 namespace gannet::gpu {

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "kernels/arithmetic.h"
-#include "kernels/error.h"
+#include "kernels/base/arithmetic.h"
+#include "kernels/base/error.h"
 #include "kernels/gpu/copy.h"
 #include "kernels/operands.h"
 

@@ -3,8 +3,8 @@
 #include <bit>
 #include <limits>
 
-#include "kernels/arithmetic.h"
-#include "kernels/error.h"
+#include "kernels/base/arithmetic.h"
+#include "kernels/base/error.h"
 #include "kernels/gpu/geometry.h"
 #include "kernels/gpu/weight_layout.h"
 

@@ -6,8 +6,8 @@
 #include <thread>
 #include <vector>
 
+#include "kernels/base/parallel.h"
 #include "kernels/gpu/launch.h"
-#include "kernels/parallel.h"
 
 namespace gannet::gpu {
 

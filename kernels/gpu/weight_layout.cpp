@@ -5,8 +5,8 @@
 #include <bit>
 #include <cstring>
 
-#include "kernels/arithmetic.h"
-#include "kernels/error.h"
+#include "kernels/base/arithmetic.h"
+#include "kernels/base/error.h"
 #include "kernels/formats/codebooks.h"
 
 namespace gannet::gpu {

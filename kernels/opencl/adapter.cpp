@@ -4,7 +4,7 @@
 #include <iterator>
 #include <sstream>
 
-#include "kernels/error.h"
+#include "kernels/base/error.h"
 
 namespace gannet::opencl {
 namespace {

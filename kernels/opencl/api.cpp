@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "kernels/error.h"
+#include "kernels/base/error.h"
 
 namespace gannet::opencl {
 

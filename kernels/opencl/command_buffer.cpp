@@ -2,7 +2,7 @@
 // functions have kept their parameters throughout.
 #include "kernels/opencl/command_buffer.h"
 
-#include "kernels/error.h"
+#include "kernels/base/error.h"
 
 namespace gannet::opencl {
 namespace {

@@ -1,6 +1,6 @@
 #include "kernels/opencl/programs.h"
 
-#include "kernels/error.h"
+#include "kernels/base/error.h"
 #include "kernels/gpu/disk_cache.h"
 #include "kernels/gpu/program_text.h"
 

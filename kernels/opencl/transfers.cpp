@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "kernels/arithmetic.h"
+#include "kernels/base/arithmetic.h"
 
 namespace gannet::opencl {
 

@@ -7,20 +7,23 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path named_by(const char* variable) {
+std::string value_of(const char* variable) {
   const char* value = std::getenv(variable);
   return value == nullptr ? "" : value;
 }
 
-// As the XDG Base Directory Specification says, a relative path in the variable counts as none.
 fs::path base_folder(const char* variable, const char* within_home) {
-  if (fs::path chosen = named_by(variable); chosen.is_absolute()) return chosen;
-  return home_folder().empty() ? fs::path() : home_folder() / within_home;
+  if (!value_of(variable).empty()) return expand_home(value_of(variable));
+  return value_of("HOME").empty() ? fs::path() : fs::path(value_of("HOME")) / within_home;
 }
 
 }  // namespace
 
-fs::path home_folder() { return named_by("HOME"); }
+fs::path expand_home(const std::string& path) {
+  const std::string home = value_of("HOME");
+  return path.starts_with("~/") && !home.empty() ? home + path.substr(1) : path;
+}
+
 fs::path user_cache_folder() { return base_folder("XDG_CACHE_HOME", ".cache"); }
 fs::path user_state_folder() { return base_folder("XDG_STATE_HOME", ".local/state"); }
 

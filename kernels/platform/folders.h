@@ -3,11 +3,14 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 
 namespace gannet {
 
-std::filesystem::path home_folder();
 std::filesystem::path user_cache_folder();  // For what can be made again.
 std::filesystem::path user_state_folder();  // For what cannot.
+
+// Expands a leading ~/, which reaches a program when no shell has seen it.
+std::filesystem::path expand_home(const std::string& path);
 
 }  // namespace gannet

@@ -9,7 +9,7 @@
 #include <numeric>
 #include <random>
 
-#include "kernels/parallel.h"
+#include "kernels/base/parallel.h"
 #include "kernels/reference/blocks.h"
 
 namespace gannet::reference {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "kernels/arithmetic.h"
+#include "kernels/base/arithmetic.h"
 #include "kernels/device.h"
 
 namespace gannet::reference {

@@ -1,8 +1,8 @@
 // The devices that SYCL offers, and how the kernels will use them.
 #pragma once
 
+#include "kernels/base/error.h"
 #include "kernels/devices.h"
-#include "kernels/error.h"
 #include "kernels/gpu/hardware.h"
 #include "kernels/sycl/runtime.h"
 

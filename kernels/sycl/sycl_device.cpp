@@ -4,10 +4,10 @@
 #include <bit>
 #include <utility>
 
-#include "kernels/arithmetic.h"
+#include "kernels/base/arithmetic.h"
 #include "kernels/gpu/gpu_device.h"
 #include "kernels/gpu/program_text.h"
-#include "kernels/module.h"
+#include "kernels/platform/module.h"
 #include "kernels/sycl/adapter.h"
 
 namespace gannet {

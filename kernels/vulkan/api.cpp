@@ -1,7 +1,7 @@
 #define VOLK_IMPLEMENTATION
 #include "kernels/vulkan/api.h"
 
-#include "kernels/error.h"
+#include "kernels/base/error.h"
 
 namespace gannet::vulkan {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "kernels/error.h"
+#include "kernels/base/error.h"
 
 namespace gannet::vulkan {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "kernels/arithmetic.h"
-#include "kernels/error.h"
+#include "kernels/base/arithmetic.h"
+#include "kernels/base/error.h"
 
 namespace gannet::vulkan {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "kernels/base/parallel.h"
 #include "kernels/gpu/disk_cache.h"
-#include "kernels/parallel.h"
 #include "kernels/vulkan/shaders.h"
 
 namespace gannet::vulkan {

@@ -60,7 +60,7 @@ class Files(Capped):
             self.assert_named(self.write("m.gguf", content), f"m.gguf: .*{message}")
         self.assert_named(".", "folder|directory")
         first = "split-00001-of-00003.gguf"
-        shard = (Path(__file__).parents[1] / "engine/gguf/data" / first).read_bytes()
+        shard = (Path(__file__).parents[1] / "engine/files/gguf/data" / first).read_bytes()
         self.assert_named(self.write(first, shard), "00002-of-00003.gguf: .*missing")
 
     def test_a_header_past_a_limit_is_refused_at_once(self) -> None:

@@ -2,10 +2,11 @@
 
 #include <map>
 
+#include "kernels/cpu/isa.h"
 #include "kernels/cpu/limits.h"
-#include "kernels/cpu/pages.h"
-#include "kernels/cpu/processor.h"
 #include "kernels/cpu/thread_pool.h"
+#include "kernels/platform/pages.h"
+#include "kernels/platform/processor.h"
 #include "tests/support/files.h"
 
 namespace gannet::cpu {

@@ -4,7 +4,7 @@
 
 #include "engine/chat/prompt_cache.h"
 #include "engine/chat/saved_chat.h"
-#include "engine/convert/convert.h"
+#include "engine/files/convert/convert.h"
 #include "kernels/devices.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/loaded_model.h"
@@ -61,7 +61,7 @@ constexpr std::array checkpoint_files = {"model.safetensors", "config.json", "to
                                          "tokenizer_config.json"};
 
 fs::path checkpoint_file(size_t choice) {
-  return fs::path("tests/engine/convert/data") / checkpoints[choice % checkpoints.size()] /
+  return fs::path("tests/engine/files/convert/data") / checkpoints[choice % checkpoints.size()] /
          checkpoint_files[choice / checkpoints.size() % checkpoint_files.size()];
 }
 

@@ -1,9 +1,9 @@
 #include <cmath>
 #include <random>
 
-#include "engine/grammar/constraint.h"
-#include "engine/grammar/json_schema.h"
-#include "engine/grammar/schema_check.h"
+#include "engine/text/grammar/constraint.h"
+#include "engine/text/grammar/json_schema.h"
+#include "engine/text/grammar/schema_check.h"
 #include "engine/text/jinja/template.h"
 #include "tests/engine/text/pinned.h"
 #include "tests/fuzz/targets.h"
@@ -86,7 +86,7 @@ void run_grammar(std::string_view input) {
 
 Seeds schema_seeds() {
   Seeds seeds;
-  for (const Json& entry : Json::parse(read_file("tests/engine/grammar/schemas.json"))) {
+  for (const Json& entry : Json::parse(read_file("tests/engine/text/grammar/schemas.json"))) {
     seeds.push_back(entry["schema"].dump());
   }
   return seeds;

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/arithmetic.h"
+#include "kernels/base/arithmetic.h"
 #include "kernels/gpu/gpu_device.h"
 #include "tests/kernels/copy_test.h"
 #include "tests/kernels/expert_test.h"

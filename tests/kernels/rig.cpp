@@ -7,7 +7,7 @@
 #include <cmath>
 #include <map>
 
-#include "kernels/arithmetic.h"
+#include "kernels/base/arithmetic.h"
 #include "kernels/operands.h"
 
 namespace gannet::test {

@@ -1,7 +1,7 @@
 // What is OpenCL's own. The kernels are tested in tests/kernels.
 #include <gmock/gmock.h>
 
-#include "kernels/error.h"
+#include "kernels/base/error.h"
 #include "kernels/gpu/gpu_device.h"
 #include "kernels/gpu/program_text.h"
 #include "kernels/opencl/adapter.h"

@@ -1,4 +1,4 @@
-#include "engine/runtime/fit.h"
+#include "engine/placement/fit.h"
 
 #include <gmock/gmock.h>
 

@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "engine/graph/planner.h"
-#include "engine/runtime/fit.h"
+#include "engine/placement/fit.h"
 #include "kernels/devices.h"
 #include "kernels/reference/checked_device.h"
 #include "tests/support/conversation.h"

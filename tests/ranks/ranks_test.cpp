@@ -1,6 +1,6 @@
 // Every rank runs each test, on a file of its own.
+#include "engine/placement/fit.h"
 #include "engine/ranks/job.h"
-#include "engine/runtime/fit.h"
 #include "kernels/devices.h"
 #include "tests/support/conversation.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "kernels/base/error.h"
 #include "kernels/cpu/cpu_device.h"
-#include "kernels/error.h"
 #include "kernels/gpu/gpu_device.h"
 
 namespace gannet::test {

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "engine/runtime/check.h"
-#include "engine/runtime/session.h"
+#include "engine/execution/check.h"
+#include "engine/execution/session.h"
 #include "models/registry.h"
 #include "tests/support/files.h"
 #include "tests/support/random.h"

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/gguf/writer.h"
+#include "engine/files/gguf/writer.h"
 
 namespace gannet::test {
 

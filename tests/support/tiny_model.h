@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/gguf/writer.h"
+#include "engine/files/gguf/writer.h"
 #include "kernels/memory.h"
 
 namespace gannet::test {

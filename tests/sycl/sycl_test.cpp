@@ -3,7 +3,7 @@
 
 #include "kernels/gpu/gpu_device.h"
 #include "kernels/gpu/program_text.h"
-#include "kernels/module.h"
+#include "kernels/platform/module.h"
 #include "kernels/sycl/adapter.h"
 #include "tests/support/devices.h"
 

@@ -2,8 +2,8 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "kernels/base/error.h"
 #include "kernels/devices.h"
-#include "kernels/error.h"
 #include "kernels/vulkan/adapter.h"
 #include "kernels/vulkan/shaders.h"
 #include "tests/support/devices.h"

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "kernels/error.h"
+#include "kernels/base/error.h"
 
 namespace gannet::jinja {
 namespace {

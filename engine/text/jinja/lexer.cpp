@@ -5,7 +5,7 @@
 
 #include "engine/text/jinja/strings.h"
 #include "engine/text/utf8.h"
-#include "kernels/error.h"
+#include "kernels/base/error.h"
 
 namespace gannet::jinja {
 namespace {

@@ -7,7 +7,7 @@
 #include "engine/text/jinja/builtins.h"
 #include "engine/text/jinja/printing.h"
 #include "engine/text/jinja/strings.h"
-#include "kernels/error.h"
+#include "kernels/base/error.h"
 
 namespace gannet::jinja {
 namespace {

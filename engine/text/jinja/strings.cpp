@@ -9,7 +9,7 @@
 #include "engine/text/jinja/operators.h"
 #include "engine/text/jinja/printing.h"
 #include "engine/text/utf8.h"
-#include "kernels/error.h"
+#include "kernels/base/error.h"
 
 namespace gannet::jinja {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "engine/text/jinja/budget.h"
 #include "engine/text/jinja/strings.h"
-#include "kernels/error.h"
+#include "kernels/base/error.h"
 
 namespace gannet::jinja {
 namespace {

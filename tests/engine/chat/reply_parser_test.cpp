@@ -1,4 +1,4 @@
-#include "engine/chat/reply_parser.h"
+#include "engine/generation/reply_parser.h"
 
 #include <gtest/gtest.h>
 

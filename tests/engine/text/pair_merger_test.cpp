@@ -1,4 +1,4 @@
-#include "engine/text/pair_merger.h"
+#include "engine/text/tokenizer/pair_merger.h"
 
 #include <gtest/gtest.h>
 

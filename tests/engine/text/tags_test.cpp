@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "engine/text/tokenizer.h"
-#include "kernels/error.h"
+#include "engine/text/tokenizer/tokenizer.h"
+#include "kernels/base/error.h"
 #include "tests/engine/text/tokenizer_keys.h"
 
 namespace gannet::test {

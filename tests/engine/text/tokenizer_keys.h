@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/gguf/metadata.h"
+#include "engine/files/gguf/metadata.h"
 
 namespace gannet::test {
 

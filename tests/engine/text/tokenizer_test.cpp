@@ -1,4 +1,4 @@
-#include "engine/text/tokenizer.h"
+#include "engine/text/tokenizer/tokenizer.h"
 
 #include <gmock/gmock.h>
 
@@ -6,7 +6,7 @@
 #include <iterator>
 #include <random>
 
-#include "engine/gguf/file.h"
+#include "engine/files/gguf/file.h"
 #include "tests/engine/text/pinned.h"
 
 namespace gannet::test {

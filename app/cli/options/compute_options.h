@@ -1,0 +1,35 @@
+// Where a model runs, and with what kernels and caches.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "app/cli/flags.h"
+#include "engine/placement/fit.h"
+#include "kernels/devices.h"
+
+namespace gannet::app {
+
+struct ComputeOptions {
+  std::vector<std::string> device_names{""};  // An empty one is the best one.
+  FitOptions fit;
+  int logical_batch = 2048;
+  DeviceOptions device;
+  SessionOptions session;
+
+  SessionOptions session_options() const;  // With a batch no larger than the logical one.
+};
+
+// The flags whose values `bench` takes in lists.
+void declare_compute_flags(Flags& flags, ComputeOptions& options);
+// The flags that choose among a device's kernels, and the rest of those that place a model.
+void declare_kernel_flags(Flags& flags, ComputeOptions& options);
+void declare_context_flag(Flags& flags, ComputeOptions& options, std::string help);
+
+std::vector<std::unique_ptr<Device>> open_devices(const ComputeOptions& options);
+// For work that takes only one, which `user` names.
+std::unique_ptr<Device> open_device(const ComputeOptions& options, std::string_view user);
+
+std::string describe(const DeviceInfo& device);  // "CPU (AMD EPYC, avx2, 8 threads)".
+
+}  // namespace gannet::app

@@ -1,0 +1,74 @@
+#include "app/cli/options/prompt_source.h"
+
+#include "app/cli/values.h"
+#include "app/input.h"
+#include "app/terminal/output.h"
+#include "engine/ranks/job.h"
+
+namespace gannet::app {
+namespace {
+
+// A caller that leaves its pipe open would otherwise see a hang with no cause.
+void explain_a_long_wait() {
+  if (!stdin_is_ready(3000)) note("Waiting for standard input. To go without it, add </dev/null.");
+}
+
+bool takes_stdin(const PromptSource& source, PromptSource::Input input) {
+  using enum PromptSource::Input;
+  if (input == Never || source.file == "-" || stdin_is_terminal()) return false;
+  if (!source.given()) return true;
+  if (input == IfNothingElse || (input == IfNoFile && source.file)) return false;
+  if (stdin_is_partly_read()) return false;
+  if (stdin_is_redirected()) return true;
+  note("Standard input is silent, and is not read. To wait for it, add -f -.");
+  return false;
+}
+
+}  // namespace
+
+bool stdin_is_redirected() {
+  return !stdin_is_terminal() && (!ranks::has_other_ranks() || stdin_is_ready(1000));
+}
+
+std::string PromptSource::flag_text(const std::string& value, std::string_view flag,
+                                    bool by_default) const {
+  const std::string clean = clean_text(value, flag);
+  return escapes.value_or(by_default) ? expand_escapes(clean) : clean;
+}
+
+std::string PromptSource::read(Input input) const {
+  std::string prompt = text ? flag_text(*text, "--prompt") : "";
+  const auto append = [&](const std::string& path) {
+    std::string part = binary ? read_bytes(path) : read_text(path);
+    const size_t size = part.size();
+    if (size > 0) prompt = std::move(part.insert(0, prompt.empty() ? "" : prompt + "\n\n"));
+    return size;
+  };
+  if (file) append(*file);
+  if (!takes_stdin(*this, input)) return prompt;
+  explain_a_long_wait();
+  if (const size_t added = append("-"); added > 0 && given()) {
+    note(fmt::format("Added {} bytes of standard input to the prompt.", added));
+  }
+  return prompt;
+}
+
+void declare_prompt_flags(Flags& flags, PromptSource& source) {
+  const auto store_file = [&source](bool binary) {
+    return [&source, binary](const std::string& path) {
+      if (source.file) fail("one file is read: join several with cat");
+      source.file = path;
+      source.binary = binary;
+    };
+  };
+  flags.group("Prompt");
+  flags.add("-p --prompt TEXT", "The text", [&](const std::string& text) { source.text = text; });
+  flags.add("-f --file FILE", "A UTF-8 file, after any -p; - for stdin", store_file(source.binary));
+  flags.add("-bf --binary-file FILE", "A file, byte for byte", store_file(true));
+  flags.add("-e --escape", R"(Expand \n, \t and the like in -p and -sys, as in -r)",
+            [&](const std::string&) { source.escapes = true; });
+  flags.add("--no-escape", "Expand them in no flag",
+            [&](const std::string&) { source.escapes = false; });
+}
+
+}  // namespace gannet::app

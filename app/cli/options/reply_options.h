@@ -1,0 +1,50 @@
+// The flags that `run` and `chat` share.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "app/cli/options/compute_options.h"
+#include "app/cli/options/model_source.h"
+#include "app/cli/options/prompt_source.h"
+#include "app/cli/options/sampling_options.h"
+#include "engine/chat/conversation.h"
+
+namespace gannet::app {
+
+// Text that a flag gives directly, or by naming a file.
+struct TextOrFile {
+  std::string value;
+  bool is_file = false;
+
+  SourceText read(std::string_view flag) const;
+};
+
+struct ReplyOptions {
+  ModelSource model;
+  HubOptions hub;
+  ComputeOptions compute;
+  SamplingOptions sampling;
+  PromptSource prompt;
+  std::optional<TextOrFile> system, chat_template, grammar, schema;
+  std::optional<bool> templated;  // None: if the model has a template.
+  TemplateVariables variables;
+  ReplyRules rules;  // Those that flags give outright. See read_rules().
+
+  std::string prompt_cache;
+  bool cache_read_only = false;
+  bool warm_up = true;
+  bool json = false;
+  bool show_special = false;
+  bool show_timings = true;
+  bool display_prompt = false;
+  bool list_prompt = false;
+
+  // With the template, grammar and schema. Call it once, since a file may be a pipe.
+  ReplyRules read_rules() const;
+  std::optional<std::string> system_prompt() const;
+};
+
+void declare_reply_flags(Flags& flags, ReplyOptions& options);
+
+}  // namespace gannet::app

@@ -1,0 +1,300 @@
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <thread>
+
+#include "app/cli/options/llama_flags.h"
+#include "app/cli/options/model_source.h"
+#include "app/cli/values.h"
+#include "app/commands/bench/plot.h"
+#include "app/commands/bench/report.h"
+#include "app/commands/commands.h"
+#include "app/layout.h"
+#include "kernels/platform/memory_use.h"
+
+namespace gannet::app {
+namespace {
+
+// The values to try for one of the compute flags.
+struct Axis {
+  Setter set;  // It writes to `Options::compute`.
+  std::vector<std::string> values;
+};
+
+struct Options {
+  std::vector<ModelSource> models;
+  HubOptions hub;
+  ComputeOptions compute;
+  std::vector<Axis> axes;
+  std::set<std::string> given;  // Long names of flags.
+  std::vector<int> prompts, generations, depths;
+  std::vector<BenchTest> combined;
+  BenchMethod method;
+  int delay = 0;
+  bool limits = false;
+  bool progress_lines = false;
+  std::string format = "md", error_format, plot;
+};
+
+std::vector<std::string> list_items(const std::string& list) {
+  std::vector<std::string> items = split(list, ',');
+  if (items.empty()) fail("the list is empty");
+  return items;
+}
+
+Setter append_counts(std::vector<int>& target) {
+  return [&target](const std::string& list) {
+    for (const std::string& range : list_items(list)) {
+      for (const int count : parse_range(range, 0)) target.push_back(count);
+    }
+  };
+}
+
+// Declares a flag that takes a list of what `single` takes.
+void declare_axis(Flags& flags, const Flag& single, Options& options) {
+  const size_t index = options.axes.size();
+  options.axes.push_back({single.set});
+  const auto append = [&options, index, single](const std::string& list) {
+    Axis& axis = options.axes[index];
+    for (const std::string& item : list_items(list)) {
+      if (single.value != "N" || item.find('-', 1) == std::string::npos) {
+        axis.values.push_back(item);
+        continue;
+      }
+      for (const int value : parse_range(item, 0)) axis.values.push_back(std::to_string(value));
+    }
+    for (const std::string& value : axis.values) axis.set(value);  // To refuse a bad one now.
+    options.given.insert(single.names.back());
+  };
+  flags.add(single.value + ",...", single.help, append).names = single.names;
+}
+
+// The first axis varies the slowest, so that a model is loaded as seldom as may be.
+void combine(Options& options, size_t axis, std::vector<ComputeOptions>& combinations) {
+  if (axis == options.axes.size()) return combinations.push_back(options.compute);
+  if (options.axes[axis].values.empty()) return combine(options, axis + 1, combinations);
+  for (const std::string& value : options.axes[axis].values) {
+    options.axes[axis].set(value);
+    combine(options, axis + 1, combinations);
+  }
+}
+
+std::vector<BenchTest> list_tests(const Options& options) {
+  const auto or_default = [](const std::vector<int>& given, int fallback) {
+    return given.empty() ? std::vector{fallback} : given;
+  };
+  std::vector<BenchTest> tests;
+  for (const int depth : or_default(options.depths, 0)) {
+    const auto add = [&](int prompt, int generated) {
+      if (int64_t(prompt) + generated + depth > INT_MAX) throw UsageError("a test is too long");
+      if (prompt + generated > 0) tests.push_back({prompt, generated, depth});
+    };
+    for (const int prompt : or_default(options.prompts, 512)) add(prompt, 0);
+    for (const int generated : or_default(options.generations, 128)) add(0, generated);
+    for (const BenchTest& test : options.combined) add(test.prompt, test.generated);
+  }
+  if (tests.empty()) throw UsageError("there is nothing to time: -p and -n are both 0");
+  return tests;
+}
+
+std::string model_type(const gguf::File& file, const ModelInfo& model) {
+  const double count = double(model.parameters);
+  const std::string size = count < 1e9 ? fmt::format("{:.0f}M", count / 1e6)
+                                       : fmt::format("{}B", std::round(count / 1e8) / 10);
+  return fmt::format("{} {} {}", model.architecture, size, file_type_label(file.metadata()));
+}
+
+bool loads_alike(const ComputeOptions& a, const ComputeOptions& b) {
+  return a.device_names == b.device_names && a.fit == b.fit &&
+         a.device.threads == b.device.threads && a.device.cpu_isa == b.device.cpu_isa;
+}
+
+BenchSplit split_of(const Layout& layout) {
+  const DeviceChoice& choice = layout.choice();
+  const Placement& placement = layout.fit().placement;
+  const auto is_gpu = [&](int device) {
+    return choice.devices[device]->info().kind != DeviceInfo::Kind::Cpu;
+  };
+  BenchSplit split{.gpu_layers = int(std::ranges::count_if(placement.layers, is_gpu)) +
+                                 int(is_gpu(placement.output)),
+                   .expert_layers = placement.expert_layers};
+  for (int i = 0; i < choice.chosen; ++i) {
+    split.devices.push_back(choice.devices[i]->info().name);
+    split.layers.push_back(double(std::ranges::count(placement.layers, i)));
+  }
+  if (layout.fit().bytes[choice.cpu] > 0)
+    split.threads = choice.devices[choice.cpu]->info().threads;
+  return split;
+}
+
+class Benchmark {
+ public:
+  explicit Benchmark(Options& options) : options_(options), tests_(list_tests(options)) {
+    if (options.models.empty()) options.models.emplace_back();
+    if (!options.compute.device.gpu_features_off.empty()) options.given.insert("--gpu-off");
+    combine(options, 0, combinations_);
+    reports_.emplace_back(options.format, Stream::Out, options.given, options.method.profile);
+    if (!options.error_format.empty()) {
+      reports_.emplace_back(options.error_format, Stream::Err, options.given,
+                            options.method.profile);
+    }
+    options.method.profile |= options.limits;  // It counts the multiplications.
+  }
+
+  ExitCode run() {
+    if (is_lender()) return lend();
+    if (!options_.plot.empty()) check_writable(options_.plot, plot_file);  // Fails before the work.
+    std::deque<gguf::File> files;                                          // Likewise.
+    for (const ModelSource& source : options_.models) {
+      files.emplace_back(model_file(source, options_.hub, Needs::Weights));
+    }
+    for (; !files.empty(); files.pop_front()) run_model(files.front());
+    for (BenchReport& report : reports_) report.finish();
+    if (!options_.plot.empty()) write_atomically(options_.plot, plot_file, plot_svg(results_));
+    return ExitCode::Success;
+  }
+
+ private:
+  using Combination = std::vector<ComputeOptions>::const_iterator;
+
+  // The first after `compute` for which the model must be loaded again.
+  Combination next_load(Combination compute) const {
+    return std::find_if(compute, combinations_.end(),
+                        [&](const ComputeOptions& other) { return !loads_alike(*compute, other); });
+  }
+
+  ExitCode lend() const {
+    for (const ModelSource& source : options_.models) {
+      const gguf::File file(model_file(source, options_.hub, Needs::Weights));
+      for (auto at = combinations_.begin(); at != combinations_.end(); at = next_load(at))
+        lend_device(file, *at);
+    }
+    return ExitCode::Success;
+  }
+
+  void run_model(const gguf::File& file) {
+    for (auto compute = combinations_.cbegin(); compute != combinations_.end();) {
+      ComputeOptions longest = *compute;
+      for (const BenchTest& test : tests_) {
+        longest.session.context =
+            std::max(longest.session.context, test.depth + test.prompt + test.generated);
+      }
+      Layout layout(file, longest);
+      BenchResult result{.device = layout.first_device(), .split = split_of(layout)};
+      if (options_.limits) {
+        if (result.device.kind != DeviceInfo::Kind::Cpu) fail("--limits measures only the CPU");
+        result.limits = measure_cpu_limits(compute->device);
+      }
+      reset_peak_resident_bytes();
+      const auto model = layout.load();
+      result.model = model->info();
+      result.model_type = model_type(file, result.model);
+      for (const auto end = next_load(compute); compute != end; ++compute) {
+        result.compute = *compute;
+        for (const BenchTest& test : tests_) run_test(file, *model, test, result);
+      }
+    }
+  }
+
+  void run_test(const gguf::File& file, const Model& model, const BenchTest& test,
+                BenchResult result) {
+    std::this_thread::sleep_for(std::chrono::seconds(options_.delay));
+    const size_t total = options_.models.size() * combinations_.size() * tests_.size();
+    const auto show_stage = [&](std::string_view stage) {
+      (options_.progress_lines ? note : show_status)(
+          fmt::format("Test {}/{}, {}: {}", results_.size() + 1, total, test.name(), stage));
+    };
+    result.test = test;
+    result.started = std::time(nullptr);
+    result.measurement = measure(file, model, result.compute, test, options_.method, show_stage);
+    for (BenchReport& report : reports_) report.add(result);
+    results_.push_back(std::move(result));
+  }
+
+  Options& options_;
+  std::vector<BenchTest> tests_;
+  std::vector<ComputeOptions> combinations_;
+  std::vector<BenchReport> reports_;
+  std::vector<BenchResult> results_;
+};
+
+void declare_test_flags(Flags& flags, Options& options) {
+  flags.group("Tests (a list may hold ranges: 1-4, 0-1024+256, 128-1024*2)");
+  flags.add("-p --n-prompt N,...", "Prompt sizes (default: 512)", append_counts(options.prompts));
+  flags.add("-n --n-gen N,...", "Tokens to generate (default: 128)",
+            append_counts(options.generations));
+  flags.add("-pg --prompt-gen P,G", "A prompt and then generation, as one test",
+            [&](const std::string& pair) {
+              const auto counts = split(pair, ',');
+              if (counts.size() != 2) fail("expected two counts, as in 512,128, not '{}'", pair);
+              options.combined.push_back(
+                  {int(parse_integer(counts[0], 0)), int(parse_integer(counts[1], 0))});
+            });
+  flags.add("-d --n-depth N,...", "Tokens already in the context (default: 0)",
+            append_counts(options.depths));
+  flags.add("-r --repetitions N", "Timed runs of each test (default: 5)",
+            store(options.method.repetitions, 1));
+  flags.add("--no-warmup", "Skip the untimed first run", assign(options.method.warm_up, false));
+  flags.add("--delay SECONDS", "Rest before each test", store(options.delay, 0));
+  flags.add("--profile", "Also time each kernel", assign(options.method.profile, true));
+  flags.add("--limits", "Show rates as shares of the CPU's measured limits",
+            assign(options.limits, true));
+}
+
+void declare_report_flags(Flags& flags, Options& options) {
+  const auto store_format = [](std::string& target) {
+    return
+        [&target](const std::string& name) { target = parse_choice(name, BenchReport::formats); };
+  };
+  declare_output_flags(flags);
+  flags.add(fmt::format("-o --output {}", BenchReport::formats), "The format of stdout",
+            store_format(options.format));
+  flags.add("-oe --output-err FORMAT", "A second report, on stderr",
+            store_format(options.error_format));
+  flags.add("--progress", "Print progress as lines, also with no terminal",
+            assign(options.progress_lines, true));
+  flags.add("--plot FILE", "Draw the rate against depth or size, as SVG", store(options.plot));
+}
+
+void declare_list_flags(Flags& flags, Options& options) {
+  flags.group("Model");
+  flags.add("-m --model FILE,...", "GGUF files", [&](const std::string& list) {
+    for (const std::string& path : list_items(list)) options.models.push_back({.path = path});
+  });
+  flags.add("-hf -hfr --hf-repo OWNER/REPO[:QUANT],...", "Hugging Face models",
+            [&](const std::string& list) {
+              for (const std::string& name : list_items(list)) {
+                options.models.push_back({.repository = name});
+              }
+            });
+  declare_hub_flags(flags, options.hub);
+
+  Flags singles;
+  declare_compute_flags(singles, options.compute);
+  singles.add("-fa --flash-attn 0|1", "Accepted: attention is always fused",
+              [](const std::string& mode) { parse_choice(mode, "0|1|-1|on|off|auto"); });
+  singles.add("-mmp --mmap 0|1", "Accepted: the file is always mapped", parse_switch);
+  flags.group("Device");
+  for (const Flag& single : singles.all()) declare_axis(flags, single, options);
+}
+
+}  // namespace
+
+Subcommand bench_command() {
+  const auto options = std::make_shared<Options>();
+  Flags flags;
+  declare_test_flags(flags, *options);
+  declare_list_flags(flags, *options);
+  declare_kernel_flags(flags, options->compute);
+  declare_report_flags(flags, *options);
+  declare_llama_flags(flags);
+  return {.name = "bench",
+          .summary = "Time prompts and generation, as llama-bench does",
+          .examples = {"gannet bench -m model.gguf",
+                       "gannet bench -m model.gguf -d 0-8192+2048 --plot depth.svg",
+                       "gannet bench -m model.gguf -p 0 -t 1,2,4 -o json"},
+          .flags = std::move(flags),
+          .run = [options] { return Benchmark(*options).run(); }};
+}
+
+}  // namespace gannet::app

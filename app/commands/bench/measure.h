@@ -1,0 +1,49 @@
+// Times a model by llama-bench's method: see docs/usage.md.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "app/cli/options/compute_options.h"
+#include "engine/execution/model.h"
+
+namespace gannet::app {
+
+struct BenchTest {
+  int prompt = 0;
+  int generated = 0;
+  int depth = 0;  // Tokens already in the context.
+
+  std::string kind() const;  // "pp512", "tg128" or "pp512+tg128".
+  std::string name() const;  // With " @ d4096".
+};
+
+struct BenchMethod {
+  int repetitions = 5;
+  bool warm_up = true;
+  bool profile = false;
+};
+
+struct Measurement {
+  std::vector<double> seconds;  // One for each repetition.
+  std::vector<double> rates;    // Likewise, in tokens a second.
+  double weight_bytes = 0;      // Read in one repetition.
+  size_t peak_host_bytes = 0;
+  size_t peak_device_bytes = 0;
+  std::vector<KernelProfile> profile;  // Of one more repetition, the slowest kernel first.
+
+  double bytes_per_second() const;
+};
+
+// `stage` hears what is about to run, outside the timed parts.
+Measurement measure(const gguf::File& file, const Model& model, const ComputeOptions& compute,
+                    const BenchTest& test, const BenchMethod& method,
+                    const std::function<void(std::string_view)>& stage);
+
+double mean(std::span<const double> samples);
+double standard_deviation(std::span<const double> samples);  // Of a sample: it divides by n - 1.
+
+}  // namespace gannet::app

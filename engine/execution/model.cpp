@@ -1,0 +1,56 @@
+#include "engine/execution/model.h"
+
+#include "kernels/operands.h"
+
+namespace gannet {
+
+Model::Model(Blueprint blueprint, std::vector<Device*> devices, const Placement& placement,
+             const LoadProgress& progress)
+    : info_(std::move(blueprint.info)),
+      graph_(std::move(blueprint.graph)),
+      devices_(std::move(devices)),
+      homes_(placement.homes(graph_)),
+      stages_(naming_file(info_.file, [&] { return load(blueprint, progress); })) {}
+
+StagedGraph Model::load(const Blueprint& blueprint, const LoadProgress& progress) {
+  const auto uses = matrix_uses(graph_, homes_);
+  const auto size_of = [&](size_t number) {
+    const Weight& matrix = *blueprint.matrices[number];
+    return double(matrix.rows) * matrix.columns * matrix.count;
+  };
+  double total = 0, done = 0;
+  for (const auto& [key, use] : uses) total += size_of(key.first);
+  for (const auto& [key, use] : uses) {
+    weights_[key] = blueprint.matrices[key.first]->stored.upload(*devices_[key.second], use);
+    done += size_of(key.first);
+    if (progress) progress(done / total);
+  }
+  // Reading one tensor maps its neighbours' pages too.
+  for (const auto& matrix : blueprint.matrices) matrix->stored.release();
+
+  std::map<std::pair<const Buffer*, int>, Buffer*> sent;
+  for (size_t i = 0; i < homes_.size(); ++i) {
+    Device& device = *devices_[homes_[i]];
+    const Operands all = operands(graph_.commands()[i]);
+    for (const Weight** weight : all.weights) {
+      *weight = weights_.at({Blueprint::stored(*weight).matrix.number, homes_[i]}).get();
+    }
+    for (Vector* vector : all.vectors) {
+      Buffer*& copy = sent[{vector->buffer, homes_[i]}];
+      if (copy == nullptr) {
+        const std::span values = static_cast<const Blueprint::Values*>(vector->buffer)->values;
+        copy = vectors_.emplace_back(device.allocate(values.size_bytes(), Device::Reader::Device))
+                   .get();
+        device.write(*copy, 0, std::as_bytes(values));
+      }
+      vector->buffer = copy;
+    }
+    for (const Buffer* memory : all.memories()) {
+      if (keepers_.try_emplace(memory, &device).first->second == &device) continue;
+      fail("layer {} shares a cache with a layer on another device", graph_.layer_of(i));
+    }
+  }
+  return {graph_, homes_};
+}
+
+}  // namespace gannet

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+
+#include "engine/files/convert/architecture.h"
+
+namespace gannet::convert {
+
+// Sets the tokenizer's keys, the chat template and the suggested sampling, from the folder's
+// tokenizer.json and the settings beside it.
+void convert_vocabulary(const std::filesystem::path& folder, const Node& config,
+                        const Architecture& architecture, gguf::Writer& writer);
+
+}  // namespace gannet::convert

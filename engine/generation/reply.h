@@ -1,0 +1,64 @@
+// What a generation is asked for, what it tells as it goes, and what it gives.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/generation/reply_parser.h"
+#include "engine/generation/sampling/settings.h"
+
+namespace gannet {
+
+struct ReplySettings {
+  SamplerSettings sampling;
+  int max_tokens = -1;        // Negative for no limit.
+  int reasoning_budget = -1;  // In tokens, after which the reasoning is closed. Likewise.
+  std::vector<std::string> stops;
+  std::string grammar;  // GBNF for the answer, or empty.
+  std::string schema;   // A JSON schema that the finished answer is checked against, or empty.
+  bool ignore_end = false;
+  bool show_special = false;  // Control tokens are spelled out.
+};
+
+// Any member may be left out.
+struct ReplyEvents {
+  std::function<void(std::span<const Token> prompt)> on_prompt;
+  std::function<void(int done, int total)> on_progress;  // Through a prompt of several batches.
+  std::function<void(int turns)> on_turns_dropped;
+  ReplyParser::Sink on_text;
+  const std::atomic<bool>* cancel = nullptr;
+};
+
+enum class StopReason {
+  End,
+  StopString,
+  TokenLimit,
+  ContextFull,
+  Cancelled,
+  Invalid,  // The answer is finished, but breaks a part of the schema that no grammar can hold.
+};
+
+struct Reply {
+  std::string text;
+  std::string reasoning;
+  StopReason stop = StopReason::End;
+  std::string fault;  // Why `text` is not the whole answer that was asked for; empty if it is.
+
+  int prompt_tokens = 0;
+  int evaluated_tokens = 0;  // Those of the prompt that the session did not already hold.
+  double prompt_seconds = 0;
+  int generated_tokens = 0;  // An end token counts.
+  // The first token comes from the prompt's logits, so there is usually one step fewer.
+  int generation_steps = 0;
+  double generation_seconds = 0;  // With sampling and `on_text`.
+
+  double prompt_rate() const { return prompt_seconds > 0 ? evaluated_tokens / prompt_seconds : 0; }
+  double generation_rate() const {
+    return generation_steps > 0 ? generation_steps / generation_seconds : 0;
+  }
+};
+
+}  // namespace gannet

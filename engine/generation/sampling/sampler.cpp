@@ -1,0 +1,172 @@
+#include "engine/generation/sampling/sampler.h"
+
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+
+#include "kernels/base/error.h"
+
+namespace gannet {
+namespace {
+
+std::span<const Token> last_tokens(std::span<const Token> history, int window) {
+  return window < 0 ? history : history.last(std::min<size_t>(window, history.size()));
+}
+
+// A penalty never makes a finite logit infinite, nor lets a token back in.
+void lower(float& logit, double value) {
+  if (std::isfinite(logit)) logit = float(std::clamp<double>(value, -FLT_MAX / 4, FLT_MAX / 4));
+}
+
+}  // namespace
+
+Sampler::Sampler(SamplerSettings settings, int vocabulary_size, const PieceOf& piece_of)
+    : settings_(std::move(settings)),
+      random_(settings_.seed ? *settings_.seed : std::random_device()()),
+      candidates_(vocabulary_size) {
+  for (const LogitBias& entry : settings_.biases) {
+    if (entry.token < 0 || entry.token >= vocabulary_size) {
+      fail("a bias names token {}, and the vocabulary has {}", entry.token, vocabulary_size);
+    }
+  }
+  std::erase_if(settings_.stages, [&](SamplerStage stage) { return !is_active(stage); });
+  if (is_active(SamplerStage::Penalties) || is_active(SamplerStage::Dry)) {
+    tally_.resize(vocabulary_size);
+  }
+  if (!is_active(SamplerStage::Dry)) return;
+  is_breaker_.resize(vocabulary_size);
+  for (Token token = 0; piece_of && token < vocabulary_size; ++token) {
+    const std::string piece = piece_of(token);
+    is_breaker_[token] = std::ranges::any_of(settings_.dry_breakers, [&](const std::string& text) {
+      return piece.find(text) != std::string::npos;
+    });
+  }
+}
+
+Token Sampler::sample(std::span<float> logits, std::span<const Token> history) {
+  logits_ = logits;
+  gathered_ = false;
+  originals_.clear();
+  for (const LogitBias& entry : settings_.biases) *editable_logit(entry.token) += entry.bias;
+  for (const SamplerStage stage : settings_.stages) apply(stage, history);
+  const Token token = candidates().draw(uniform());
+  for (auto edit = originals_.rbegin(); edit != originals_.rend(); ++edit) {
+    logits[edit->first] = edit->second;
+  }
+  return token;
+}
+
+bool Sampler::is_active(SamplerStage stage) const {
+  const SamplerSettings& s = settings_;
+  switch (stage) {
+    case SamplerStage::Penalties:
+      return s.repeat_penalty != 1 || s.presence_penalty != 0 || s.frequency_penalty != 0;
+    case SamplerStage::Dry:
+      return s.dry_multiplier > 0;
+    case SamplerStage::TopNSigma:
+      return s.top_n_sigma > 0;
+    case SamplerStage::TopK:
+      return s.top_k > 0;
+    case SamplerStage::Typical:
+      return s.typical_p < 1;
+    case SamplerStage::TopP:
+      return s.top_p < 1;
+    case SamplerStage::MinP:
+      return s.min_p > 0;
+    case SamplerStage::Xtc:
+      return s.xtc_probability > 0 && s.xtc_threshold <= 0.5f;
+    case SamplerStage::Temperature:
+      return true;
+  }
+  return false;
+}
+
+void Sampler::apply(SamplerStage stage, std::span<const Token> history) {
+  const SamplerSettings& s = settings_;
+  switch (stage) {
+    case SamplerStage::Penalties:
+      return penalize_repeats(last_tokens(history, s.penalty_window));
+    case SamplerStage::Dry:
+      return penalize_sequences(last_tokens(history, s.dry_window));
+    case SamplerStage::TopNSigma:
+      return candidates().keep_within_sigmas(s.top_n_sigma);
+    case SamplerStage::TopK:
+      return candidates(s.top_k).keep_top_k(s.top_k);
+    case SamplerStage::Typical:
+      return candidates().keep_typical(s.typical_p);
+    case SamplerStage::TopP:
+      return candidates().keep_top_p(s.top_p);
+    case SamplerStage::MinP:
+      return candidates().keep_min_p(s.min_p);
+    case SamplerStage::Xtc:
+      if (uniform() < s.xtc_probability) candidates().exclude_top_choices(s.xtc_threshold);
+      return;
+    case SamplerStage::Temperature:
+      const float divisor = temperature();
+      return candidates(divisor <= 0 ? 1 : SIZE_MAX).divide_logits(divisor);
+  }
+}
+
+void Sampler::penalize_repeats(std::span<const Token> history) {
+  for (const Token token : history) ++tally_[token];
+  for (const Token token : history) {
+    const int count = std::exchange(tally_[token], 0);
+    float* logit = count > 0 ? editable_logit(token) : nullptr;
+    if (logit == nullptr) continue;
+    const double penalty = settings_.repeat_penalty;
+    lower(*logit, (*logit > 0 ? *logit / penalty : *logit * penalty) -
+                      double(count) * settings_.frequency_penalty - settings_.presence_penalty);
+  }
+}
+
+// DRY: a token that would extend a repeat of n tokens loses multiplier * base^(n - allowed length).
+void Sampler::penalize_sequences(std::span<const Token> history) {
+  const int longest = settings_.dry_allowed_length + 64;  // By then the penalty is a ban.
+  const int size = int(history.size());
+  for (int next = 1; next < size; ++next) {
+    int length = 0;  // Of the run before `next` that is also the end of the history.
+    for (; length < std::min(next, longest); ++length) {
+      const Token token = history[size - 1 - length];
+      if (is_breaker_[token] || history[next - 1 - length] != token) break;
+    }
+    tally_[history[next]] = std::max(tally_[history[next]], length);
+  }
+  for (const Token token : history) {
+    const int length = std::exchange(tally_[token], 0);
+    if (length == 0 || length < settings_.dry_allowed_length || is_breaker_[token]) continue;
+    if (float* logit = editable_logit(token)) {
+      lower(*logit,
+            *logit - settings_.dry_multiplier *
+                         std::pow(settings_.dry_base, length - settings_.dry_allowed_length));
+    }
+  }
+}
+
+float Sampler::temperature() {
+  if (settings_.dynamic_range <= 0) return settings_.temperature;
+  return std::lerp(std::max(0.0f, settings_.temperature - settings_.dynamic_range),
+                   settings_.temperature + settings_.dynamic_range,
+                   std::pow(candidates().relative_entropy(), settings_.dynamic_exponent));
+}
+
+float* Sampler::editable_logit(Token token) {
+  if (!gathered_) {
+    originals_.emplace_back(token, logits_[token]);
+    return &logits_[token];
+  }
+  const auto items = candidates_.items();
+  const auto found = std::ranges::find(items, token, &Candidate::token);
+  return found == items.end() ? nullptr : &found->logit;
+}
+
+Candidates& Sampler::candidates(size_t most_needed) {
+  if (!std::exchange(gathered_, true)) {
+    candidates_.gather(logits_, std::min(most_needed, logits_.size()));
+  }
+  return candidates_;
+}
+
+// In [0, 1), and the same with every standard library.
+double Sampler::uniform() { return double(random_() >> 11) * 0x1p-53; }
+
+}  // namespace gannet

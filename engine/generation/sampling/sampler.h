@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <random>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "engine/generation/sampling/candidates.h"
+#include "engine/generation/sampling/settings.h"
+
+namespace gannet {
+
+// Chooses each next token. Biases and penalties edit a few logits in place; the first cut-off then
+// reads them all once, and the later stages see only what it kept.
+class Sampler {
+ public:
+  using PieceOf = std::function<std::string(Token)>;  // Used only to find DRY's breakers.
+
+  Sampler(SamplerSettings settings, int vocabulary_size, const PieceOf& piece_of = {});
+
+  // `history` is every token so far. The logits are as they were when it returns.
+  Token sample(std::span<float> logits, std::span<const Token> history);
+
+ private:
+  bool is_active(SamplerStage stage) const;
+  void apply(SamplerStage stage, std::span<const Token> history);
+  void penalize_repeats(std::span<const Token> history);
+  void penalize_sequences(std::span<const Token> history);
+  float temperature();
+
+  float* editable_logit(Token token);  // Null if a cut-off has dropped the token.
+  Candidates& candidates(size_t most_needed = SIZE_MAX);
+  double uniform();
+
+  SamplerSettings settings_;
+  std::mt19937_64 random_;
+  std::vector<bool> is_breaker_;
+  std::vector<int> tally_;  // By token; all zeros between stages.
+
+  // Within one sample().
+  std::span<float> logits_;
+  std::vector<std::pair<Token, float>> originals_;
+  Candidates candidates_;
+  bool gathered_ = false;
+};
+
+}  // namespace gannet

@@ -1,0 +1,38 @@
+// Chooses a placement and a context that the devices' memory holds.
+#pragma once
+
+#include <optional>
+
+#include "engine/execution/session.h"
+#include "engine/placement/placement.h"
+
+namespace gannet {
+
+struct FitOptions {
+  std::vector<double> shares;        // Of the layers, for each chosen device; empty to choose.
+  std::optional<int> gpu_layers;     // On the chosen devices: the output, then from the last back.
+  std::optional<int> expert_layers;  // Those whose experts are on the CPU, from the first on.
+  std::optional<size_t> cap;         // The most bytes that each chosen device may hold.
+  bool heeds_memory = true;
+
+  bool operator==(const FitOptions&) const = default;
+};
+
+struct DeviceChoice {
+  std::vector<Device*> devices;  // The chosen ones, and then the CPU if it is not one of them.
+  int chosen = 0;
+  int cpu = 0;
+};
+
+struct Fit {
+  Placement placement;
+  int context = 0;            // That which was asked for, or as much as there is room for.
+  std::vector<size_t> bytes;  // On each device when that is full.
+};
+
+// Prefers, in this order: all on the chosen devices; the fewest layers' experts on the CPU; the
+// fewest layers there. Throws what is needed and what would help, if nothing fits.
+Fit fit(const Blueprint& model, const DeviceChoice& choice, const SessionOptions& session,
+        const FitOptions& options);
+
+}  // namespace gannet
