@@ -1,16 +1,15 @@
 #include "kernels/opencl/bound_plan.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace gannet::opencl {
 
-BoundPlan::BoundPlan(const Context& context, Programs& programs, gpu::Program program)
-    : context_(context), program_(std::move(program)), step_words_(1 + program_.tokens) {
-  programs.prepare(program_.launches);
-  for (const gpu::Launch& launch : program_.launches) kernels_.push_back(programs.bind(launch));
-  for (const std::span<const gpu::Launch> launches : program_.submissions()) {
-    submissions_.emplace_back(&kernels_[launches.data() - program_.launches.data()],
+BoundPlan::BoundPlan(const Context& context, Programs& programs, gpu::Program lowered)
+    : GpuPlan(std::move(lowered)), context_(context) {
+  programs.prepare(program().launches);
+  for (const gpu::Launch& launch : program().launches) kernels_.push_back(programs.bind(launch));
+  for (const std::span<const gpu::Launch> launches : program().submissions()) {
+    submissions_.emplace_back(&kernels_[launches.data() - program().launches.data()],
                               launches.size());
     if (context.adapter().has_command_buffers) {
       command_buffers_.emplace_back(context, submissions_.back());
@@ -18,19 +17,16 @@ BoundPlan::BoundPlan(const Context& context, Programs& programs, gpu::Program pr
   }
 }
 
-// After a fault the queue may still be reading step_words_.
+// After a fault the queue may still be reading the step's words.
 BoundPlan::~BoundPlan() { cl().Finish(context_.queue()); }
 
-void BoundPlan::write_step(const Step& step) {
-  step_words_[0] = step.position;
-  std::copy_n(step.tokens.begin(), program_.tokens, step_words_.begin() + 1);
-  check(cl().EnqueueWriteBuffer(context_.queue(), context_.buffer_at(program_.step->address()),
-                                CL_FALSE, 0, program_.step->bytes(), step_words_.data(), 0, nullptr,
-                                nullptr),
+void BoundPlan::write_step(std::span<const int32_t> words) {
+  check(cl().EnqueueWriteBuffer(context_.queue(), context_.buffer_at(program().step->address()),
+                                CL_FALSE, 0, words.size_bytes(), words.data(), 0, nullptr, nullptr),
         "start a step");
 }
 
-void BoundPlan::enqueue(size_t submission) const {
+void BoundPlan::submit(size_t submission) {
   if (!command_buffers_.empty()) return command_buffers_[submission].enqueue();
   // A driver may hold kernels back until it is flushed, while the GPU could be at work on them.
   constexpr size_t flush_every = 4;
@@ -41,24 +37,19 @@ void BoundPlan::enqueue(size_t submission) const {
   }
 }
 
-bool BoundPlan::run(const Step& step) {
-  write_step(step);
-  // One submission is queued behind the one that runs.
-  Owned<cl_event> running;
-  size_t next = 0;
-  for (; next < submissions_.size() && !(step.cancel != nullptr && *step.cancel); ++next) {
-    enqueue(next);
-    if (next + 1 == submissions_.size()) continue;
-    cl_event end = nullptr;
-    check(cl().EnqueueMarkerWithWaitList(context_.queue(), 0, nullptr, &end), "submit work");
-    wait_for(std::exchange(running, Owned<cl_event>(end)));
-  }
+void BoundPlan::wait_for_all_before(size_t /*submission*/) {
+  cl_event end = nullptr;
+  check(cl().EnqueueMarkerWithWaitList(context_.queue(), 0, nullptr, &end), "submit work");
+  wait_for(std::exchange(running_, Owned<cl_event>(end)));
+}
+
+void BoundPlan::wait_for_all() {
+  running_.reset();
   context_.finish();
-  return next == submissions_.size();
 }
 
 std::vector<KernelTime> BoundPlan::profile(const Step& step) {
-  write_step(step);
+  start(step);
   context_.finish();
   const Owned<cl_command_queue> queue = context_.make_queue(CL_QUEUE_PROFILING_ENABLE);
   std::vector<Owned<cl_event>> events;
@@ -77,7 +68,7 @@ std::vector<KernelTime> BoundPlan::profile(const Step& step) {
             "read its clock");
       return time;
     };
-    const gpu::Launch& launch = program_.launches[i];
+    const gpu::Launch& launch = program().launches[i];
     const cl_ulong elapsed =
         nanoseconds(CL_PROFILING_COMMAND_END) - nanoseconds(CL_PROFILING_COMMAND_START);
     times.push_back({launch.command, launch.kernel.name, 1e-9 * double(elapsed)});

@@ -6,6 +6,7 @@
 
 #include "kernels/base/arithmetic.h"
 #include "kernels/gpu/gpu_device.h"
+#include "kernels/gpu/gpu_plan.h"
 #include "kernels/gpu/program_text.h"
 #include "kernels/platform/module.h"
 #include "kernels/sycl/adapter.h"
@@ -29,53 +30,45 @@ class Region : public gpu::Region {
   Memory memory_;
 };
 
-class QueuedPlan : public Plan {
+class QueuedPlan : public gpu::GpuPlan {
  public:
-  QueuedPlan(Device& device, Queue& queue, gpu::Program program, std::vector<Dispatch> dispatches)
-      : device_(device),
+  QueuedPlan(Device& device, Queue& queue, gpu::Program lowered, std::vector<Dispatch> dispatches)
+      : GpuPlan(std::move(lowered)),
+        device_(device),
         queue_(queue),
-        program_(std::move(program)),
-        dispatches_(std::move(dispatches)),
-        step_words_(1 + program_.tokens) {}
-
-  bool run(const Step& step) override {
-    write_step(step);
-    return attempt("finish its work", [&] {
-      size_t next = 0;
-      for (; next < dispatches_.size(); ++next) {
-        if (std::ranges::binary_search(program_.submission_starts, next)) {
-          if (next != 0) queue_.pace();  // One submission is queued behind the one that runs.
-          if (step.cancel != nullptr && *step.cancel) break;
-        }
-        queue_.launch(dispatches_[next]);
-      }
-      queue_.finish();
-      return next == dispatches_.size();
-    });
-  }
+        dispatches_(std::move(dispatches)) {}
 
   std::vector<KernelTime> profile(const Step& step) override {
-    write_step(step);
+    start(step);
     const auto seconds = attempt("time its work", [&] { return queue_.time(dispatches_); });
     std::vector<KernelTime> times;
-    for (const gpu::Launch& launch : program_.launches) {
+    for (const gpu::Launch& launch : program().launches) {
       times.push_back({launch.command, launch.kernel.name, seconds[times.size()]});
     }
     return times;
   }
 
  private:
-  void write_step(const Step& step) {
-    step_words_[0] = step.position;
-    std::copy_n(step.tokens.begin(), program_.tokens, step_words_.begin() + 1);
-    device_.write(*program_.step, 0, std::as_bytes(std::span(step_words_)));
+  void write_step(std::span<const int32_t> words) override {
+    device_.write(*program().step, 0, std::as_bytes(words));
+  }
+  void submit(size_t submission) override {
+    const std::vector<size_t>& starts = program().submission_starts;
+    const size_t end = submission + 1 < starts.size() ? starts[submission + 1] : dispatches_.size();
+    attempt("submit work", [&] {
+      for (size_t i = starts[submission]; i < end; ++i) queue_.launch(dispatches_[i]);
+    });
+  }
+  void wait_for_all_before(size_t /*submission*/) override {
+    attempt("finish its work", [&] { queue_.pace(); });
+  }
+  void wait_for_all() override {
+    attempt("finish its work", [&] { queue_.finish(); });
   }
 
   Device& device_;
   Queue& queue_;
-  gpu::Program program_;
   std::vector<Dispatch> dispatches_;
-  std::vector<int32_t> step_words_;
 };
 
 class SyclDevice : public gpu::GpuDevice {

@@ -1,6 +1,6 @@
 #include "kernels/vulkan/recorded_plan.h"
 
-#include <algorithm>
+#include <cstring>
 
 #include "kernels/base/error.h"
 
@@ -9,12 +9,12 @@ namespace gannet::vulkan {
 using gpu::Launch;
 
 RecordedPlan::RecordedPlan(const Context& context, Memory& memory, Pipelines& pipelines,
-                           gpu::Program program)
-    : context_(context),
+                           gpu::Program lowered)
+    : GpuPlan(std::move(lowered)),
+      context_(context),
       pipelines_(pipelines),
-      program_(std::move(program)),
-      host_step_(memory, program_.step->bytes(), Place::Host) {
-  pipelines.prepare(program_.launches);
+      host_step_(memory, program().step->bytes(), Place::Host) {
+  pipelines.prepare(program().launches);
   vkQueueWaitIdle(context.queue());  // A transfer may be on its way to what host_step_ was.
   submissions_ = record(VK_NULL_HANDLE, nullptr);
 }
@@ -27,11 +27,12 @@ std::deque<Submission> RecordedPlan::record(VkQueryPool clock,
     ticks->push_back(next);
   };
   std::deque<Submission> submissions;
-  const Region& step = region_of(*program_.step);
-  for (const std::span<const Launch> launches : program_.submissions()) {
+  const Region& step = region_of(*program().step);
+  for (const std::span<const Launch> launches : program().submissions()) {
     submissions.emplace_back(context_).record([&](VkCommandBuffer commands) {
       if (submissions.size() == 1) {
-        if (ticks != nullptr) vkCmdResetQueryPool(commands, clock, 0, 2 * program_.launches.size());
+        if (ticks != nullptr)
+          vkCmdResetQueryPool(commands, clock, 0, 2 * program().launches.size());
         const VkBufferCopy range{host_step_.offset(), step.offset(), host_step_.bytes()};
         vkCmdCopyBuffer(commands, host_step_.buffer(), step.buffer(), 1, &range);
         barrier_between_any(commands);
@@ -47,33 +48,33 @@ std::deque<Submission> RecordedPlan::record(VkQueryPool clock,
   return submissions;
 }
 
-bool RecordedPlan::submit(std::deque<Submission>& submissions, const Step& step) {
-  auto* words = reinterpret_cast<int32_t*>(host_step_.mapped());
-  words[0] = step.position;
-  std::copy_n(step.tokens.begin(), program_.tokens, words + 1);
-
-  // One submission is queued behind the one that runs.
-  size_t next = 0;
-  for (; next < submissions.size() && !(step.cancel != nullptr && *step.cancel); ++next) {
-    submissions[next].submit();
-    if (next > 0) submissions[next - 1].wait();
-  }
-  if (next > 0) submissions[next - 1].wait();
-  return next == submissions.size();
+// The first submission copies them to the GPU.
+void RecordedPlan::write_step(std::span<const int32_t> words) {
+  std::memcpy(host_step_.mapped(), words.data(), words.size_bytes());
 }
 
-bool RecordedPlan::run(const Step& step) { return submit(submissions_, step); }
+void RecordedPlan::submit(size_t submission) { submissions_[submission].submit(); }
+
+void RecordedPlan::wait_for_all_before(size_t submission) {
+  if (submission > 0) submissions_[submission - 1].wait();
+}
+
+void RecordedPlan::wait_for_all() {
+  for (Submission& submission : submissions_) submission.wait();
+}
 
 std::vector<KernelTime> RecordedPlan::profile(const Step& step) {
   if (context_.timestamp_mask() == 0) fail("this GPU has no clock to profile with");
   const auto clock = context_.make(
       vkCreateQueryPool, vkDestroyQueryPool,
       VkQueryPoolCreateInfo{VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, nullptr, 0,
-                            VK_QUERY_TYPE_TIMESTAMP, uint32_t(2 * program_.launches.size())},
+                            VK_QUERY_TYPE_TIMESTAMP, uint32_t(2 * program().launches.size())},
       "make a clock");
   std::vector<const Launch*> ticks;
   std::deque<Submission> timed = record(clock.get(), &ticks);
-  submit(timed, {step.tokens, step.position});
+  start(step);
+  for (Submission& submission : timed) submission.submit();
+  for (Submission& submission : timed) submission.wait();
 
   std::vector<uint64_t> times(ticks.size());
   check(vkGetQueryPoolResults(context_.device(), clock.get(), 0, times.size(),
