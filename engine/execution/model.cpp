@@ -9,11 +9,11 @@ Model::Model(Blueprint blueprint, std::vector<Device*> devices, const Placement&
     : info_(std::move(blueprint.info)),
       graph_(std::move(blueprint.graph)),
       devices_(std::move(devices)),
-      homes_(placement.homes(graph_)),
+      device_of_command_(placement.device_of_commands(graph_)),
       stages_(naming_file(info_.file, [&] { return load(blueprint, progress); })) {}
 
 StagedGraph Model::load(const Blueprint& blueprint, const LoadProgress& progress) {
-  const auto uses = matrix_uses(graph_, homes_);
+  const auto uses = matrix_uses(graph_, device_of_command_);
   const auto size_of = [&](size_t number) {
     const Weight& matrix = *blueprint.matrices[number];
     return double(matrix.rows) * matrix.columns * matrix.count;
@@ -29,14 +29,15 @@ StagedGraph Model::load(const Blueprint& blueprint, const LoadProgress& progress
   for (const auto& matrix : blueprint.matrices) matrix->stored.release();
 
   std::map<std::pair<const Buffer*, int>, Buffer*> sent;
-  for (size_t i = 0; i < homes_.size(); ++i) {
-    Device& device = *devices_[homes_[i]];
+  for (size_t i = 0; i < device_of_command_.size(); ++i) {
+    Device& device = *devices_[device_of_command_[i]];
     const Operands all = operands(graph_.commands()[i]);
     for (const Weight** weight : all.weights) {
-      *weight = weights_.at({Blueprint::stored(*weight).matrix.number, homes_[i]}).get();
+      *weight =
+          weights_.at({Blueprint::stored(*weight).matrix.number, device_of_command_[i]}).get();
     }
     for (Vector* vector : all.vectors) {
-      Buffer*& copy = sent[{vector->buffer, homes_[i]}];
+      Buffer*& copy = sent[{vector->buffer, device_of_command_[i]}];
       if (copy == nullptr) {
         const std::span values = static_cast<const Blueprint::Values*>(vector->buffer)->values;
         copy = vectors_.emplace_back(device.allocate(values.size_bytes(), Device::Reader::Device))
@@ -46,11 +47,11 @@ StagedGraph Model::load(const Blueprint& blueprint, const LoadProgress& progress
       vector->buffer = copy;
     }
     for (const Buffer* memory : all.memories()) {
-      if (keepers_.try_emplace(memory, &device).first->second == &device) continue;
+      if (device_of_state_.try_emplace(memory, &device).first->second == &device) continue;
       fail("layer {} shares a cache with a layer on another device", graph_.layer_of(i));
     }
   }
-  return {graph_, homes_};
+  return {graph_, device_of_command_};
 }
 
 }  // namespace gannet

@@ -23,7 +23,7 @@ class Model {
   const StagedGraph& stages() const { return stages_; }
   std::span<Device* const> devices() const { return devices_; }
   Device& device_of(const Placeholder& cache_or_state) const {
-    return *keepers_.at(&cache_or_state);
+    return *device_of_state_.at(&cache_or_state);
   }
 
  private:
@@ -32,10 +32,10 @@ class Model {
   ModelInfo info_;
   Graph graph_;
   std::vector<Device*> devices_;
-  std::vector<int> homes_;
+  std::vector<int> device_of_command_;
   std::map<std::pair<size_t, int>, std::unique_ptr<Weight>> weights_;  // By number and device.
   std::vector<std::unique_ptr<Buffer>> vectors_;
-  std::map<const Buffer*, Device*> keepers_;
+  std::map<const Buffer*, Device*> device_of_state_;
   StagedGraph stages_;
 };
 

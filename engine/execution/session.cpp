@@ -177,20 +177,20 @@ class Session::Implementation {
       std::rotate(found, found + 1, plans_.end());
       return plans_.back();
     }
-    const Schedule schedule(sequence.commands(), model_.stages(), model_.devices(),
+    const StepLayout layout(sequence.commands(), model_.stages(), model_.devices(),
                             {tokens, outputs, options_.fuse, !options_.keep_activations});
     for (int i = 0; i < int(memories_.size()); ++i) {
-      make_room(i, memories_[i].activations, schedule.activation_bytes(i), Device::Reader::Device);
-      make_room(i, memories_[i].mailbox, schedule.mailbox_bytes(i), Device::Reader::Host);
+      make_room(i, memories_[i].activations, layout.activation_bytes(i), Device::Reader::Device);
+      make_room(i, memories_[i].mailbox, layout.mailbox_bytes(i), Device::Reader::Host);
     }
     if (plans_.size() == max_plans) plans_.erase(plans_.begin());
     CachedPlan made{tokens, outputs};
-    for (const Schedule::Stage& stage : schedule.stages()) {
+    for (const StepLayout::Stage& stage : layout.stages()) {
       if (!made.stages.empty()) mail_.resize(std::max(mail_.size(), made.stages.back().mail_bytes));
       const Memory& memory = memories_[stage.device];
       Stage& bound = made.stages.emplace_back(
           Stage{stage.device, stage.mail_bytes,
-                schedule.bind(stage, memory.activations.get(), memory.mailbox.get())});
+                layout.bind(stage, memory.activations.get(), memory.mailbox.get())});
       bound.plan = device(stage.device).compile(bound.commands);
     }
     return plans_.emplace_back(std::move(made));

@@ -50,8 +50,8 @@ class Arena {
 
 }  // namespace
 
-Schedule::Schedule(std::vector<Command> commands, const StagedGraph& graph,
-                   std::span<Device* const> devices, const PlanOptions& options)
+StepLayout::StepLayout(std::vector<Command> commands, const StagedGraph& graph,
+                       std::span<Device* const> devices, const PlanOptions& options)
     : graph_(graph), activation_bytes_(devices.size()), mailbox_bytes_(devices.size()) {
   const Supports supports = [&](const Command& command) {
     return devices[graph.device_of(command)]->supports(command);
@@ -68,7 +68,7 @@ Schedule::Schedule(std::vector<Command> commands, const StagedGraph& graph,
   cut_into_stages(std::move(commands));
 }
 
-void Schedule::lay_out(std::vector<Command>& commands, bool reuse_memory) {
+void StepLayout::lay_out(std::vector<Command>& commands, bool reuse_memory) {
   struct Life {
     size_t last_use = 0;
     size_t start = 0;
@@ -100,7 +100,7 @@ void Schedule::lay_out(std::vector<Command>& commands, bool reuse_memory) {
 }
 
 // Mail is read in the order in which it was written, so both sides find the same places.
-void Schedule::cut_into_stages(std::vector<Command> commands) {
+void StepLayout::cut_into_stages(std::vector<Command> commands) {
   size_t received_bytes = 0;
   for (Command& command : commands) {
     const int device = graph_.device_of(command);
@@ -123,8 +123,8 @@ void Schedule::cut_into_stages(std::vector<Command> commands) {
   }
 }
 
-std::vector<Command> Schedule::bind(const Stage& stage, Buffer* activations,
-                                    Buffer* mailbox) const {
+std::vector<Command> StepLayout::bind(const Stage& stage, Buffer* activations,
+                                      Buffer* mailbox) const {
   std::vector<Command> bound = stage.commands;
   for (Command& command : bound) {
     for (View* view : operands(command).views()) {

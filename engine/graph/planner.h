@@ -17,7 +17,7 @@ struct PlanOptions {
 
 // Commands whose activations have their places in two buffers on each device, which the caller
 // provides: its own memory and its mailbox.
-class Schedule {
+class StepLayout {
  public:
   struct Stage {
     int device = 0;
@@ -26,8 +26,8 @@ class Schedule {
   };
 
   // `commands` are the graph's, with real caches and states. Throws if a device cannot run one.
-  Schedule(std::vector<Command> commands, const StagedGraph& graph,
-           std::span<Device* const> devices, const PlanOptions& options);
+  StepLayout(std::vector<Command> commands, const StagedGraph& graph,
+             std::span<Device* const> devices, const PlanOptions& options);
 
   std::span<const Stage> stages() const { return stages_; }
   size_t activation_bytes(int device) const { return activation_bytes_[device]; }

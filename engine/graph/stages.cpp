@@ -16,7 +16,7 @@ struct Holding {
 
 }  // namespace
 
-StagedGraph::StagedGraph(const Graph& graph, std::span<const int> homes) {
+StagedGraph::StagedGraph(const Graph& graph, std::span<const int> device_of_command) {
   const std::span<const Command> original = graph.commands();
   std::map<size_t, Holding> activations;  // By their placeholders' indices.
   for (size_t i = 0; i < original.size(); ++i) {
@@ -28,14 +28,16 @@ StagedGraph::StagedGraph(const Graph& graph, std::span<const int> homes) {
 
   // A value moves on if a device that lacks it reads it before its holder's next turn.
   const auto cross = [&](size_t at) {
-    const int from = homes[at - 1], to = homes[at];
+    const int from = device_of_command[at - 1], to = device_of_command[at];
     const size_t next_turn =
-        std::find(homes.begin() + ptrdiff_t(at), homes.end(), from) - homes.begin();
+        std::find(device_of_command.begin() + ptrdiff_t(at), device_of_command.end(), from) -
+        device_of_command.begin();
     std::vector<Command> arrivals;
     for (auto& entry : activations) {
       Holding& value = entry.second;
       const auto is_waiting = [&](size_t reader) {
-        return reader >= at && reader < next_turn && !value.copies.contains(homes[reader]);
+        return reader >= at && reader < next_turn &&
+               !value.copies.contains(device_of_command[reader]);
       };
       if (!value.copies.contains(from) || value.copies.contains(to) ||
           std::ranges::none_of(value.readers, is_waiting)) {
@@ -52,14 +54,14 @@ StagedGraph::StagedGraph(const Graph& graph, std::span<const int> homes) {
   };
 
   for (size_t i = 0; i < original.size(); ++i) {
-    if (i > 0 && homes[i] != homes[i - 1]) cross(i);
+    if (i > 0 && device_of_command[i] != device_of_command[i - 1]) cross(i);
     const Operands all = operands(commands_.emplace_back(original[i]));
     for (View* view : all.inputs) {
-      view->buffer = activations[placeholder(view->buffer).index].copies.at(homes[i]);
+      view->buffer = activations[placeholder(view->buffer).index].copies.at(device_of_command[i]);
     }
     for (const View* view : all.outputs) {
-      activations[placeholder(view->buffer).index].copies[homes[i]] = view->buffer;
-      sites_[view->buffer] = {homes[i], i + 1 == original.size()};
+      activations[placeholder(view->buffer).index].copies[device_of_command[i]] = view->buffer;
+      sites_[view->buffer] = {device_of_command[i], i + 1 == original.size()};
     }
   }
 }

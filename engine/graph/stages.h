@@ -13,8 +13,8 @@ namespace gannet {
 // joins commands of two.
 class StagedGraph {
  public:
-  // `homes` has the device of each of the graph's commands.
-  StagedGraph(const Graph& graph, std::span<const int> homes);
+  // `device_of_command` has the device of each of the graph's commands.
+  StagedGraph(const Graph& graph, std::span<const int> device_of_command);
 
   std::span<const Command> commands() const { return commands_; }
   int device_of(const Command& command) const;  // One of those, or a fusion of them.

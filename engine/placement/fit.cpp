@@ -48,9 +48,9 @@ class Needs {
         peak_width_(peak_width(model.graph)) {}
 
   void place(const Placement& placement) {
-    const std::vector<int> homes = placement.homes(model_.graph);
+    const std::vector<int> device_of_command = placement.device_of_commands(model_.graph);
     fixed_.assign(devices_.size(), 0);
-    for (const auto& entry : matrix_uses(model_.graph, homes)) {
+    for (const auto& entry : matrix_uses(model_.graph, device_of_command)) {
       const auto [number, device] = entry.first;
       const auto [known, is_new] = upload_bytes_.try_emplace(entry);
       if (is_new) {
@@ -59,29 +59,30 @@ class Needs {
       }
       fixed_[device] += known->second;
     }
-    keepers_.clear();
-    for (size_t i = 0; i < homes.size(); ++i) {
+    device_of_state_.clear();
+    for (size_t i = 0; i < device_of_command.size(); ++i) {
       Command command = model_.graph.commands()[i];
       const Operands all = operands(command);
-      for (const Vector* vector : all.vectors) fixed_[homes[i]] += vector->buffer->bytes();
-      for (const Buffer* memory : all.memories()) keepers_[memory] = homes[i];
+      for (const Vector* vector : all.vectors)
+        fixed_[device_of_command[i]] += vector->buffer->bytes();
+      for (const Buffer* memory : all.memories()) device_of_state_[memory] = device_of_command[i];
     }
     for (const Placeholder& state : model_.graph.states()) {
-      fixed_[keepers_[&state]] += sizeof(float) * state.width * (1 + max_snapshots);
+      fixed_[device_of_state_[&state]] += sizeof(float) * state.width * (1 + max_snapshots);
     }
     is_used_.assign(devices_.size(), false);
-    for (const int home : homes) is_used_[home] = true;
+    for (const int device : device_of_command) is_used_[device] = true;
   }
 
   std::vector<size_t> bytes(int context) const {
     std::vector<size_t> all = fixed_, growing(all.size());
     for (const CachePlaceholder& cache : model_.graph.caches()) {
       const size_t size = cache_bytes(cache, session_, ring_, context);
-      const int device = keepers_.at(&cache);
+      const int device = device_of_state_.at(&cache);
       all[device] += cache.kept > 0 && context > ring_ ? 2 * size : size;  // A ring may be copied.
       growing[device] = std::max(growing[device], size);  // One is there twice while it grows.
     }
-    // Kernels stage their inputs in as much again as the activations take.
+    // Kernels prepare their inputs in as much again as the activations take.
     const size_t step = 2 * sizeof(float) * peak_width_ * std::min(session_.batch, context);
     for (size_t i = 0; i < all.size(); ++i) {
       using enum DeviceInfo::Kind;
@@ -101,7 +102,7 @@ class Needs {
   std::map<std::pair<std::pair<size_t, int>, Device::Use>, size_t> upload_bytes_;
   std::vector<size_t> fixed_;
   std::vector<bool> is_used_;
-  std::map<const Buffer*, int> keepers_;
+  std::map<const Buffer*, int> device_of_state_;
 };
 
 // Each layer's first that it must share a device with, since a cache is read across them.

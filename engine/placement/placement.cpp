@@ -8,7 +8,7 @@ int Placement::device_of_layer(int layer) const {
   return layer < 0 ? input : size_t(layer) < layers.size() ? layers[layer] : output;
 }
 
-std::vector<int> Placement::homes(const Graph& graph) const {
+std::vector<int> Placement::device_of_commands(const Graph& graph) const {
   std::vector<int> devices;
   bool among_experts = false;  // From a routed product up to its mixture. A shared expert has none.
   for (const Command& command : graph.commands()) {
@@ -22,15 +22,16 @@ std::vector<int> Placement::homes(const Graph& graph) const {
 }
 
 std::map<std::pair<size_t, int>, Device::Use> matrix_uses(const Graph& graph,
-                                                          std::span<const int> homes) {
+                                                          std::span<const int> device_of_command) {
   using enum Device::Use;
   std::map<std::pair<size_t, int>, Device::Use> uses;
-  for (size_t i = 0; i < homes.size(); ++i) {
+  for (size_t i = 0; i < device_of_command.size(); ++i) {
     Command command = graph.commands()[i];
     const Device::Use use = std::holds_alternative<GetRows>(command) ? Lookup : Product;
     for (const Weight** weight : operands(command).weights) {
       Device::Use& known =
-          uses.try_emplace({Blueprint::stored(*weight).matrix.number, homes[i]}, use).first->second;
+          uses.try_emplace({Blueprint::stored(*weight).matrix.number, device_of_command[i]}, use)
+              .first->second;
       if (known != use) known = Both;
     }
   }

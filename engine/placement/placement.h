@@ -15,12 +15,12 @@ struct Placement {
   int expert_layers = 0;  // The routed experts of the first so many layers
   int experts = 0;        // are on this device.
 
-  int device_of_layer(int layer) const;              // As Graph::layer_of() counts.
-  std::vector<int> homes(const Graph& graph) const;  // Of each command.
+  int device_of_layer(int layer) const;  // As Graph::layer_of() counts.
+  std::vector<int> device_of_commands(const Graph& graph) const;
 };
 
 // How each matrix is used on each device that needs it, by its number and then the device.
 std::map<std::pair<size_t, int>, Device::Use> matrix_uses(const Graph& graph,
-                                                          std::span<const int> homes);
+                                                          std::span<const int> device_of_command);
 
 }  // namespace gannet

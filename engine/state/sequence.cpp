@@ -15,7 +15,7 @@
 namespace gannet {
 namespace {
 
-constexpr size_t recent_snapshots = 3;  // Never evicted for a new one, as the first is not.
+constexpr size_t recent_snapshots = 3;  // Eviction spares the oldest snapshot and the newest three.
 
 // A saved sequence, in the host's byte order: the header, the snapshots' lengths, the tokens, the
 // rings' floor if there are any, a hash of all that, the buffers in the device's own layouts, and a

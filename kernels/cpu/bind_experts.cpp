@@ -1,5 +1,5 @@
 // ExpertLinear. One token's task is a strip of one expert. A batch's slots are sorted by expert and
-// staged in that order, and a task is a tile of one expert by all its slots.
+// prepared in that order, and a task is a tile of one expert by all its slots.
 #include <algorithm>
 #include <utility>
 
@@ -19,7 +19,7 @@ class ExpertProducts {
         weight_(static_cast<const CpuWeight&>(*command.weight)),
         tokens_(command.input.rows),
         slots_(command.slots()),
-        staging_(tokens_ == 1 ? weight_.kernels.gemv_staging : weight_.kernels.gemm_staging),
+        form_(tokens_ == 1 ? weight_.kernels.gemv_form : weight_.kernels.gemm_form),
         task_rows_(tokens_ == 1 ? kernels_.strip_rows : kernels_.tile_rows),
         row_tasks_(divide_up(weight_.rows, task_rows_)),
         places_(tokens_ == 1 ? 1 : tokens_ * slots_ + weight_.count * kernels_.tile_tokens),
@@ -30,30 +30,30 @@ class ExpertProducts {
     // A thread's scratch holds the gate's sums, the main sums, strips, and inputs.
     strips_at_ = round_up<size_t>(2 * sums_floats_ * sizeof(float), 64);
     inputs_at_ = strips_at_ + round_up<size_t>(weight_.scratch_bytes(), 64);
-    const size_t staged_bytes = slab_stride() * divide_up(weight_.columns, staging_.slab_columns);
+    const size_t prepared_bytes = slab_stride() * divide_up(weight_.columns, form_.slab_columns);
     const size_t gathered_bytes = sizeof(float) * kernels_.tile_tokens * weight_.columns;
-    machine.reserve_own(inputs_at_ + (tokens_ == 1 ? staged_bytes : gathered_bytes));
-    if (tokens_ > 1) machine.shared.reserve(staged_bytes);
+    machine.reserve_own(inputs_at_ + (tokens_ == 1 ? prepared_bytes : gathered_bytes));
+    if (tokens_ > 1) machine.shared.reserve(prepared_bytes);
     tiles_.reserve(places_);
     used_.reserve(weight_.count);
   }
 
-  // Each thread stages an input for itself when it first needs it.
+  // Each thread prepares an input for itself when it first needs it.
   void run_gemv(const Step& step) {
     steps_ += slots_;
     machine_.pool.for_each(slots_ * row_tasks_, step.cancel, [this](int task, int thread) {
       const Scratch& own = machine_.own[thread];
       const int slot = task / row_tasks_, row = task % row_tasks_ * task_rows_;
-      const StagedInput input{own.bytes() + inputs_at_, 1, slab_stride()};
+      const PreparedInput input{own.bytes() + inputs_at_, 1, slab_stride()};
       const uint64_t stamp = steps_ + (command_.shares_input() ? 0 : slot);
       if (std::exchange(stamps_[thread].input, stamp) != stamp) {
-        kernels_.stage({input_of(slot), 0}, weight_.columns, {}, staging_, input);
+        kernels_.prepare_input({input_of(slot), 0}, weight_.columns, {}, form_, input);
       }
       multiply(expert_of(slot), row, input, {output_of(slot) + row, 0}, own);
     });
   }
 
-  void run_staging(const Step& step) {
+  void prepare_inputs(const Step& step) {
     sort();
     machine_.pool.for_each(int(tiles_.size()), step.cancel, [this](int task, int thread) {
       const Run tile = tiles_[task];
@@ -62,7 +62,7 @@ class ExpertProducts {
       for (int i = 0; i < tile.count; ++i) {
         std::copy_n(input_of(entries_[tile.first + i]), weight_.columns, gathered[i]);
       }
-      kernels_.stage(gathered, weight_.columns, {}, staging_, staged(tile));
+      kernels_.prepare_input(gathered, weight_.columns, {}, form_, prepared(tile));
     });
   }
 
@@ -73,7 +73,7 @@ class ExpertProducts {
           const int expert = used_[task / row_tasks_], row = task % row_tasks_ * task_rows_;
           const Run run = runs_[expert];
           const Rows results{own.floats() + sums_floats_, size_t(task_rows_)};  // Over their sums.
-          multiply(expert, row, staged(run), results, own);
+          multiply(expert, row, prepared(run), results, own);
           for (int i = 0; i < run.count; ++i) {
             std::copy_n(results[i], std::min(task_rows_, weight_.rows - row),
                         output_of(entries_[run.first + i]) + row);
@@ -88,7 +88,7 @@ class ExpertProducts {
     int count = 0;
   };
   struct alignas(64) Stamp {
-    uint64_t input = 0;  // That a thread has staged.
+    uint64_t input = 0;  // That a thread has prepared.
   };
 
   int expert_of(int entry) const {
@@ -103,9 +103,9 @@ class ExpertProducts {
     return resolve(command_.output).from(entry / slots_, entry % slots_ * weight_.rows).data;
   }
 
-  size_t slab_stride() const { return size_t(places_) * staging_.slab_bytes; }
-  StagedInput staged(Run run) const {
-    return {machine_.shared.bytes() + size_t(run.first) * staging_.slab_bytes, run.count,
+  size_t slab_stride() const { return size_t(places_) * form_.slab_bytes; }
+  PreparedInput prepared(Run run) const {
+    return {machine_.shared.bytes() + size_t(run.first) * form_.slab_bytes, run.count,
             slab_stride()};
   }
 
@@ -129,7 +129,7 @@ class ExpertProducts {
     }
   }
 
-  void multiply(int expert, int row, const StagedInput& input, Rows output,
+  void multiply(int expert, int row, const PreparedInput& input, Rows output,
                 const Scratch& own) const {
     const auto run = [&](const Weight& stack, float* sums, const Epilogue& epilogue) {
       static_cast<const CpuWeight&>(stack).multiply(expert, row, input, sums, epilogue,
@@ -153,7 +153,7 @@ class ExpertProducts {
   const CpuWeight& weight_;
   const int tokens_;
   const int slots_;
-  const Staging& staging_;
+  const InputForm& form_;
   const int task_rows_;
   const int row_tasks_;
   const int places_;
@@ -175,7 +175,8 @@ void bind(CpuPlan& plan, const ExpertLinear& command) {
   if (command.input.rows == 1) {
     plan.add_pass("gemv", [products](const Step& step) { products->run_gemv(step); });
   } else {
-    plan.add_pass("stage", [products](const Step& step) { products->run_staging(step); });
+    plan.add_pass("prepare_input",
+                  [products](const Step& step) { products->prepare_inputs(step); });
     plan.add_pass("gemm", [products](const Step& step) { products->run_gemm(step); });
   }
 }

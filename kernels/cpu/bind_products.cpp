@@ -41,20 +41,20 @@ class Products {
     if (self->tokens_ == 1) {
       plan.add_pass("gemv", [self](const Step& step) { self->run_gemv(step); });
     } else {
-      plan.add_pass("stage", [self](const Step& step) { self->run_staging(step); });
+      plan.add_pass("prepare_input", [self](const Step& step) { self->prepare_inputs(step); });
       plan.add_pass("gemm", [self](const Step& step) { self->run_gemm(step); });
     }
   }
 
  private:
-  // The input in one form, at `offset` of the staging area. Matrices of like formats share one.
-  struct Form {
-    Staging staging;
+  // The input in one form, at `offset` of the prepared input. Matrices of like formats share one.
+  struct Input {
+    InputForm form;
     size_t offset = 0;
   };
   struct Factor {
     const CpuWeight* weight = nullptr;
-    Form input;
+    Input input;
   };
   struct Product {
     Factor main, gate;
@@ -69,17 +69,16 @@ class Products {
     if (matrix == nullptr) return {};
     const auto* weight = static_cast<const CpuWeight*>(matrix);
     strip_bytes_ = std::max(strip_bytes_, weight->scratch_bytes());
-    const Staging& staging =
-        tokens_ == 1 ? weight->kernels.gemv_staging : weight->kernels.gemm_staging;
-    const auto found = std::ranges::find(forms_, staging, &Form::staging);
-    if (found != forms_.end()) return {weight, *found};
-    forms_.push_back({staging, staged_bytes_});
-    const size_t slabs = size_t(divide_up(columns_, staging.slab_columns)) * padded_tokens_;
-    staged_bytes_ += round_up<size_t>(slabs * staging.slab_bytes, 64);
-    return {weight, forms_.back()};
+    const InputForm& form = tokens_ == 1 ? weight->kernels.gemv_form : weight->kernels.gemm_form;
+    const auto found = std::ranges::find(inputs_, form, &Input::form);
+    if (found != inputs_.end()) return {weight, *found};
+    inputs_.push_back({form, prepared_bytes_});
+    const size_t slabs = size_t(divide_up(columns_, form.slab_columns)) * padded_tokens_;
+    prepared_bytes_ += round_up<size_t>(slabs * form.slab_bytes, 64);
+    return {weight, inputs_.back()};
   }
 
-  // A thread's scratch holds the gate's sums, the main sums, strips, and gemv's staged input.
+  // A thread's scratch holds the gate's sums, the main sums, strips, and gemv's prepared input.
   void lay_out() {
     // Tokens are split too if the rows alone would leave threads idle at the end.
     const int wanted =
@@ -89,22 +88,22 @@ class Products {
     task_tokens_ = round_up(divide_up(tokens_, parts), kernels_.tile_tokens);
     sums_floats_ = round_up<size_t>(size_t(task_tokens_) * kernels_.tile_rows, 16);
     strips_at_ = 2 * sums_floats_ * sizeof(float);
-    staged_at_ = strips_at_ + round_up<size_t>(strip_bytes_, 64);
-    machine_.reserve_own(staged_at_ + (tokens_ == 1 ? staged_bytes_ : 0));
-    if (tokens_ > 1) machine_.shared.reserve(staged_bytes_);
+    prepared_at_ = strips_at_ + round_up<size_t>(strip_bytes_, 64);
+    machine_.reserve_own(prepared_at_ + (tokens_ == 1 ? prepared_bytes_ : 0));
+    if (tokens_ > 1) machine_.shared.reserve(prepared_bytes_);
     stamps_.resize(machine_.pool.size());
   }
 
-  StagedInput staged(std::byte* area, const Form& form, int first_token, int tokens) const {
-    const size_t bytes = form.staging.slab_bytes;
-    return {area + form.offset + first_token * bytes, std::min(tokens, tokens_ - first_token),
+  PreparedInput prepared(std::byte* area, const Input& input, int first_token, int tokens) const {
+    const size_t bytes = input.form.slab_bytes;
+    return {area + input.offset + first_token * bytes, std::min(tokens, tokens_ - first_token),
             padded_tokens_ * bytes};
   }
 
-  void stage(std::byte* area, int first_token) const {
-    for (const Form& form : forms_) {
-      kernels_.stage(input_.from(first_token, 0), columns_, norm_, form.staging,
-                     staged(area, form, first_token, kernels_.tile_tokens));
+  void prepare_input(std::byte* area, int first_token) const {
+    for (const Input& input : inputs_) {
+      kernels_.prepare_input(input_.from(first_token, 0), columns_, norm_, input.form,
+                             prepared(area, input, first_token, kernels_.tile_tokens));
     }
   }
 
@@ -113,7 +112,7 @@ class Products {
     while (product->first_task > row_task) --product;
     const int row = (row_task - product->first_task) * task_rows_;
     const auto run = [&](const Factor& factor, float* sums, const Epilogue& epilogue) {
-      factor.weight->multiply(0, row, staged(area, factor.input, first_token, task_tokens_), sums,
+      factor.weight->multiply(0, row, prepared(area, factor.input, first_token, task_tokens_), sums,
                               epilogue, own.bytes() + strips_at_);
     };
     Epilogue epilogue = product->epilogue;
@@ -128,21 +127,21 @@ class Products {
     run(product->main, own.floats() + sums_floats_, epilogue);
   }
 
-  // Each thread stages the one token for itself, which is quicker than waiting for another to.
+  // Each thread prepares the one token for itself, which is quicker than waiting for another to.
   void run_gemv(const Step& step) {
     ++runs_;
     machine_.pool.for_each(row_tasks_, step.cancel, [this](int task, int thread) {
       const Scratch& own = machine_.own[thread];
-      std::byte* area = own.bytes() + staged_at_;
-      if (std::exchange(stamps_[thread].run, runs_) != runs_) stage(area, 0);
+      std::byte* area = own.bytes() + prepared_at_;
+      if (std::exchange(stamps_[thread].run, runs_) != runs_) prepare_input(area, 0);
       multiply(task, 0, area, own);
     });
   }
 
-  void run_staging(const Step& step) const {
+  void prepare_inputs(const Step& step) const {
     const int tile = kernels_.tile_tokens;
     machine_.pool.for_each(padded_tokens_ / tile, step.cancel, [&](int task, int /*thread*/) {
-      stage(machine_.shared.bytes(), task * tile);
+      prepare_input(machine_.shared.bytes(), task * tile);
     });
   }
 
@@ -162,17 +161,17 @@ class Products {
   int padded_tokens_;
   int task_rows_;
   NormWeights norm_;
-  std::vector<Form> forms_;
+  std::vector<Input> inputs_;
   std::vector<Product> products_;
   int row_tasks_ = 0;
   int task_tokens_ = 0;
-  size_t staged_bytes_ = 0;
+  size_t prepared_bytes_ = 0;
   size_t strip_bytes_ = 0;
   size_t sums_floats_ = 0;
   size_t strips_at_ = 0;
-  size_t staged_at_ = 0;
+  size_t prepared_at_ = 0;
   uint64_t runs_ = 0;
-  std::vector<Stamp> stamps_;  // The last run for which each thread has staged the input.
+  std::vector<Stamp> stamps_;  // The last run for which each thread has prepared the input.
 };
 
 }  // namespace

@@ -38,16 +38,16 @@ struct Angles {
 
 // The form in which a format's products want their input. It is cut into slabs of columns, and a
 // slab of all tokens comes before the next slab.
-struct Staging {
+struct InputForm {
   // Makes one token's slab from slab_columns values.
   void (*encode)(const float* values, std::byte* slab) = nullptr;
   int slab_columns = 0;
   int slab_bytes = 0;
 
-  bool operator==(const Staging&) const = default;
+  bool operator==(const InputForm&) const = default;
 };
 
-struct StagedInput {
+struct PreparedInput {
   std::byte* data = nullptr;  // At the first token.
   int tokens = 0;
   size_t slab_stride = 0;  // In bytes.
@@ -69,7 +69,7 @@ struct Epilogue {
 struct FormatKernels {
   Format format = Format::F32;
   size_t bytes_per_256 = 0;  // Of so many weights, packed.
-  Staging gemv_staging, gemm_staging;
+  InputForm gemv_form, gemm_form;
   // Makes one strip from `count` rows; the last of them fills the rest.
   void (*pack)(const std::byte* rows, int count, int columns, std::byte* strip) = nullptr;
   void (*decode_row)(const std::byte* strip, int row, int columns, float* output) = nullptr;
@@ -77,7 +77,7 @@ struct FormatKernels {
   void (*gemv)(const std::byte* strip, int columns, const std::byte* input, float* sums,
                const Epilogue& epilogue) = nullptr;
   // The strips of one tile by many tokens. `sums` takes tile_rows values a token.
-  void (*gemm)(const std::byte* strips, int columns, const StagedInput& input, float* sums,
+  void (*gemm)(const std::byte* strips, int columns, const PreparedInput& input, float* sums,
                const Epilogue& epilogue) = nullptr;
 };
 
@@ -153,9 +153,9 @@ struct Kernels {
   int tile_tokens;  // Tokens that gemm takes at once. Its input is padded to a multiple.
 
   const FormatKernels& (*format)(Format format);
-  // Stages one tile of tokens or fewer.
-  void (*stage)(Rows input, int columns, const NormWeights& norm, const Staging& staging,
-                const StagedInput& to);
+  // Prepares one tile of tokens or fewer.
+  void (*prepare_input)(Rows input, int columns, const NormWeights& norm, const InputForm& form,
+                        const PreparedInput& to);
 
   void (*normalize)(const float* input, const NormWeights& norm, float* output);
   void (*rotate)(const Angles& rotation, int token, float* head);

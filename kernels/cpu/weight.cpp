@@ -47,9 +47,9 @@ const std::byte* CpuWeight::strips(int matrix, int first_row, int count, std::by
   return scratch;
 }
 
-void CpuWeight::multiply(int matrix, int first_row, const StagedInput& input, float* sums,
+void CpuWeight::multiply(int matrix, int first_row, const PreparedInput& input, float* sums,
                          const Epilogue& epilogue, std::byte* scratch) const {
-  if (input.slab_stride == size_t(kernels.gemv_staging.slab_bytes)) {
+  if (input.slab_stride == size_t(kernels.gemv_form.slab_bytes)) {
     kernels.gemv(strips(matrix, first_row, strip_rows_, scratch), columns, input.data, sums,
                  epilogue);
   } else {

@@ -15,8 +15,8 @@ class CpuWeight : public Weight {
 
   // The scratch that the next two need for a tile, or less.
   size_t scratch_bytes() const { return packed_ ? 0 : tile_rows_ * packed_row_bytes_; }
-  // A strip from `first_row` by an input staged for gemv, or a tile by one staged for gemm.
-  void multiply(int matrix, int first_row, const StagedInput& input, float* sums,
+  // A strip from `first_row` by an input prepared for gemv, or a tile by one prepared for gemm.
+  void multiply(int matrix, int first_row, const PreparedInput& input, float* sums,
                 const Epilogue& epilogue, std::byte* scratch) const;
   void decode_row(int row, std::byte* scratch, float* output) const;
 

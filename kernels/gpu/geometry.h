@@ -28,7 +28,7 @@ struct GemvGeometry {
   int tile_rows = 0;
   int tile_tokens = 0;
   int chunk_units = 0;
-  int staged_vectors = 0;  // 0 if the input is staged beforehand.
+  int prepared_vectors = 0;  // 0 if the input is prepared beforehand.
 };
 
 // Nothing if the tokens are too many for gemv.

@@ -29,8 +29,9 @@ struct Hardware {
   int row_lanes = 1;      // The fewest threads among which gemv shares a row, if it is long enough.
   MatrixShape matrix;     // Zeros without matrix units.
   bool integer_dot = false;
-  bool mixed_dot = false;    // Of f16 pairs, into f32.
-  bool groups_meet = false;  // A workgroup can see what another wrote in the same launch.
+  bool mixed_dot = false;  // Of f16 pairs, into f32.
+  bool workgroups_share_writes =
+      false;  // A workgroup can see what another wrote in the same launch.
   bool is_software = false;
   // Replaces the choices that it names, so that a benchmark can sweep them.
   std::map<std::string, int> tuning;

@@ -61,14 +61,14 @@ struct Arguments {
   static constexpr size_t most_bytes = 128;
 
   template <typename Struct>
-  Arguments(const Struct& arguments) : size(sizeof arguments), addresses(addresses_in<Struct>) {
+  Arguments(const Struct& arguments) : size(sizeof arguments), address_count(addresses_in<Struct>) {
     static_assert(sizeof arguments <= most_bytes);
     std::memcpy(words.data(), &arguments, sizeof arguments);
   }
 
   std::array<Address, most_bytes / sizeof(Address)> words{};
-  uint32_t size;  // In bytes.
-  int addresses;  // The first so many words are.
+  uint32_t size;      // In bytes.
+  int address_count;  // How many leading words are buffer addresses.
 };
 
 using Grid = std::array<int, 3>;  // Of workgroups.

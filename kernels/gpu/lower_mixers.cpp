@@ -94,7 +94,7 @@ void Lowering::add_attend(const Attention& command, Constants constants,
   const AttendGeometry g = attend_geometry(hardware_, command);
   const int head_sets = command.heads() / g.tile_heads;
   arguments.splits = g.splits;
-  if (hardware_.groups_meet) arguments.counters = counters(size_t(head_sets) * tokens);
+  if (hardware_.workgroups_share_writes) arguments.counters = counters(size_t(head_sets) * tokens);
   arguments.scratch =
       scratch(sizeof(float) * tokens * command.heads() * g.splits * (command.head_size + 4));
   constants.insert({{THREADS, g.threads},
@@ -103,7 +103,7 @@ void Lowering::add_attend(const Attention& command, Constants constants,
                     {TILE_POSITIONS, g.tile_positions},
                     {APPENDS, appends}});
   launch("attend", constants, arguments, {g.splits, head_sets, tokens});
-  if (g.splits > 1 && !hardware_.groups_meet) {
+  if (g.splits > 1 && !hardware_.workgroups_share_writes) {
     launch("attend_finish", constants, arguments, {1, head_sets, tokens});
   }
 }

@@ -52,7 +52,7 @@ struct Lowering::ProductGroup {
   void choose(const Hardware& hardware) {
     gemv = gemv_geometry(hardware, shape);
     if (gemv) {
-      if (gemv->staged_vectors != 0) return;
+      if (gemv->prepared_vectors != 0) return;
       mode = info(shape.format).quantized() ? MODE_BYTES : MODE_FLOATS;
       return;
     }
@@ -71,7 +71,7 @@ struct Lowering::ProductGroup {
   ProductArguments arguments{};
   std::optional<GemvGeometry> gemv;
   GemmGeometry gemm;         // If there is no gemv.
-  std::optional<uint> mode;  // Of the stage kernel, if it needs that.
+  std::optional<uint> mode;  // Of the prepare_input kernel, if it needs that.
 };
 
 void Lowering::add(const Linear& command) {
@@ -122,11 +122,11 @@ void Lowering::add_products(const View& input, const std::optional<Norm>& norm,
   // Scratch has the input in each form that is needed (none is larger than f32), then splits' sums
   // or experts' lists.
   const ProductShape& shape = groups.front().shape;
-  std::map<uint, size_t> staged_at;
+  std::map<uint, size_t> prepared_at;
   size_t bytes = 0;
   for (ProductGroup& group : groups) {
     group.choose(hardware_);
-    if (group.mode && staged_at.try_emplace(*group.mode, bytes).second) {
+    if (group.mode && prepared_at.try_emplace(*group.mode, bytes).second) {
       bytes += sizeof(float) * input.rows * input.width;
     }
   }
@@ -139,11 +139,11 @@ void Lowering::add_products(const View& input, const std::optional<Norm>& norm,
   const float epsilon = norm ? norm->epsilon : 0;
   const int threads =
       std::min({hardware_.max_threads, 512, round_up(shape.columns / 16, hardware_.width)});
-  for (const auto& [mode, offset] : staged_at) {
-    launch("stage",
+  for (const auto& [mode, offset] : prepared_at) {
+    launch("prepare_input",
            {{THREADS, threads}, {MODE, mode}, {COLUMNS, shape.columns}, {HAS_NORM, bool(norm)}},
-           StageArguments{address_of(input), address_of(norm), base + offset, uint(input.stride),
-                          epsilon},
+           PrepareArguments{address_of(input), address_of(norm), base + offset, uint(input.stride),
+                            epsilon},
            {input.rows, input.width / shape.columns, 1});
   }
   if (sorts) {
@@ -155,7 +155,7 @@ void Lowering::add_products(const View& input, const std::optional<Norm>& norm,
 
   const size_t first = program_.launches.size();
   for (ProductGroup& group : groups) {
-    group.arguments.source = group.mode ? base + staged_at[*group.mode] : address_of(input);
+    group.arguments.source = group.mode ? base + prepared_at[*group.mode] : address_of(input);
     group.arguments.extra = group.gemv ? address_of(norm) : base + sums_at;
     group.arguments.epsilon = epsilon;
     if (experts) group.arguments.weights[2] = group.gemv ? address_of(experts) : base + sums_at;
@@ -187,8 +187,8 @@ void Lowering::add_gemv(const ProductGroup& group, const GemvGeometry& g) {
                     {TILE_ROWS, g.tile_rows},
                     {TILE_TOKENS, g.tile_tokens},
                     {CHUNK_UNITS, g.chunk_units},
-                    {STAGES_INPUT, g.staged_vectors != 0},
-                    {SHARED_VECTORS, std::max(g.staged_vectors, 1)}});
+                    {PREPARES_INPUT, g.prepared_vectors != 0},
+                    {SHARED_VECTORS, std::max(g.prepared_vectors, 1)}});
   const ProductShape& shape = group.shape;
   ProductArguments arguments = group.arguments;
   Grid grid{shape.row_tiles(g.tile_rows), 1, 1};

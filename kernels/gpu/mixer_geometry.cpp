@@ -88,7 +88,8 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
   const int step = g.threads / g.lanes * g.tile_positions;
   const int groups = attention.heads() / g.tile_heads * tokens;
   g.splits = std::clamp(hardware.cores / groups, 1, divide_up(reach, step));
-  if (is_short && !hardware.groups_meet) g.splits = 1;  // A second launch would cost more.
+  if (is_short && !hardware.workgroups_share_writes)
+    g.splits = 1;  // A second launch would cost more.
   g.splits = tuned(hardware, "splits", g.splits);
   return g;
 }

@@ -111,10 +111,10 @@ std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const Produc
   const int vectors = layout.units * (layout.unit_columns == 32 ? 3 : 2) + chunks;
   const bool has_registers = entry.columns <= 32 * g.threads;
   if (entry.tokens == 1 && has_registers && vectors * vector_bytes + step_bytes <= room &&
-      tuned(hardware, "stages_input", 1) != 0) {
-    g.staged_vectors = vectors;
+      tuned(hardware, "prepares_input", 1) != 0) {
+    g.prepared_vectors = vectors;
   }
-  room -= std::max(g.staged_vectors, 1) * vector_bytes;
+  room -= std::max(g.prepared_vectors, 1) * vector_bytes;
   if (step_bytes > room) return {};
 
   const int steps = entry.row_tiles(step);

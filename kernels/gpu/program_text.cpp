@@ -51,9 +51,9 @@ std::string program_text(const Launch& launch, int subgroup, const std::vector<s
     text += fmt::format("#define {} {}u\n", macro, constants[id]);
   }
 
-  text +=
-      fmt::format("#define ADDRESSES {}\n#define EACH_ADDRESS(use)", launch.arguments.addresses);
-  for (int i = 0; i < launch.arguments.addresses; ++i) text += fmt::format(" use({})", i);
+  text += fmt::format("#define ADDRESSES {}\n#define EACH_ADDRESS(use)",
+                      launch.arguments.address_count);
+  for (int i = 0; i < launch.arguments.address_count; ++i) text += fmt::format(" use({})", i);
   text += '\n';
 
   append_file(prelude, text);

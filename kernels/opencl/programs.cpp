@@ -78,7 +78,7 @@ BoundKernel Programs::bind(const gpu::Launch& launch) const {
                     {threads * launch.grid[0], size_t(launch.grid[1]), size_t(launch.grid[2])},
                     {threads, 1, 1}};
   auto words = launch.arguments.words;
-  for (int i = 0; i < launch.arguments.addresses; ++i) {
+  for (int i = 0; i < launch.arguments.address_count; ++i) {
     cl_mem buffer = context_.buffer_at(words[i]);
     check(cl().SetKernelArg(bound.kernel.get(), 1 + i, sizeof(cl_mem), &buffer), action);
     words[i] %= gpu::Address(1) << Context::offset_bits;

@@ -40,12 +40,12 @@ void Transfers::send(const Buffer& to, size_t offset, size_t bytes,
                      const gpu::GpuDevice::Producer& produce) {
   widen_lanes(bytes);
   const size_t lane = turn_++ % sent_.size();
-  std::byte* staging = mapped_ + lane * lane_bytes_;
+  std::byte* pinned = mapped_ + lane * lane_bytes_;
   wait_for(sent_[lane]);
-  produce(staging);
+  produce(pinned);
   cl_event done = nullptr;
-  check(cl().EnqueueWriteBuffer(context_.queue(), handle_of(to), CL_FALSE, offset, bytes, staging,
-                                0, nullptr, &done),
+  check(cl().EnqueueWriteBuffer(context_.queue(), handle_of(to), CL_FALSE, offset, bytes, pinned, 0,
+                                nullptr, &done),
         "write to the GPU");
   sent_[lane].reset(done);
   check(cl().Flush(context_.queue()), "write to the GPU");

@@ -148,7 +148,7 @@ class SyclDevice : public gpu::GpuDevice {
                       {},
                       launch.grid,
                       size_t(launch.kernel.constants.at(gpu::THREADS))};
-    for (int i = 0; i < launch.arguments.addresses; ++i) {
+    for (int i = 0; i < launch.arguments.address_count; ++i) {
       dispatch.addresses.push_back(std::bit_cast<void*>(std::exchange(dispatch.words[i], 0)));
     }
     return dispatch;

@@ -146,7 +146,7 @@ Adapter choose_features(const DriverReport& r, std::span<const std::string> off)
       r.features13.subgroupSizeControl != VK_FALSE &&
       (r.properties13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
   hardware.is_software = is_software;
-  hardware.groups_meet = true;
+  hardware.workgroups_share_writes = true;
   hardware.largest_buffer =
       std::min(r.properties13.maxBufferSize, r.properties11.maxMemoryAllocationSize);
   hardware.subgroup = int(r.properties11.subgroupSize);

@@ -35,8 +35,8 @@ void Transfers::send(const Region& to, size_t offset, size_t bytes,
     return produce(to.mapped() + offset);
   }
   Lane& lane = free_lane();
-  produce(lane.staging.mapped());
-  submit_copy(lane.submission, lane.staging, 0, to, offset, bytes);
+  produce(lane.pinned.mapped());
+  submit_copy(lane.submission, lane.pinned, 0, to, offset, bytes);
 }
 
 void Transfers::read(const Region& from, size_t offset, std::span<std::byte> to) {
@@ -48,9 +48,9 @@ void Transfers::read(const Region& from, size_t offset, std::span<std::byte> to)
   for (size_t done = 0; done < to.size(); done += most_bytes) {
     const size_t bytes = std::min(most_bytes, to.size() - done);
     Lane& lane = free_lane();
-    submit_copy(lane.submission, from, offset + done, lane.staging, 0, bytes);
+    submit_copy(lane.submission, from, offset + done, lane.pinned, 0, bytes);
     lane.submission.wait();
-    std::memcpy(&to[done], lane.staging.mapped(), bytes);
+    std::memcpy(&to[done], lane.pinned.mapped(), bytes);
   }
 }
 

@@ -23,8 +23,8 @@ class Transfers {
  private:
   struct Lane {
     Lane(const Context& context, Memory& memory)
-        : staging(memory, most_bytes, Place::Host), submission(context) {}
-    Region staging;
+        : pinned(memory, most_bytes, Place::Host), submission(context) {}
+    Region pinned;
     Submission submission;
   };
 

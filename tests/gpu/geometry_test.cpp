@@ -49,7 +49,7 @@ TEST(Geometry, ProductsFitEveryGpu) {
           if (const auto g = gemv_geometry(gpu, shape)) {
             const int units = columns / (format == Format::F16 ? 8 : 32);
             const int sums = g->tile_tokens * g->tile_rows * divide_up(units, g->chunk_units);
-            const int floats = 4 * g->staged_vectors + sums + g->threads / gpu.subgroup;
+            const int floats = 4 * g->prepared_vectors + sums + g->threads / gpu.subgroup;
             expect_fit(gpu, g->threads, 4 * floats, "gemv " + what);
             EXPECT_LE(shape.row_tiles(g->tile_rows), most_groups_an_axis);
           } else {

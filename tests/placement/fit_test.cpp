@@ -49,8 +49,9 @@ TEST_F(Fitting, OnlyRoutedExpertsGoToTheCpu) {
   for (const std::string name : {"qwen35moe", "deepseek2", "gemma4_moe"}) {
     const ModelFile file({.architecture = name});
     const Blueprint model = read_blueprint(file.file());
-    const std::vector<int> homes = place(file, {.expert_layers = 99}).placement.homes(model.graph);
-    for (const auto& [key, use] : matrix_uses(model.graph, homes)) {
+    const std::vector<int> device_of_command =
+        place(file, {.expert_layers = 99}).placement.device_of_commands(model.graph);
+    for (const auto& [key, use] : matrix_uses(model.graph, device_of_command)) {
       if (use != Device::Use::Product) continue;
       const std::string_view tensor = model.matrices[key.first]->stored.source->name;
       if (tensor == "token_embd.weight") continue;

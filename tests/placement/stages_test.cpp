@@ -45,10 +45,10 @@ TEST(Stages, OnlyTheResidualStreamAndTheExpertsOperandsCross) {
   const auto mail = [&](const FitOptions& options) {
     const Model model = split(file, {{a.get(), b.get()}, 1, 1}, options);
     const std::span<const Command> commands = model.stages().commands();
-    const Schedule schedule({commands.begin(), commands.end()}, model.stages(), model.devices(),
-                            {});
+    const StepLayout schedule({commands.begin(), commands.end()}, model.stages(), model.devices(),
+                              {});
     std::vector<size_t> floats;
-    for (const Schedule::Stage& stage : schedule.stages())
+    for (const StepLayout::Stage& stage : schedule.stages())
       floats.push_back(stage.mail_bytes / sizeof(float));
     return floats;
   };

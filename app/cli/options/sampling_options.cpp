@@ -34,27 +34,27 @@ Setting number(std::string_view spelling, std::string_view key, T SamplerSetting
           [=](const SamplerSettings& settings) { return fmt::to_string(settings.*member); }};
 }
 
-// In the order of `SamplerStage`.
-constexpr std::string_view stage_names =
+// In the order of `SamplerFilter`.
+constexpr std::string_view filter_names =
     "penalties|dry|top_n_sigma|top_k|typ_p|top_p|min_p|xtc|temperature";
 
-void set_stages(SamplerSettings& settings, std::string list) {
-  const std::vector<std::string> names = split(stage_names, '|');
+void set_filters(SamplerSettings& settings, std::string list) {
+  const std::vector<std::string> names = split(filter_names, '|');
   std::ranges::replace(list, '-', '_');
   std::ranges::replace(list, ',', ';');
-  settings.stages.clear();
+  settings.filters.clear();
   for (std::string name : split(list, ';')) {
     if (name == "temp") name = "temperature";
     if (name == "typical" || name == "typical_p") name = "typ_p";
-    const auto found = std::ranges::find(names, parse_choice(name, stage_names));
-    settings.stages.push_back(SamplerStage(found - names.begin()));
+    const auto found = std::ranges::find(names, parse_choice(name, filter_names));
+    settings.filters.push_back(SamplerFilter(found - names.begin()));
   }
 }
 
-std::string get_stages(const SamplerSettings& settings) {
+std::string get_filters(const SamplerSettings& settings) {
   std::string list;
-  for (const SamplerStage stage : settings.stages) {
-    list += (list.empty() ? "" : ";") + split(stage_names, '|')[size_t(stage)];
+  for (const SamplerFilter filter : settings.filters) {
+    list += (list.empty() ? "" : ";") + split(filter_names, '|')[size_t(filter)];
   }
   return list;
 }
@@ -96,7 +96,7 @@ const std::vector<Setting>& all_settings() {
       number("--dynatemp-range X", "", &S::dynamic_range, 0, 100,
              "How far entropy moves the temperature"),
       number("--dynatemp-exp X", "", &S::dynamic_exponent, 0, 100, "The exponent of that entropy"),
-      {"--samplers NAME;...", "sequence", "The stages, in order", set_stages, get_stages},
+      {"--samplers NAME;...", "sequence", "The filters, in order", set_filters, get_filters},
   };
   return settings;
 }
@@ -163,15 +163,15 @@ void declare_sampling_flags(Flags& flags, SamplingOptions& options, ReplyRules& 
     flags.add(setting.spelling, fmt::format("{} (default: {})", setting.help, setting.get({})),
               [&](const std::string& value) { options.set(setting.name(), value); });
   }
-  flags.add("--sampler-seq --sampling-seq LETTERS", "The stages as letters of edskypmxt",
+  flags.add("--sampler-seq --sampling-seq LETTERS", "The filters as letters of edskypmxt",
             [&](const std::string& letters) {
-              SamplerSettings chosen{.stages = {}};
+              SamplerSettings chosen{.filters = {}};
               for (const char letter : letters) {
-                const size_t stage = std::string_view("edskypmxt").find(letter);
-                if (stage == std::string::npos) fail("no stage has the letter '{}'", letter);
-                chosen.stages.push_back(SamplerStage(stage));
+                const size_t filter = std::string_view("edskypmxt").find(letter);
+                if (filter == std::string::npos) fail("no filter has the letter '{}'", letter);
+                chosen.filters.push_back(SamplerFilter(filter));
               }
-              options.set("samplers", get_stages(chosen));
+              options.set("samplers", get_filters(chosen));
             });
   flags.add("--dry-sequence-breaker TEXT", "Ends a repeated sequence; repeatable, or none",
             [&](const std::string& text) { rules.dry_breakers.push_back(expand_escapes(text)); });

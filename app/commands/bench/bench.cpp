@@ -200,13 +200,13 @@ class Benchmark {
                 BenchResult result) {
     std::this_thread::sleep_for(std::chrono::seconds(options_.delay));
     const size_t total = options_.models.size() * combinations_.size() * tests_.size();
-    const auto show_stage = [&](std::string_view stage) {
+    const auto show_phase = [&](std::string_view phase) {
       (options_.progress_lines ? note : show_status)(
-          fmt::format("Test {}/{}, {}: {}", results_.size() + 1, total, test.name(), stage));
+          fmt::format("Test {}/{}, {}: {}", results_.size() + 1, total, test.name(), phase));
     };
     result.test = test;
     result.started = std::time(nullptr);
-    result.measurement = measure(file, model, result.compute, test, options_.method, show_stage);
+    result.measurement = measure(file, model, result.compute, test, options_.method, show_phase);
     for (BenchReport& report : reports_) report.add(result);
     results_.push_back(std::move(result));
   }

@@ -67,13 +67,13 @@ double Measurement::bytes_per_second() const { return weight_bytes / mean(second
 
 Measurement measure(const gguf::File& file, const Model& model, const ComputeOptions& compute,
                     const BenchTest& test, const BenchMethod& method,
-                    const std::function<void(std::string_view)>& stage) {
+                    const std::function<void(std::string_view)>& phase) {
   SessionOptions options = compute.session_options();
   options.context = test.depth + test.prompt + test.generated;
   Session session(model, options);
   Workload workload(file, model, session, compute.logical_batch);
   if (test.depth > 0) {
-    stage("filling the context");
+    phase("filling the context");
     workload.read_prompt(test.depth);
     session.snapshot();
   }
@@ -86,12 +86,12 @@ Measurement measure(const gguf::File& file, const Model& model, const ComputeOpt
   };
 
   if (method.warm_up) {
-    stage("warming up");
+    phase("warming up");
     repeat(std::min(test.generated, 1));
   }
   Measurement result;
   for (int i = 1; i <= method.repetitions; ++i) {
-    stage(fmt::format("run {}/{}", i, method.repetitions));
+    phase(fmt::format("run {}/{}", i, method.repetitions));
     result.seconds.push_back(repeat(test.generated));
     result.rates.push_back((test.prompt + test.generated) / result.seconds.back());
   }
@@ -101,7 +101,7 @@ Measurement measure(const gguf::File& file, const Model& model, const ComputeOpt
   for (const Device* device : model.devices())
     result.peak_device_bytes += device->peak_device_bytes();
   if (method.profile) {
-    stage("profiling");
+    phase("profiling");
     std::vector<KernelProfile>& profile = result.profile;
     session.profile_into(&profile);
     repeat(test.generated);

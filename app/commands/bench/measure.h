@@ -38,10 +38,10 @@ struct Measurement {
   double bytes_per_second() const;
 };
 
-// `stage` hears what is about to run, outside the timed parts.
+// `phase` hears what is about to run, outside the timed parts.
 Measurement measure(const gguf::File& file, const Model& model, const ComputeOptions& compute,
                     const BenchTest& test, const BenchMethod& method,
-                    const std::function<void(std::string_view)>& stage);
+                    const std::function<void(std::string_view)>& phase);
 
 double mean(std::span<const double> samples);
 double standard_deviation(std::span<const double> samples);  // Of a sample: it divides by n - 1.

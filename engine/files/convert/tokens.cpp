@@ -33,9 +33,9 @@ Node TokenizerFiles::naming(std::string_view key) const {
   return settings["added_tokens_decoder"] ? settings[key] : old_roles[key].otherwise(settings[key]);
 }
 
-std::vector<Node> steps(const Node& stage, std::string_view list_key) {
-  if (stage["type"].is("Sequence")) return stage[list_key].elements();
-  return stage ? std::vector{stage} : std::vector<Node>{};
+std::vector<Node> steps(const Node& component, std::string_view list_key) {
+  if (component["type"].is("Sequence")) return component[list_key].elements();
+  return component ? std::vector{component} : std::vector<Node>{};
 }
 
 // The embeddings may have more rows than there are tokens; those get placeholders.

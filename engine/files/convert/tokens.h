@@ -27,7 +27,7 @@ struct TokenizerFiles {
 };
 
 // The steps of a normalizer or the like, which is absent, one step, or a Sequence.
-std::vector<Node> steps(const Node& stage, std::string_view list_key);
+std::vector<Node> steps(const Node& component, std::string_view list_key);
 
 // A checkpoint's tokens, one for each row of its embeddings.
 class Tokens {

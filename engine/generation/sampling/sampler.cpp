@@ -29,11 +29,11 @@ Sampler::Sampler(SamplerSettings settings, int vocabulary_size, const PieceOf& p
       fail("a bias names token {}, and the vocabulary has {}", entry.token, vocabulary_size);
     }
   }
-  std::erase_if(settings_.stages, [&](SamplerStage stage) { return !is_active(stage); });
-  if (is_active(SamplerStage::Penalties) || is_active(SamplerStage::Dry)) {
+  std::erase_if(settings_.filters, [&](SamplerFilter filter) { return !is_active(filter); });
+  if (is_active(SamplerFilter::Penalties) || is_active(SamplerFilter::Dry)) {
     tally_.resize(vocabulary_size);
   }
-  if (!is_active(SamplerStage::Dry)) return;
+  if (!is_active(SamplerFilter::Dry)) return;
   is_breaker_.resize(vocabulary_size);
   for (Token token = 0; piece_of && token < vocabulary_size; ++token) {
     const std::string piece = piece_of(token);
@@ -48,7 +48,7 @@ Token Sampler::sample(std::span<float> logits, std::span<const Token> history) {
   gathered_ = false;
   originals_.clear();
   for (const LogitBias& entry : settings_.biases) *editable_logit(entry.token) += entry.bias;
-  for (const SamplerStage stage : settings_.stages) apply(stage, history);
+  for (const SamplerFilter filter : settings_.filters) apply(filter, history);
   const Token token = candidates().draw(uniform());
   for (auto edit = originals_.rbegin(); edit != originals_.rend(); ++edit) {
     logits[edit->first] = edit->second;
@@ -56,52 +56,52 @@ Token Sampler::sample(std::span<float> logits, std::span<const Token> history) {
   return token;
 }
 
-bool Sampler::is_active(SamplerStage stage) const {
+bool Sampler::is_active(SamplerFilter filter) const {
   const SamplerSettings& s = settings_;
-  switch (stage) {
-    case SamplerStage::Penalties:
+  switch (filter) {
+    case SamplerFilter::Penalties:
       return s.repeat_penalty != 1 || s.presence_penalty != 0 || s.frequency_penalty != 0;
-    case SamplerStage::Dry:
+    case SamplerFilter::Dry:
       return s.dry_multiplier > 0;
-    case SamplerStage::TopNSigma:
+    case SamplerFilter::TopNSigma:
       return s.top_n_sigma > 0;
-    case SamplerStage::TopK:
+    case SamplerFilter::TopK:
       return s.top_k > 0;
-    case SamplerStage::Typical:
+    case SamplerFilter::Typical:
       return s.typical_p < 1;
-    case SamplerStage::TopP:
+    case SamplerFilter::TopP:
       return s.top_p < 1;
-    case SamplerStage::MinP:
+    case SamplerFilter::MinP:
       return s.min_p > 0;
-    case SamplerStage::Xtc:
+    case SamplerFilter::Xtc:
       return s.xtc_probability > 0 && s.xtc_threshold <= 0.5f;
-    case SamplerStage::Temperature:
+    case SamplerFilter::Temperature:
       return true;
   }
   return false;
 }
 
-void Sampler::apply(SamplerStage stage, std::span<const Token> history) {
+void Sampler::apply(SamplerFilter filter, std::span<const Token> history) {
   const SamplerSettings& s = settings_;
-  switch (stage) {
-    case SamplerStage::Penalties:
+  switch (filter) {
+    case SamplerFilter::Penalties:
       return penalize_repeats(last_tokens(history, s.penalty_window));
-    case SamplerStage::Dry:
+    case SamplerFilter::Dry:
       return penalize_sequences(last_tokens(history, s.dry_window));
-    case SamplerStage::TopNSigma:
+    case SamplerFilter::TopNSigma:
       return candidates().keep_within_sigmas(s.top_n_sigma);
-    case SamplerStage::TopK:
+    case SamplerFilter::TopK:
       return candidates(s.top_k).keep_top_k(s.top_k);
-    case SamplerStage::Typical:
+    case SamplerFilter::Typical:
       return candidates().keep_typical(s.typical_p);
-    case SamplerStage::TopP:
+    case SamplerFilter::TopP:
       return candidates().keep_top_p(s.top_p);
-    case SamplerStage::MinP:
+    case SamplerFilter::MinP:
       return candidates().keep_min_p(s.min_p);
-    case SamplerStage::Xtc:
+    case SamplerFilter::Xtc:
       if (uniform() < s.xtc_probability) candidates().exclude_top_choices(s.xtc_threshold);
       return;
-    case SamplerStage::Temperature:
+    case SamplerFilter::Temperature:
       const float divisor = temperature();
       return candidates(divisor <= 0 ? 1 : SIZE_MAX).divide_logits(divisor);
   }

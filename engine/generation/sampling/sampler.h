@@ -13,7 +13,7 @@
 namespace gannet {
 
 // Chooses each next token. Biases and penalties edit a few logits in place; the first cut-off then
-// reads them all once, and the later stages see only what it kept.
+// reads them all once, and the later filters see only what it kept.
 class Sampler {
  public:
   using PieceOf = std::function<std::string(Token)>;  // Used only to find DRY's breakers.
@@ -24,8 +24,8 @@ class Sampler {
   Token sample(std::span<float> logits, std::span<const Token> history);
 
  private:
-  bool is_active(SamplerStage stage) const;
-  void apply(SamplerStage stage, std::span<const Token> history);
+  bool is_active(SamplerFilter filter) const;
+  void apply(SamplerFilter filter, std::span<const Token> history);
   void penalize_repeats(std::span<const Token> history);
   void penalize_sequences(std::span<const Token> history);
   float temperature();
@@ -37,7 +37,7 @@ class Sampler {
   SamplerSettings settings_;
   std::mt19937_64 random_;
   std::vector<bool> is_breaker_;
-  std::vector<int> tally_;  // By token; all zeros between stages.
+  std::vector<int> tally_;  // By token; all zeros between filters.
 
   // Within one sample().
   std::span<float> logits_;

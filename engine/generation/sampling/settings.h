@@ -9,20 +9,20 @@
 
 namespace gannet {
 
-enum class SamplerStage { Penalties, Dry, TopNSigma, TopK, Typical, TopP, MinP, Xtc, Temperature };
+enum class SamplerFilter { Penalties, Dry, TopNSigma, TopK, Typical, TopP, MinP, Xtc, Temperature };
 
 struct LogitBias {
   Token token = 0;
   float bias = 0;
 };
 
-// The defaults, and the order of the stages, are llama.cpp's. Temperature is last, so the cut-offs
+// The defaults, and the order of the filters, are llama.cpp's. Temperature is last, so the cut-offs
 // see unscaled probabilities.
 struct SamplerSettings {
-  std::vector<SamplerStage> stages = {
-      SamplerStage::Penalties, SamplerStage::Dry,     SamplerStage::TopNSigma,
-      SamplerStage::TopK,      SamplerStage::Typical, SamplerStage::TopP,
-      SamplerStage::MinP,      SamplerStage::Xtc,     SamplerStage::Temperature};
+  std::vector<SamplerFilter> filters = {
+      SamplerFilter::Penalties, SamplerFilter::Dry,     SamplerFilter::TopNSigma,
+      SamplerFilter::TopK,      SamplerFilter::Typical, SamplerFilter::TopP,
+      SamplerFilter::MinP,      SamplerFilter::Xtc,     SamplerFilter::Temperature};
   std::optional<uint64_t> seed;  // None for a random one.
   std::vector<LogitBias> biases;
 

@@ -9,8 +9,8 @@ namespace gannet::cpu::GANNET_ISA {
 template <typename Block>
 struct Operand : Unpacked<Block> {
   using Slab = SlabOf<Block>;
-  static constexpr Staging staging = staging_of < Block,
-                           Block::family == Family::Large ? 256 : 32 > ();
+  static constexpr InputForm form = input_form_of < Block,
+                             Block::family == Family::Large ? 256 : 32 > ();
 
   GANNET_INLINE void fill(const Block& block) {
     Unpacked<Block>::fill(block);
@@ -67,7 +67,7 @@ struct Tile {
 // A slab of weights is unpacked once, and meets every token. The epilogue runs along with the last
 // slab, so that its scattered reads and writes overlap with arithmetic.
 template <typename Block>
-void gemm(const std::byte* strips, int columns, const StagedInput& input, float* sums,
+void gemm(const std::byte* strips, int columns, const PreparedInput& input, float* sums,
           const Epilogue& epilogue) {
   const int row_blocks = columns / Block::block_size;
   const std::byte* slab = input.data;

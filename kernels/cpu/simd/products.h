@@ -3,8 +3,8 @@
 // blocks, and gemm unpacked ones.
 #pragma once
 
+#include "kernels/cpu/simd/input.h"
 #include "kernels/cpu/simd/packing.h"
-#include "kernels/cpu/simd/staging.h"
 
 namespace gannet::cpu::GANNET_ISA {
 

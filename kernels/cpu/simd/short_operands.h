@@ -53,7 +53,7 @@ struct Operand<Q6_K> {
     slab.may_overflow = _mm256_movemask_epi8(load<__m256i>(&too_large));
     slab.scale = plain.scales[0];
   }
-  static constexpr Staging staging = {encode, Slab::columns, sizeof(Slab)};
+  static constexpr InputForm form = {encode, Slab::columns, sizeof(Slab)};
 
   Words bytes[64];
   Ints factors[8];
@@ -133,7 +133,7 @@ requires(Block::family == Family::Small && Block::bits == 8) struct Operand<Bloc
     }
     std::memcpy(slab.scales, plain.scales, sizeof(slab.scales));
   }
-  static constexpr Staging staging = {encode, Slab::columns, sizeof(Slab)};
+  static constexpr InputForm form = {encode, Slab::columns, sizeof(Slab)};
 
   Words pairs[16];
   Floats scale;

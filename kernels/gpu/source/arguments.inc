@@ -27,15 +27,15 @@ ARGUMENTS(CopyArguments, 3) {
   uint boundary;  // Along AXIS, where the second source starts.
 };
 
-// What the stage kernel makes of a product's input.
+// What the prepare_input kernel makes of a product's input.
 FIXED MODE_FLOATS = 0;  // For gemv: f32.
 FIXED MODE_BYTES = 1;   // For gemv and integer gemm: see quantize.inc.
 FIXED MODE_HALVES = 2;  // For gemm: f16 in the order 0, 2, 1, 3, then an f32 scale a token.
 
-ARGUMENTS(StageArguments, 3) {
+ARGUMENTS(PrepareArguments, 3) {
   Address source;
   Address norm;
-  Address staged;
+  Address prepared;
   uint source_stride;
   float epsilon;
 };
@@ -43,7 +43,7 @@ ARGUMENTS(StageArguments, 3) {
 // An expert product has at most two weights. The third address is then the route's experts, for
 // gemv, or the lists that sort.kernel makes of them, for gemm.
 ARGUMENTS(ProductArguments, 15) {
-  Address source;  // Staged, unless the kernel stages it.
+  Address source;  // Prepared, unless the kernel prepares it.
   Address extra;   // gemv: the norm's weights. gemm: the sums of each split.
   Address residual;
   Address weights[4];
@@ -138,7 +138,7 @@ ARGUMENTS(NormArguments, 5) {
 // What the heads kernel does with queries.
 FIXED MODE_ROTATE = 0;  // Writes them to `result`; there are no keys or values.
 FIXED MODE_APPEND = 1;  // Nothing.
-FIXED MODE_FLASH = 2;   // Stages them in `scratch` for the flash kernel.
+FIXED MODE_FLASH = 2;   // Prepares them in `scratch` for the flash kernel.
 
 ARGUMENTS(AttentionArguments, 13) {
   Address step;

@@ -55,7 +55,7 @@ float scale_of(Thread me, Share share, uint weight) {
                     FIRST_MATRIX + share.matrix);
 }
 
-// The row of the staged input that an entry reads.
+// The row of the prepared input that an entry reads.
 uint input_of(uint entry) { return SLOT_INPUTS != 0u ? entry : entry / ENTRIES_EACH; }
 
 bool has_bias(Share share) { return BIASES != 0u && (BIASES >> share.product & 1u) != 0u; }

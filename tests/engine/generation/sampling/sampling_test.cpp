@@ -83,12 +83,12 @@ TEST(Sampler, DrawsFromLlamaCppsDistributions) {
   EXPECT_EQ(cases, 17);
 }
 
-TEST(Sampler, RunsItsStagesInTheOrderGiven) {
+TEST(Sampler, RunsItsFiltersInTheOrderGiven) {
   SamplerSettings settings = all_off();
   settings.min_p = 0.5f;
   settings.temperature = 10;
   EXPECT_THAT(reachable(settings, {0, 3, 2.5f}), ElementsAre(1, 2));
-  settings.stages = {SamplerStage::Temperature, SamplerStage::MinP};
+  settings.filters = {SamplerFilter::Temperature, SamplerFilter::MinP};
   EXPECT_THAT(reachable(settings, {0, 3, 2.5f}), ElementsAre(0, 1, 2));
 }
 

@@ -96,11 +96,11 @@ template <typename Block>
 using SlabOf = std::conditional_t<Block::family == Family::Float, FloatSlab, ByteSlab>;
 
 template <typename Block, int BlockSize>
-constexpr Staging staging_of() {
+constexpr InputForm input_form_of() {
   if constexpr (Block::family == Family::Float) {
     return {encode_floats, FloatSlab::columns, sizeof(FloatSlab)};
   } else {
-    // A large format that reads no seeds can share Q6_K's staging.
+    // A large format that reads no seeds can share Q6_K's form.
     using Seeded =
         std::conditional_t<Block::family == Family::Large && Block::zero == 0, Q6_K, Block>;
     return {encode_bytes<BlockSize, Seeded::group_size, Block::offset_size, Seeded::zero>,
@@ -108,20 +108,20 @@ constexpr Staging staging_of() {
   }
 }
 
-inline void stage_row(const float* input, int columns, const NormWeights& norm,
-                      const Staging& staging, std::byte* to, size_t slab_stride) {
+inline void prepare_row(const float* input, int columns, const NormWeights& norm,
+                        const InputForm& form, std::byte* to, size_t slab_stride) {
   const float factor = norm.weight != nullptr ? inverse_rms(input, norm) : 1;
-  for (int first = 0; first < columns; first += staging.slab_columns, to += slab_stride) {
+  for (int first = 0; first < columns; first += form.slab_columns, to += slab_stride) {
     Floats values[slab_vectors];
-    const int vectors = std::min(staging.slab_columns, columns - first) / lanes;
+    const int vectors = std::min(form.slab_columns, columns - first) / lanes;
     for (int i = 0; i < vectors; ++i) {
       const int column = first + i * lanes;
       prefetch(input + column + 2 * ByteSlab::columns, sizeof(Floats));
       values[i] = load<Floats>(input + column);
       if (norm.weight != nullptr) values[i] *= factor * load<Floats>(norm.weight + column);
     }
-    for (int i = vectors; i < staging.slab_columns / lanes; ++i) values[i] = Floats{};
-    staging.encode(reinterpret_cast<const float*>(values), to);
+    for (int i = vectors; i < form.slab_columns / lanes; ++i) values[i] = Floats{};
+    form.encode(reinterpret_cast<const float*>(values), to);
   }
 }
 
@@ -132,15 +132,15 @@ void pair_slabs(Slab* tokens) {
   }
 }
 
-inline void stage(Rows input, int columns, const NormWeights& norm, const Staging& staging,
-                  const StagedInput& to) {
-  const bool for_gemv = to.slab_stride == size_t(staging.slab_bytes);
+inline void prepare_input(Rows input, int columns, const NormWeights& norm, const InputForm& form,
+                          const PreparedInput& to) {
+  const bool for_gemv = to.slab_stride == size_t(form.slab_bytes);
   // The last token fills the rest of a tile.
   for (int token = 0; token < (for_gemv ? 1 : tile_tokens); ++token) {
-    stage_row(input[std::min(token, to.tokens - 1)], columns, norm, staging,
-              to.data + token * staging.slab_bytes, to.slab_stride);
+    prepare_row(input[std::min(token, to.tokens - 1)], columns, norm, form,
+                to.data + token * form.slab_bytes, to.slab_stride);
   }
-  if (for_gemv || staging.encode == encode_floats) return;
+  if (for_gemv || form.encode == encode_floats) return;
   for (int slab = 0; slab * ByteSlab::columns < columns; ++slab) {
     pair_slabs(reinterpret_cast<ByteSlab*>(to.data + slab * to.slab_stride));
   }
