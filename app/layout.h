@@ -12,6 +12,7 @@ class Layout {
  public:
   Layout(const gguf::File& file, const ComputeOptions& options);
 
+  Device& cpu() const { return *devices_[choice_.cpu]; }
   const DeviceInfo& first_device() const { return choice_.devices[0]->info(); }
   const DeviceChoice& choice() const { return choice_; }
   const Fit& fit() const { return fit_; }

@@ -3,6 +3,9 @@
 #include <future>
 
 #include "app/terminal/output.h"
+#include "engine/generation/drafting/lookup_drafter.h"
+#include "engine/generation/drafting/model_drafter.h"
+#include "models/registry.h"
 
 namespace gannet::app {
 
@@ -24,6 +27,7 @@ LoadedModel::LoadedModel(const gguf::File& file, const ComputeOptions& options) 
 }
 
 void LoadedModel::lay_out(const gguf::File& file, const ComputeOptions& options) {
+  speculation_.reset();
   session_.reset();
   model_.reset();
   layout_.reset();
@@ -35,6 +39,26 @@ void LoadedModel::load(const ComputeOptions& options) {
   SessionOptions session = options.session_options();
   session.context = layout_->fit().context;
   session_ = std::make_unique<Session>(*model_, session);
+}
+
+void LoadedModel::add_drafters(const DraftOptions& options, const HubOptions& hub,
+                               SessionOptions session) {
+  if (options.most_drafts == 0 || !(options.lookup || options.has_model())) return;
+  if (session_->exact_rows() == 1) {
+    if (options.has_model()) note("The draft model is not used: only the CPU speculates.");
+    return;
+  }
+  speculation_ = std::make_unique<Speculation>(Speculation{.most_drafts = options.most_drafts});
+  if (options.lookup) speculation_->drafters.push_back(make_lookup_drafter());
+  if (!options.has_model()) return;
+
+  const gguf::File file(model_file(options.model, {.token = hub.token, .offline = hub.offline}));
+  const Tokenizer tokenizer(file.metadata());
+  naming_errors(file.name(), [&] { check_same_vocabulary(tokenizer, *tokenizer_); });
+  session.context = session_->context();
+  // It shares the model's threads. Threads of its own would spin while the others work.
+  speculation_->drafters.push_back(
+      make_model_drafter(load_model(file, layout_->cpu()), session, model_->info()));
 }
 
 void LoadedModel::reload(const gguf::File& file, ComputeOptions options) {

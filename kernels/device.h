@@ -15,6 +15,9 @@ namespace gannet {
 
 using Token = int32_t;
 
+// A step of up to so many rows is small: it waits for memory, and not for arithmetic.
+constexpr int small_step_rows = 16;
+
 // All that changes between runs of a plan.
 struct Step {
   std::span<const Token> tokens;  // As many as the plan was made for.
@@ -48,6 +51,8 @@ struct DeviceInfo {
   size_t memory_bytes = 0;
   int threads = 0;  // On the CPU alone.
   int rank = 0;     // Of the MPI process that has it. Any but 0 reads matrices from its own file.
+  // In a step of up to so many rows, each row gets the very bits that it would get alone.
+  int exact_rows = 1;
 };
 
 class Device {

@@ -192,6 +192,8 @@ void ChatLoop::stats(const std::string&) {
                    last_reply_.evaluated_tokens, last_reply_.prompt_rate()));
   tell(fmt::format("reply    {} tokens, {:.1f} t/s\n", last_reply_.generated_tokens,
                    last_reply_.generation_rate()));
+  tell(fmt::format("drafts   {} tokens, {} accepted\n", last_reply_.drafted_tokens,
+                   last_reply_.accepted_tokens));
   tell(fmt::format("memory   {} of weights, {} of state; {} resident at most\n",
                    format_bytes(double(model.info.weight_bytes)),
                    format_bytes(double(model.session.memory().total())),

@@ -21,7 +21,9 @@ std::string to_json(const Reply& reply) {
                                  {"prompt_seconds", reply.prompt_seconds},
                                  {"generation_seconds", reply.generation_seconds},
                                  {"prompt_tokens_per_second", reply.prompt_rate()},
-                                 {"generation_tokens_per_second", reply.generation_rate()}};
+                                 {"generation_tokens_per_second", reply.generation_rate()},
+                                 {"drafted_tokens", reply.drafted_tokens},
+                                 {"accepted_tokens", reply.accepted_tokens}};
   if (!reply.fault.empty()) json["fault"] = reply.fault;
   return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }

@@ -35,6 +35,9 @@ ReplySettings settings_of(const ReplyRules& rules, const ReplyOptions& options) 
 // Finds the faults that need no model, before one is fetched and loaded.
 const ReplyOptions& checked(const ReplyOptions& options, const ReplyRules& rules) {
   settings_of(rules, options);
+  if (options.drafts.needs_model && !options.drafts.has_model()) {
+    throw UsageError("--spec-type draft-simple needs a draft model: give -md or -hfd");
+  }
   if (!options.prompt_cache.empty() && !options.cache_read_only) {
     check_writable(options.prompt_cache, prompt_cache_file);
   }
@@ -48,6 +51,7 @@ Speaker::Speaker(const ReplyOptions& options, ReplyRules rules)
       file_(model_file(options.model, options.hub)),
       model_(file_, options.compute) {
   choose(std::move(rules), options.sampling);
+  add_drafters();
   if (options.warm_up && device().kind != DeviceInfo::Kind::Cpu) {
     const Token any = 0;  // A GPU builds its pipelines for the first step.
     model().session.evaluate({&any, 1});
@@ -85,6 +89,11 @@ Reply Speaker::speak(const std::atomic<bool>& cancel, const ReplyMaker& produce,
 void Speaker::reload() {
   model().info.check_file();
   model_.reload(file_, options_.compute);
+  add_drafters();
+}
+
+void Speaker::add_drafters() {
+  model_.add_drafters(options_.drafts, options_.hub, options_.compute.session_options());
 }
 
 std::unique_ptr<ChatTemplate> Speaker::load_template(const ReplyRules& rules) const {

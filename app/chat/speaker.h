@@ -33,6 +33,7 @@ class Speaker {
 
  private:
   std::unique_ptr<ChatTemplate> load_template(const ReplyRules& rules) const;
+  void add_drafters();
   void load_prompt_cache() const;
 
   const ReplyOptions& options_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cassert>
+#include <map>
 
 #include "engine/graph/planner.h"
 #include "engine/state/sequence.h"
@@ -11,7 +12,7 @@
 namespace gannet {
 namespace {
 
-constexpr size_t max_plans = 4;         // A token, a full batch, and the ends of two prompts.
+constexpr int max_prompt_plans = 3;     // A full batch, and the ends of two prompts.
 constexpr int least_halved_batch = 64;  // Smaller ones spend much of their time unpacking weights.
 
 bool all_finite(std::span<const float> values) {
@@ -59,16 +60,14 @@ class Session::Implementation {
         logit_stride_(model.graph().logits().stride),
         memories_(model.devices().size()) {
     if (options.batch < 1) fail("a batch needs at least one token, not {}", options.batch);
+    exact_rows = find_exact_rows();
   }
 
   bool evaluate(std::span<const Token> tokens, int outputs, const std::atomic<bool>* cancel) {
     facts.check_file();
     const auto total = int(tokens.size());
     logits.resize(size_t(outputs) * facts.vocabulary_size);
-    if (sequence.length() + total > sequence.capacity()) {
-      plans_.clear();
-      sequence.grow(sequence.length() + total);
-    }
+    make_room_for(total);
     std::span<float> unread = logits;
     for (int done = 0; done < total;) {
       const int count = next_batch(done, total);
@@ -84,6 +83,37 @@ class Session::Implementation {
     facts.check_file();
     if (!all_finite(logits)) fail_on_logits();
     return true;
+  }
+
+  void prepare_drafts(int rows) {
+    make_room_for(rows);
+    plan_for(rows, rows);
+  }
+
+  // Recurrent state cannot go back. It starts again from its copy, and reads the inputs that the
+  // step left behind, which costs none of the step's products.
+  void take_back(int count) {
+    CachedPlan& last = plans_.back();
+    assert(count < last.tokens && last.generates());
+    const int start = sequence.length() - last.tokens, kept = last.tokens - count;
+    sequence.return_to_backup(start + kept);
+    for (Stage& stage : last.stages) {
+      if (!stage.replays.contains(kept)) {
+        const std::vector<Command> commands = replay_of(stage.commands, kept);
+        auto replay = commands.empty() ? nullptr : device(stage.device).compile(commands);
+        stage.replays[kept] = std::move(replay);
+      }
+      const auto& replay = stage.replays[kept];
+      if (replay) replay->run({sequence.tokens().subspan(start), start});
+    }
+  }
+
+  int find_exact_rows() const {
+    int rows = options_.batch;
+    for (const Command& command : model_.stages().commands()) {
+      rows = std::min(rows, device(model_.stages().device_of(command)).info().exact_rows);
+    }
+    return rows;
   }
 
   void check_input(std::span<const Token> tokens) const {
@@ -112,6 +142,7 @@ class Session::Implementation {
 
   const ModelInfo& facts;
   Sequence sequence;
+  int exact_rows;
   std::vector<float> logits;
   std::vector<KernelProfile>* profile = nullptr;
   std::function<void(int, int)> progress;
@@ -122,11 +153,15 @@ class Session::Implementation {
     size_t mail_bytes;
     std::vector<Command> commands;
     std::unique_ptr<Plan> plan;
+    std::map<int, std::unique_ptr<Plan>> replays;  // By rows. Null if it has no recurrent state.
   };
   struct CachedPlan {
     int tokens;
     int outputs;
     std::vector<Stage> stages;
+
+    // It is for one token, or for one with its drafts. These few are all kept.
+    bool generates() const { return outputs == tokens && tokens <= small_step_rows; }
   };
   struct Memory {
     std::unique_ptr<Buffer> activations;
@@ -134,6 +169,12 @@ class Session::Implementation {
   };
 
   Device& device(int index) const { return *model_.devices()[index]; }
+
+  void make_room_for(int tokens) {
+    if (sequence.length() + tokens <= sequence.capacity()) return;
+    plans_.clear();
+    sequence.grow(sequence.length() + tokens);
+  }
 
   // Ranks work at once, but the first idles while the others finish a prompt's last batch. Halving
   // that batch halves the wait.
@@ -177,14 +218,18 @@ class Session::Implementation {
       std::rotate(found, found + 1, plans_.end());
       return plans_.back();
     }
+    CachedPlan made{tokens, outputs};
     const StepLayout layout(sequence.commands(), model_.stages(), model_.devices(),
-                            {tokens, outputs, options_.fuse, !options_.keep_activations});
+                            {tokens, outputs, options_.fuse, !options_.keep_activations,
+                             made.generates() && tokens > 1});
     for (int i = 0; i < int(memories_.size()); ++i) {
       make_room(i, memories_[i].activations, layout.activation_bytes(i), Device::Reader::Device);
       make_room(i, memories_[i].mailbox, layout.mailbox_bytes(i), Device::Reader::Host);
     }
-    if (plans_.size() == max_plans) plans_.erase(plans_.begin());
-    CachedPlan made{tokens, outputs};
+    const auto reads_prompt = [](const CachedPlan& plan) { return !plan.generates(); };
+    if (reads_prompt(made) && std::ranges::count_if(plans_, reads_prompt) == max_prompt_plans) {
+      plans_.erase(std::ranges::find_if(plans_, reads_prompt));
+    }
     for (const StepLayout::Stage& stage : layout.stages()) {
       if (!made.stages.empty()) mail_.resize(std::max(mail_.size(), made.stages.back().mail_bytes));
       const Memory& memory = memories_[stage.device];
@@ -244,6 +289,28 @@ bool Session::evaluate(std::span<const Token> tokens, int outputs,
   });
 }
 
+void Session::evaluate_drafts(std::span<const Token> tokens) {
+  naming_file(self_->facts.file, [&] {
+    self_->check_input(tokens);
+    if (tokens.size() > 1) self_->sequence.back_up_states();
+    self_->evaluate(tokens, int(tokens.size()), nullptr);
+  });
+}
+
+void Session::take_back(int count) {
+  if (count == 0) return;
+  try {
+    naming_file(self_->facts.file, [&] { self_->take_back(count); });
+  } catch (const Error&) {
+    self_->sequence.recover();  // The state is somewhere between its copy and the tokens.
+    throw;
+  }
+}
+
+void Session::prepare_drafts(int rows) {
+  naming_file(self_->facts.file, [&] { self_->prepare_drafts(rows); });
+}
+
 void Session::snapshot() {
   naming_file(self_->facts.file, [&] { self_->sequence.snapshot(); });
 }
@@ -254,6 +321,7 @@ SessionMemory Session::memory() const {
   return memory;
 }
 
+int Session::exact_rows() const { return self_->exact_rows; }
 int Session::context() const { return self_->sequence.context(); }
 std::span<const Token> Session::tokens() const { return self_->sequence.tokens(); }
 std::span<float> Session::logits() { return self_->logits; }

@@ -58,6 +58,16 @@ class Session {
   // Of the last evaluate(): a row of the vocabulary's size for each output. The caller may edit it.
   std::span<float> logits();
 
+  // The most tokens in a step whose logits and state are, bit for bit, those of single steps.
+  int exact_rows() const;
+  // Appends up to exact_rows() tokens in one step, with logits for each. All but the first are
+  // drafts.
+  void evaluate_drafts(std::span<const Token> tokens);
+  // Straight after that, undoes its last `count` drafts. The logits stay.
+  void take_back(int count);
+  // Does now what the first such step of `rows` tokens would do only once, so that it can be timed.
+  void prepare_drafts(int rows);
+
   // Marks the present state as one that rewind() can return to. Eight marks are kept: the
   // first, the last four, and a spread of the others.
   void snapshot();

@@ -1,6 +1,7 @@
 #include "engine/generation/generation.h"
 
 #include <algorithm>
+#include <climits>
 #include <cmath>
 
 #include "engine/text/grammar/schema_check.h"
@@ -98,7 +99,12 @@ StopReason Generation::run(const Prompt& prompt) {
     const bool whole = read_prompt(tokens, prompt.marks);
     reply_.prompt_seconds += reading.seconds();
     const Stopwatch generating;
-    stop = whole ? generate() : StopReason::Cancelled;
+    if (!whole) return reply_.stop = StopReason::Cancelled;
+    lookahead_.emplace(model_.session, model_.speculation, sampler_.settings(), events_.cancel);
+    stop = generate();
+    lookahead_->settle();
+    reply_.drafted_tokens += lookahead_->drafted();
+    reply_.accepted_tokens += lookahead_->accepted();
     reply_.generation_seconds += generating.seconds();
   }
   return reply_.stop = *stop;
@@ -138,7 +144,6 @@ bool Generation::read_prompt(std::span<const Token> tokens, std::span<const int>
 }
 
 std::optional<StopReason> Generation::generate() try {
-  Session& session = model_.session;
   if (length() == settings_.max_tokens) return StopReason::TokenLimit;
   while (true) {
     const std::optional<Token> token = choose_token();
@@ -152,8 +157,9 @@ std::optional<StopReason> Generation::generate() try {
       return limit;
     }
     if (events_.cancel != nullptr && *events_.cancel) return StopReason::Cancelled;
-    if (!session.evaluate({&*token, 1}, 1, events_.cancel)) return StopReason::Cancelled;
-    ++reply_.generation_steps;
+    const int most_after = settings_.max_tokens < 0 ? INT_MAX : settings_.max_tokens - length();
+    lookahead_->advance(*token, length() - 1, most_after);
+    ++reply_.timed_tokens;
   }
 } catch (const Constraint::Cancelled&) {
   return StopReason::Cancelled;
@@ -162,8 +168,8 @@ std::optional<StopReason> Generation::generate() try {
 // The limit that would end the reply if it had `more` tokens than it has.
 std::optional<StopReason> Generation::limit_after(int more) const {
   if (length() + more == settings_.max_tokens) return StopReason::TokenLimit;
-  // The latest token is never in the session, whether it is counted already or still to come.
-  const bool is_full = int(model_.session.tokens().size()) == model_.session.context();
+  // The latest token is never in the text yet, whether it is counted already or still to come.
+  const bool is_full = int(lookahead_->text().size()) == model_.session.context();
   return is_full ? std::optional(StopReason::ContextFull) : std::nullopt;
 }
 
@@ -193,7 +199,7 @@ std::optional<Token> Generation::choose_token() {
     }
   }
   if (!constraint_->allows(token)) {
-    constraint_->mask(model_.session.logits());
+    constraint_->mask(lookahead_->logits());
     token = sample();
   }
   constraint_->accept(token);
@@ -201,7 +207,7 @@ std::optional<Token> Generation::choose_token() {
 }
 
 Token Generation::sample() {
-  return sampler_.sample(model_.session.logits(), model_.session.tokens());
+  return sampler_.sample(lookahead_->logits(), lookahead_->text(), length());
 }
 
 // Before a constrained answer a model may open its reasoning, and leave a blank line after that.

@@ -7,6 +7,7 @@
 
 #include "engine/execution/model.h"
 #include "engine/execution/session.h"
+#include "engine/generation/drafting/lookahead.h"
 #include "engine/generation/reply.h"
 #include "engine/generation/reply_start.h"
 #include "engine/generation/sampling/sampler.h"
@@ -19,6 +20,7 @@ struct LanguageModel {
   const ModelInfo& info;
   const Tokenizer& tokenizer;
   Session& session;
+  Speculation* speculation = nullptr;
 };
 
 struct Prompt {
@@ -63,6 +65,7 @@ class Generation {
   const ReplySettings& settings_;
   const ReplyEvents& events_;
   Sampler sampler_;
+  std::optional<Lookahead> lookahead_;  // While generate() runs.
   std::optional<Constraint> constraint_;
   ReplyParser parser_;
   std::vector<Token> tag_tokens_;  // A reasoning tag may be a control token, which has no text.

@@ -51,13 +51,15 @@ struct Reply {
   int evaluated_tokens = 0;  // Those of the prompt that the session did not already hold.
   double prompt_seconds = 0;
   int generated_tokens = 0;  // An end token counts.
-  // The first token comes from the prompt's logits, so there is usually one step fewer.
-  int generation_steps = 0;
+  // The first token comes from the prompt's logits, so there is usually one fewer of these.
+  int timed_tokens = 0;
+  int drafted_tokens = 0;
+  int accepted_tokens = 0;
   double generation_seconds = 0;  // With sampling and `on_text`.
 
   double prompt_rate() const { return prompt_seconds > 0 ? evaluated_tokens / prompt_seconds : 0; }
   double generation_rate() const {
-    return generation_steps > 0 ? generation_steps / generation_seconds : 0;
+    return timed_tokens > 0 ? timed_tokens / generation_seconds : 0;
   }
 };
 

@@ -64,11 +64,11 @@ StepLayout::StepLayout(std::vector<Command> commands, const StagedGraph& graph,
     if (supports(command)) continue;
     fail("{} cannot run {}", devices[graph.device_of(command)]->info().name, describe(command));
   }
-  lay_out(commands, options.reuse_memory);
+  lay_out(commands, options);
   cut_into_stages(std::move(commands));
 }
 
-void StepLayout::lay_out(std::vector<Command>& commands, bool reuse_memory) {
+void StepLayout::lay_out(std::vector<Command>& commands, const PlanOptions& options) {
   struct Life {
     size_t last_use = 0;
     size_t start = 0;
@@ -76,7 +76,12 @@ void StepLayout::lay_out(std::vector<Command>& commands, bool reuse_memory) {
   };
   std::unordered_map<const Buffer*, Life> lives;
   for (size_t i = 0; i < commands.size(); ++i) {
-    for (const View* view : operands(commands[i]).views()) lives[view->buffer].last_use = i;
+    const Operands all = operands(commands[i]);
+    const size_t use = options.replayable && !all.states.empty() ? commands.size() : i;
+    for (const View* view : all.views()) {
+      size_t& last_use = lives[view->buffer].last_use;
+      last_use = std::max(last_use, use);
+    }
   }
   std::vector<Arena> arenas(activation_bytes_.size());
   for (size_t i = 0; i < commands.size(); ++i) {
@@ -93,7 +98,7 @@ void StepLayout::lay_out(std::vector<Command>& commands, bool reuse_memory) {
       const Life& life = lives[view->buffer];
       // A reader with fewer rows than the writer wants the last ones.
       view->offset += life.start + size_t(life.rows - view->rows) * view->stride;
-      if (reuse_memory && life.last_use == i) arena.give_back(life.start);
+      if (options.reuse_memory && life.last_use == i) arena.give_back(life.start);
     }
     activation_bytes_[device] = arena.size() * sizeof(float);
   }
@@ -121,6 +126,12 @@ void StepLayout::cut_into_stages(std::vector<Command> commands) {
     place_mail(all.outputs, stages_.back().mail_bytes);
     stages_.back().commands.push_back(std::move(command));
   }
+}
+
+std::vector<Command> replay_of(std::vector<Command> commands, int rows) {
+  std::erase_if(commands, [](Command& command) { return operands(command).states.empty(); });
+  set_rows(commands, rows);
+  return commands;
 }
 
 std::vector<Command> StepLayout::bind(const Stage& stage, Buffer* activations,

@@ -13,6 +13,8 @@ struct PlanOptions {
   int outputs = 1;  // The last tokens, which need logits.
   bool fuse = true;
   bool reuse_memory = true;
+  // The operands of commands with recurrent state outlast the step, so that those can run again.
+  bool replayable = false;
 };
 
 // Commands whose activations have their places in two buffers on each device, which the caller
@@ -36,7 +38,7 @@ class StepLayout {
   std::vector<Command> bind(const Stage& stage, Buffer* activations, Buffer* mailbox) const;
 
  private:
-  void lay_out(std::vector<Command>& commands, bool reuse_memory);
+  void lay_out(std::vector<Command>& commands, const PlanOptions& options);
   void cut_into_stages(std::vector<Command> commands);
 
   const StagedGraph& graph_;
@@ -44,5 +46,8 @@ class StepLayout {
   std::vector<size_t> activation_bytes_;
   std::vector<size_t> mailbox_bytes_;
 };
+
+// Of a replayable step's commands, those that take recurrent state through its first `rows` again.
+std::vector<Command> replay_of(std::vector<Command> commands, int rows);
 
 }  // namespace gannet

@@ -68,7 +68,9 @@ class Needs {
       for (const Buffer* memory : all.memories()) device_of_state_[memory] = device_of_command[i];
     }
     for (const Placeholder& state : model_.graph.states()) {
-      fixed_[device_of_state_[&state]] += sizeof(float) * state.width * (1 + max_snapshots);
+      const int device = device_of_state_[&state];
+      const size_t backups = devices_[device]->info().exact_rows > 1 ? 1 : 0;  // For drafts.
+      fixed_[device] += sizeof(float) * state.width * (1 + max_snapshots + backups);
     }
     is_used_.assign(devices_.size(), false);
     for (const int device : device_of_command) is_used_[device] = true;

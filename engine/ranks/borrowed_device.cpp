@@ -69,7 +69,8 @@ class BorrowedDevice : public Device {
              answer.take<DeviceInfo::Kind>(),
              answer.take<size_t>(),
              answer.take<int>(),
-             rank};
+             rank,
+             answer.take<int>()};
   }
   ~BorrowedDevice() override { link_.tell(Request::Close); }
 

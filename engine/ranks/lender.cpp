@@ -64,7 +64,7 @@ class Lender {
     }
     const DeviceInfo& own = device_.info();
     answer(0, own.name, own.backend, own.description, own.features, own.kind,
-           device_.usable_bytes(), own.threads);
+           device_.usable_bytes(), own.threads, own.exact_rows);
   }
 
   void run(Plan& plan, bool profiles) {

@@ -106,6 +106,10 @@ Sequence::Buffers Sequence::allocate_states() const {
   return states;
 }
 
+void Sequence::copy_states(const Buffers& from, const Buffers& to) const {
+  for (size_t i = 0; i < from.size(); ++i) state_device(i).copy(*from[i], *to[i]);
+}
+
 size_t Sequence::cache_bytes(size_t cache, int positions) const {
   return gannet::cache_bytes(model_.graph().caches()[cache], options_, rings_.size(), positions);
 }
@@ -114,6 +118,7 @@ SessionMemory Sequence::memory() const {
   SessionMemory memory{.recurrent = rings_.copy_bytes()};
   for (const auto& cache : caches_) memory.cache += cache ? cache->bytes() : 0;
   for (const auto& state : states_) memory.recurrent += state->bytes() * (1 + snapshots_.size());
+  for (const auto& state : backup_) memory.recurrent += state->bytes();
   return memory;
 }
 
@@ -174,7 +179,7 @@ void Sequence::snapshot() {
   const int marked = snapshots_.empty() ? 0 : snapshots_.back().length;
   if (states_.empty() || marked == length()) return;
   Buffers copies = snapshots_.size() < max_snapshots ? allocate_states() : evict_snapshot();
-  for (size_t i = 0; i < states_.size(); ++i) state_device(i).copy(*states_[i], *copies[i]);
+  copy_states(states_, copies);
   snapshots_.push_back({length(), std::move(copies)});
 }
 
@@ -184,6 +189,16 @@ void Sequence::rewind(int length) {
   tokens_.resize(length);
   std::erase_if(snapshots_, [&](const Snapshot& snapshot) { return snapshot.length > length; });
   recover();
+}
+
+void Sequence::back_up_states() {
+  if (backup_.empty()) backup_ = allocate_states();
+  copy_states(states_, backup_);
+}
+
+void Sequence::return_to_backup(int length) {
+  tokens_.resize(rings_.rewind(length));
+  copy_states(backup_, states_);
 }
 
 void Sequence::recover() {

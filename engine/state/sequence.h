@@ -37,6 +37,10 @@ class Sequence {
   void append(std::span<const Token> tokens);  // Which a step has just run.
   void snapshot();
   void rewind(int length);
+  // For drafts. The first copies the recurrent state, and the second brings that copy back and
+  // keeps `length` tokens. The caller then runs the state through those that came after the copy.
+  void back_up_states();
+  void return_to_backup(int length);
   void recover();  // From a step that stopped halfway.
   void clear();    // Even of what the caches hold past the end.
 
@@ -51,6 +55,7 @@ class Sequence {
   };
 
   Buffers allocate_states() const;
+  void copy_states(const Buffers& from, const Buffers& to) const;
   Buffers evict_snapshot();
   Device& cache_device(size_t i) const { return model_.device_of(model_.graph().caches()[i]); }
   Device& state_device(size_t i) const { return model_.device_of(model_.graph().states()[i]); }
@@ -67,6 +72,7 @@ class Sequence {
   Buffers caches_;
   Rings rings_;
   Buffers states_;
+  Buffers backup_;
   std::vector<Snapshot> snapshots_;  // By length, and none is longer than `tokens_`.
 };
 

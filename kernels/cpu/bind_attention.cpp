@@ -9,7 +9,7 @@ namespace {
 
 // About so many queries share each chunk of the cache that a task reads.
 constexpr int task_queries = 48;
-// One token's context is cut into at most so many spans of whole granules.
+// In a small step, a token's context is cut into at most so many spans of whole granules.
 constexpr int max_spans = 8;
 
 CachePlane resolve_plane(const Buffer* buffer, Format format, int head_size) {
@@ -21,27 +21,60 @@ int first_visible(const AttentionJob& job, int token) {
   return job.window > 0 ? std::max(job.position + token + 1 - job.window, 0) : 0;
 }
 
-// A task is one KV head and one span. The task of the last span appends the token first.
-void attend_one(Machine& machine, const AttentionJob& job, const Step& step) {
-  const int first = first_visible(job, 0) / KvCache::granule * KvCache::granule;
-  const int end = job.position + 1;
-  const int length = round_up(divide_up(end - first, max_spans), KvCache::granule);
-  const int spans = divide_up(end - first, length);
+// How a token's context is cut. It depends on the token's position alone.
+struct Spans {
+  Spans(const AttentionJob& job, int token)
+      : first(first_visible(job, token) / KvCache::granule * KvCache::granule),
+        length(round_up(divide_up(job.position + token + 1 - first, max_spans), KvCache::granule)),
+        count(divide_up(job.position + token + 1 - first, length)) {}
+
+  bool operator==(const Spans&) const = default;
+
+  int first;  // The position at which the first starts.
+  int length;
+  int count;
+};
+
+// For tokens whose spans are the same. A task is one KV head and one span, which they all read
+// together. What lies past a token's own position has a weight of exactly 0, and so changes no bit.
+void attend_by_spans(Machine& machine, const AttentionJob& job, int first_token, int tokens) {
+  const Spans spans(job, first_token);
+  const int end = job.position + first_token + tokens;
+  // Partial results are by span, then by KV head, then by token.
+  const size_t token_floats = size_t(job.group) * AttentionTask::partial_floats;
+  const size_t span_floats = token_floats * tokens * job.kv_heads;
   float* partials = machine.shared.floats();
-  machine.pool.for_each(job.kv_heads * spans, step.cancel, [&](int index, int thread) {
-    const int kv_head = index / spans;
-    const int span = index % spans;
-    if (span == spans - 1 && job.key) machine.kernels.append(job, kv_head, 0, 1);
-    const size_t first_query = size_t(span * job.kv_heads + kv_head) * job.group;
-    const AttentionTask task{
-        .kv_head = kv_head,
-        .tokens = 1,
-        .first_position = first + span * length,
-        .end_position = std::min(first + (span + 1) * length, end),
-        .partial = spans > 1 ? partials + first_query * AttentionTask::partial_floats : nullptr};
+  machine.pool.for_each(job.kv_heads * spans.count, nullptr, [&](int index, int thread) {
+    const int kv_head = index / spans.count;
+    const int span = index % spans.count;
+    // The tokens themselves lie in the last span.
+    if (span == spans.count - 1 && job.key)
+      machine.kernels.append(job, kv_head, first_token, tokens);
+    float* partial = partials + span * span_floats + token_floats * tokens * kv_head;
+    const AttentionTask task{.kv_head = kv_head,
+                             .first_token = first_token,
+                             .tokens = tokens,
+                             .first_position = spans.first + span * spans.length,
+                             .end_position = std::min(spans.first + (span + 1) * spans.length, end),
+                             .partial = spans.count > 1 ? partial : nullptr};
     machine.kernels.attend(job, task, machine.own[thread].floats());
   });
-  if (spans > 1) machine.kernels.merge(job, partials, spans);
+  if (spans.count == 1) return;
+  const auto merge = [&](int token, int /*thread*/) {
+    for (int kv_head = 0; kv_head < job.kv_heads; ++kv_head) {
+      machine.kernels.merge(job, first_token + token, kv_head,
+                            partials + token_floats * (tokens * kv_head + token), spans.count,
+                            span_floats);
+    }
+  };
+  tokens == 1 ? merge(0, 0) : machine.pool.for_each(tokens, nullptr, merge);
+}
+
+void attend_few(Machine& machine, const AttentionJob& job, int tokens) {
+  for (int first = 0, end = 1; first < tokens; first = end++) {
+    while (end < tokens && Spans(job, end) == Spans(job, first)) ++end;
+    attend_by_spans(machine, job, first, end - first);
+  }
 }
 
 // A task is one KV head and one chunk, whose bytes it then has to itself.
@@ -101,14 +134,15 @@ void bind(CpuPlan& plan, const Attention& command) {
     placed.position = step.position;
     return placed;
   };
-  const int task_tokens = std::clamp(task_queries / job.group, 1, tokens);
+  const bool is_small = tokens <= small_step_rows;
+  const int task_tokens = is_small ? tokens : std::clamp(task_queries / job.group, 1, tokens);
   machine.reserve_own(sizeof(float) * (AttentionTask::fixed_floats +
                                        task_tokens * job.group * AttentionTask::query_floats));
-  if (tokens == 1) {
-    machine.shared.reserve(sizeof(float) * max_spans * command.heads() *
+  if (is_small) {
+    machine.shared.reserve(sizeof(float) * max_spans * tokens * command.heads() *
                            AttentionTask::partial_floats);
     plan.add_pass("attend",
-                  [=, &machine](const Step& step) { attend_one(machine, job_at(step), step); });
+                  [=, &machine](const Step& step) { attend_few(machine, job_at(step), tokens); });
     return;
   }
   if (command.key) {

@@ -1,5 +1,6 @@
-// ExpertLinear. One token's task is a strip of one expert. A batch's slots are sorted by expert and
-// prepared in that order, and a task is a tile of one expert by all its slots.
+// ExpertLinear. One token's task is a strip of one expert. The slots of more tokens are sorted by
+// expert and prepared in that order, and a task is a strip or a tile of one expert by all its
+// slots.
 #include <algorithm>
 #include <utility>
 
@@ -19,11 +20,13 @@ class ExpertProducts {
         weight_(static_cast<const CpuWeight&>(*command.weight)),
         tokens_(command.input.rows),
         slots_(command.slots()),
-        form_(tokens_ == 1 ? weight_.kernels.gemv_form : weight_.kernels.gemm_form),
-        task_rows_(tokens_ == 1 ? kernels_.strip_rows : kernels_.tile_rows),
-        row_tasks_(divide_up(weight_.rows, task_rows_)),
-        places_(tokens_ == 1 ? 1 : tokens_ * slots_ + weight_.count * kernels_.tile_tokens),
-        sums_floats_(size_t(round_up(tokens_, kernels_.tile_tokens)) * kernels_.tile_rows),
+        tiling_(kernels_, tokens_),
+        form_(tiling_.form(weight_.kernels)),
+        row_tasks_(divide_up(weight_.rows, tiling_.rows)),
+        places_(tokens_ == 1 ? 1
+                             : tokens_ * slots_ +
+                                   std::min(weight_.count, tokens_ * slots_) * tiling_.tokens),
+        sums_floats_(size_t(round_up(tokens_, tiling_.tokens)) * tiling_.rows),
         entries_(places_),
         runs_(weight_.count),
         stamps_(machine.pool.size()) {
@@ -31,7 +34,7 @@ class ExpertProducts {
     strips_at_ = round_up<size_t>(2 * sums_floats_ * sizeof(float), 64);
     inputs_at_ = strips_at_ + round_up<size_t>(weight_.scratch_bytes(), 64);
     const size_t prepared_bytes = slab_stride() * divide_up(weight_.columns, form_.slab_columns);
-    const size_t gathered_bytes = sizeof(float) * kernels_.tile_tokens * weight_.columns;
+    const size_t gathered_bytes = sizeof(float) * tiling_.tokens * weight_.columns;
     machine.reserve_own(inputs_at_ + (tokens_ == 1 ? prepared_bytes : gathered_bytes));
     if (tokens_ > 1) machine.shared.reserve(prepared_bytes);
     tiles_.reserve(places_);
@@ -39,15 +42,15 @@ class ExpertProducts {
   }
 
   // Each thread prepares an input for itself when it first needs it.
-  void run_gemv(const Step& step) {
+  void run_one(const Step& step) {
     steps_ += slots_;
     machine_.pool.for_each(slots_ * row_tasks_, step.cancel, [this](int task, int thread) {
       const Scratch& own = machine_.own[thread];
-      const int slot = task / row_tasks_, row = task % row_tasks_ * task_rows_;
-      const PreparedInput input{own.bytes() + inputs_at_, 1, slab_stride()};
+      const int slot = task / row_tasks_, row = task % row_tasks_ * tiling_.rows;
+      const PreparedInput input{own.bytes() + inputs_at_, 1, slab_stride(), true};
       const uint64_t stamp = steps_ + (command_.shares_input() ? 0 : slot);
       if (std::exchange(stamps_[thread].input, stamp) != stamp) {
-        kernels_.prepare_input({input_of(slot), 0}, weight_.columns, {}, form_, input);
+        kernels_.prepare_input({input_of(slot), 0}, weight_.columns, {}, form_, input, 1);
       }
       multiply(expert_of(slot), row, input, {output_of(slot) + row, 0}, own);
     });
@@ -62,20 +65,21 @@ class ExpertProducts {
       for (int i = 0; i < tile.count; ++i) {
         std::copy_n(input_of(entries_[tile.first + i]), weight_.columns, gathered[i]);
       }
-      kernels_.prepare_input(gathered, weight_.columns, {}, form_, prepared(tile));
+      kernels_.prepare_input(gathered, weight_.columns, {}, form_, prepared(tile), tiling_.tokens);
     });
   }
 
-  void run_gemm(const Step& step) const {
+  void run_sorted(const Step& step) const {
     machine_.pool.for_each(
         int(used_.size()) * row_tasks_, step.cancel, [this](int task, int thread) {
           const Scratch& own = machine_.own[thread];
-          const int expert = used_[task / row_tasks_], row = task % row_tasks_ * task_rows_;
+          const int expert = used_[task / row_tasks_], row = task % row_tasks_ * tiling_.rows;
           const Run run = runs_[expert];
-          const Rows results{own.floats() + sums_floats_, size_t(task_rows_)};  // Over their sums.
+          const Rows results{own.floats() + sums_floats_,
+                             size_t(tiling_.rows)};  // Over their sums.
           multiply(expert, row, prepared(run), results, own);
           for (int i = 0; i < run.count; ++i) {
-            std::copy_n(results[i], std::min(task_rows_, weight_.rows - row),
+            std::copy_n(results[i], std::min(tiling_.rows, weight_.rows - row),
                         output_of(entries_[run.first + i]) + row);
           }
         });
@@ -106,7 +110,7 @@ class ExpertProducts {
   size_t slab_stride() const { return size_t(places_) * form_.slab_bytes; }
   PreparedInput prepared(Run run) const {
     return {machine_.shared.bytes() + size_t(run.first) * form_.slab_bytes, run.count,
-            slab_stride()};
+            slab_stride(), tiling_.is_gemv};
   }
 
   // Each expert's run starts a tile of its own.
@@ -115,7 +119,7 @@ class ExpertProducts {
     for (int entry = 0; entry < tokens_ * slots_; ++entry) ++runs_[expert_of(entry)].count;
     tiles_.clear();
     used_.clear();
-    const int tile = kernels_.tile_tokens;
+    const int tile = tiling_.tokens;
     for (int expert = 0, place = 0; expert < weight_.count; ++expert) {
       const int count = std::exchange(runs_[expert], {place, 0}).count;
       if (count > 0) used_.push_back(expert);
@@ -136,11 +140,11 @@ class ExpertProducts {
                                                     own.bytes() + strips_at_);
     };
     Epilogue epilogue{.output = output,
-                      .width = std::min(task_rows_, weight_.rows - row),
+                      .width = std::min(tiling_.rows, weight_.rows - row),
                       .activation = command_.activation,
                       .scale = weight_.scale(expert)};
     if (command_.gate != nullptr) {
-      epilogue.gate = {own.floats(), size_t(task_rows_)};
+      epilogue.gate = {own.floats(), size_t(tiling_.rows)};
       epilogue.gate_scale = command_.gate->scale(expert);
       run(*command_.gate, own.floats(), {});
     }
@@ -153,8 +157,8 @@ class ExpertProducts {
   const CpuWeight& weight_;
   const int tokens_;
   const int slots_;
+  const Tiling tiling_;
   const InputForm& form_;
-  const int task_rows_;
   const int row_tasks_;
   const int places_;
   const size_t sums_floats_;
@@ -173,11 +177,13 @@ class ExpertProducts {
 void bind(CpuPlan& plan, const ExpertLinear& command) {
   const auto products = std::make_shared<ExpertProducts>(plan.machine(), command);
   if (command.input.rows == 1) {
-    plan.add_pass("gemv", [products](const Step& step) { products->run_gemv(step); });
+    plan.add_pass("gemv", [products](const Step& step) { products->run_one(step); });
   } else {
     plan.add_pass("prepare_input",
                   [products](const Step& step) { products->prepare_inputs(step); });
-    plan.add_pass("gemm", [products](const Step& step) { products->run_gemm(step); });
+    const Tiling tiling(plan.machine().kernels, command.input.rows);
+    plan.add_pass(tiling.is_gemv ? "gemv" : "gemm",
+                  [products](const Step& step) { products->run_sorted(step); });
   }
 }
 

@@ -24,8 +24,8 @@ class Products {
         input_(resolve(input)),
         columns_(input.width),
         tokens_(input.rows),
-        padded_tokens_(tokens_ == 1 ? 1 : round_up(tokens_, kernels_.tile_tokens)),
-        task_rows_(tokens_ == 1 ? kernels_.strip_rows : kernels_.tile_rows),
+        tiling_(kernels_, tokens_),
+        padded_tokens_(round_up(tokens_, tiling_.tokens)),
         norm_(resolve(norm)) {}
 
   // `gate` may be null.
@@ -33,12 +33,12 @@ class Products {
     epilogue.scale = weight->scale();
     if (gate != nullptr) epilogue.gate_scale = gate->scale();
     products_.push_back({factor(weight), factor(gate), epilogue, row_tasks_});
-    row_tasks_ += divide_up(weight->rows, task_rows_);
+    row_tasks_ += divide_up(weight->rows, tiling_.rows);
   }
 
   static void add_passes(CpuPlan& plan, const std::shared_ptr<Products>& self) {
     self->lay_out();
-    if (self->tokens_ == 1) {
+    if (self->tiling_.is_gemv) {
       plan.add_pass("gemv", [self](const Step& step) { self->run_gemv(step); });
     } else {
       plan.add_pass("prepare_input", [self](const Step& step) { self->prepare_inputs(step); });
@@ -69,7 +69,7 @@ class Products {
     if (matrix == nullptr) return {};
     const auto* weight = static_cast<const CpuWeight*>(matrix);
     strip_bytes_ = std::max(strip_bytes_, weight->scratch_bytes());
-    const InputForm& form = tokens_ == 1 ? weight->kernels.gemv_form : weight->kernels.gemm_form;
+    const InputForm& form = tiling_.form(weight->kernels);
     const auto found = std::ranges::find(inputs_, form, &Input::form);
     if (found != inputs_.end()) return {weight, *found};
     inputs_.push_back({form, prepared_bytes_});
@@ -85,32 +85,32 @@ class Products {
         machine_.pool.size() == 1 ? 1 : divide_up(8 * machine_.pool.size(), row_tasks_);
     const int parts =
         std::max(divide_up(tokens_, max_task_tokens), std::min(wanted, tokens_ / min_task_tokens));
-    task_tokens_ = round_up(divide_up(tokens_, parts), kernels_.tile_tokens);
-    sums_floats_ = round_up<size_t>(size_t(task_tokens_) * kernels_.tile_rows, 16);
+    task_tokens_ = round_up(divide_up(tokens_, parts), tiling_.tokens);
+    sums_floats_ = round_up<size_t>(size_t(task_tokens_) * tiling_.rows, 16);
     strips_at_ = 2 * sums_floats_ * sizeof(float);
     prepared_at_ = strips_at_ + round_up<size_t>(strip_bytes_, 64);
-    machine_.reserve_own(prepared_at_ + (tokens_ == 1 ? prepared_bytes_ : 0));
-    if (tokens_ > 1) machine_.shared.reserve(prepared_bytes_);
+    machine_.reserve_own(prepared_at_ + (tiling_.is_gemv ? prepared_bytes_ : 0));
+    if (!tiling_.is_gemv) machine_.shared.reserve(prepared_bytes_);
     stamps_.resize(machine_.pool.size());
   }
 
   PreparedInput prepared(std::byte* area, const Input& input, int first_token, int tokens) const {
     const size_t bytes = input.form.slab_bytes;
     return {area + input.offset + first_token * bytes, std::min(tokens, tokens_ - first_token),
-            padded_tokens_ * bytes};
+            padded_tokens_ * bytes, tiling_.is_gemv};
   }
 
   void prepare_input(std::byte* area, int first_token) const {
     for (const Input& input : inputs_) {
       kernels_.prepare_input(input_.from(first_token, 0), columns_, norm_, input.form,
-                             prepared(area, input, first_token, kernels_.tile_tokens));
+                             prepared(area, input, first_token, tiling_.tokens), tiling_.tokens);
     }
   }
 
   void multiply(int row_task, int first_token, std::byte* area, const Scratch& own) const {
     const Product* product = &products_.back();
     while (product->first_task > row_task) --product;
-    const int row = (row_task - product->first_task) * task_rows_;
+    const int row = (row_task - product->first_task) * tiling_.rows;
     const auto run = [&](const Factor& factor, float* sums, const Epilogue& epilogue) {
       factor.weight->multiply(0, row, prepared(area, factor.input, first_token, task_tokens_), sums,
                               epilogue, own.bytes() + strips_at_);
@@ -118,28 +118,30 @@ class Products {
     Epilogue epilogue = product->epilogue;
     epilogue.output = epilogue.output.from(first_token, row);
     epilogue.residual = epilogue.residual.from(first_token, row);
-    epilogue.width = std::min(task_rows_, product->main.weight->rows - row);
+    epilogue.width = std::min(tiling_.rows, product->main.weight->rows - row);
     if (epilogue.bias != nullptr) epilogue.bias += row;
     if (product->gate.weight != nullptr) {
-      epilogue.gate = {own.floats(), size_t(task_rows_)};
+      epilogue.gate = {own.floats(), size_t(tiling_.rows)};
       run(product->gate, epilogue.gate.data, {});
     }
     run(product->main, own.floats() + sums_floats_, epilogue);
   }
 
-  // Each thread prepares the one token for itself, which is quicker than waiting for another to.
+  // Each thread prepares the few tokens for itself, which is quicker than waiting for another to.
   void run_gemv(const Step& step) {
     ++runs_;
     machine_.pool.for_each(row_tasks_, step.cancel, [this](int task, int thread) {
       const Scratch& own = machine_.own[thread];
       std::byte* area = own.bytes() + prepared_at_;
-      if (std::exchange(stamps_[thread].run, runs_) != runs_) prepare_input(area, 0);
+      if (std::exchange(stamps_[thread].run, runs_) != runs_) {
+        for (int token = 0; token < tokens_; token += tiling_.tokens) prepare_input(area, token);
+      }
       multiply(task, 0, area, own);
     });
   }
 
   void prepare_inputs(const Step& step) const {
-    const int tile = kernels_.tile_tokens;
+    const int tile = tiling_.tokens;
     machine_.pool.for_each(padded_tokens_ / tile, step.cancel, [&](int task, int /*thread*/) {
       prepare_input(machine_.shared.bytes(), task * tile);
     });
@@ -158,8 +160,8 @@ class Products {
   Rows input_;
   int columns_;
   int tokens_;
+  Tiling tiling_;
   int padded_tokens_;
-  int task_rows_;
   NormWeights norm_;
   std::vector<Input> inputs_;
   std::vector<Product> products_;

@@ -18,27 +18,29 @@ class BoundConvolution {
     const int length = convolution->length;
     const int channels = convolution->taps.size() / length;
     const float* taps = floats_of(convolution->taps.buffer);
+    std::vector<float>& arranged = static_cast<CpuBuffer*>(convolution->taps.buffer)->arranged;
+    arranged.resize(convolution->taps.size());
+    float* next = arranged.data();
     for (int first = 0; first < channels; first += lanes) {
       for (int tap = 0; tap < length; ++tap) {
         for (int channel = first; channel < std::min(first + lanes, channels); ++channel) {
-          taps_.push_back(taps[channel * length + tap]);
+          *next++ = taps[channel * length + tap];
         }
       }
     }
+    job_.taps = arranged.data();
     job_.state = floats_of(convolution->state);
     job_.length = length;
   }
 
   ConvolutionJob job(const Step& step) const {
     ConvolutionJob job = job_;
-    job.taps = taps_.empty() ? nullptr : taps_.data();
     job.position = step.position;
     return job;
   }
 
  private:
   ConvolutionJob job_;
-  std::vector<float> taps_;
 };
 
 }  // namespace

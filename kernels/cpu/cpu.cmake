@@ -10,6 +10,10 @@ function(gannet_cpu_isa name layer lanes)
                              PRIVATE GANNET_ISA=${name} GANNET_ISA_${layer} GANNET_LANES=${lanes})
   target_compile_options(gannet_cpu_${name}
                          PRIVATE -O2 -ffp-contract=fast -fno-math-errno ${ARGN})
+  # Newer GCCs split some multiply-adds by the shape of their loop, and a row's bits would then depend
+  # on how many rows a step has.
+  target_compile_options(gannet_cpu_${name}
+                         PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=avoid-fma-max-bits=0>)
   # Instrumenting the unrolled loops is slow, so one set stands for all: they share their indexing.
   if(NOT name STREQUAL portable)
     set_target_properties(gannet_cpu_${name} PROPERTIES UNSANITIZED ON)

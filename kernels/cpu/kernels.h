@@ -51,6 +51,7 @@ struct PreparedInput {
   std::byte* data = nullptr;  // At the first token.
   int tokens = 0;
   size_t slab_stride = 0;  // In bytes.
+  bool for_gemv = false;
 };
 
 // Where a product's sums go. Every member starts at the first token and matrix row of the task.
@@ -73,8 +74,8 @@ struct FormatKernels {
   // Makes one strip from `count` rows; the last of them fills the rest.
   void (*pack)(const std::byte* rows, int count, int columns, std::byte* strip) = nullptr;
   void (*decode_row)(const std::byte* strip, int row, int columns, float* output) = nullptr;
-  // One strip by one token. `sums` takes strip_rows values.
-  void (*gemv)(const std::byte* strip, int columns, const std::byte* input, float* sums,
+  // One strip by the tokens of a small step. `sums` takes strip_rows values a token.
+  void (*gemv)(const std::byte* strip, int columns, const PreparedInput& input, float* sums,
                const Epilogue& epilogue) = nullptr;
   // The strips of one tile by many tokens. `sums` takes tile_rows values a token.
   void (*gemm)(const std::byte* strips, int columns, const PreparedInput& input, float* sums,
@@ -151,11 +152,12 @@ struct Kernels {
   int strip_rows;   // Matrix rows that gemv takes at once.
   int tile_rows;    // Likewise for gemm; whole strips.
   int tile_tokens;  // Tokens that gemm takes at once. Its input is padded to a multiple.
+  int gemv_tokens;  // Likewise for gemv, if it has more than one.
 
   const FormatKernels& (*format)(Format format);
-  // Prepares one tile of tokens or fewer.
+  // Prepares one tile, of `places` tokens. If there are fewer, the last fills the rest.
   void (*prepare_input)(Rows input, int columns, const NormWeights& norm, const InputForm& form,
-                        const PreparedInput& to);
+                        const PreparedInput& to, int places);
 
   void (*normalize)(const float* input, const NormWeights& norm, float* output);
   void (*rotate)(const Angles& rotation, int token, float* head);
@@ -170,9 +172,10 @@ struct Kernels {
 
   void (*append)(const AttentionJob& job, int kv_head, int first_token, int tokens);
   void (*attend)(const AttentionJob& job, const AttentionTask& task, float* scratch);
-  // Joins the partial results of a one-token step: `spans` of them for each head, a span's heads
-  // side by side.
-  void (*merge)(const AttentionJob& job, const float* partials, int spans);
+  // Joins the partial results of one token's heads that read `kv_head`. A span has one for each
+  // head, side by side, and the next span's are `span_stride` floats further.
+  void (*merge)(const AttentionJob& job, int token, int kv_head, const float* partials, int spans,
+                size_t span_stride);
 
   // `output` starts at `first_channel`, which is a multiple of `lanes`.
   void (*convolve)(const ConvolutionJob& job, int first_channel, int channels, Rows output);

@@ -27,6 +27,8 @@ struct CpuBuffer : Buffer {
   explicit CpuBuffer(size_t bytes) : Buffer(bytes), data(allocate_pages(bytes)) {}
 
   std::shared_ptr<std::byte> data;
+  // A convolution's taps, in the order that the kernels read. Its many plans share them.
+  std::vector<float> arranged;
 };
 
 inline std::byte* bytes_of(const Buffer& buffer) {

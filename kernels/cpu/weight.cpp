@@ -49,9 +49,8 @@ const std::byte* CpuWeight::strips(int matrix, int first_row, int count, std::by
 
 void CpuWeight::multiply(int matrix, int first_row, const PreparedInput& input, float* sums,
                          const Epilogue& epilogue, std::byte* scratch) const {
-  if (input.slab_stride == size_t(kernels.gemv_form.slab_bytes)) {
-    kernels.gemv(strips(matrix, first_row, strip_rows_, scratch), columns, input.data, sums,
-                 epilogue);
+  if (input.for_gemv) {
+    kernels.gemv(strips(matrix, first_row, strip_rows_, scratch), columns, input, sums, epilogue);
   } else {
     kernels.gemm(strips(matrix, first_row, tile_rows_, scratch), columns, input, sums, epilogue);
   }

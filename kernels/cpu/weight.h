@@ -1,8 +1,27 @@
 #pragma once
 
 #include "kernels/cpu/machine.h"
+#include "kernels/device.h"
 
 namespace gannet::cpu {
+
+// Which kernel multiplies a step of so many tokens, and what it takes at a time.
+struct Tiling {
+  Tiling(const Kernels& kernels, int step_tokens)
+      : is_gemv(step_tokens <= small_step_rows),
+        rows(is_gemv ? kernels.strip_rows : kernels.tile_rows),
+        tokens(step_tokens == 1 ? 1
+               : is_gemv        ? kernels.gemv_tokens
+                                : kernels.tile_tokens) {}
+
+  const InputForm& form(const FormatKernels& format) const {
+    return is_gemv ? format.gemv_form : format.gemm_form;
+  }
+
+  bool is_gemv;
+  int rows;  // Of the matrix.
+  int tokens;
+};
 
 // A matrix, or a stack, that the kernels read as strips. It is either packed once, and padded to
 // whole tiles, or left in the file and packed a few strips at a time on every use.

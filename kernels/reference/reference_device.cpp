@@ -74,7 +74,8 @@ class ReferenceDevice : public Device {
   DeviceInfo info_{.name = "Reference",
                    .backend = "Reference",
                    .description = "plain definitions",
-                   .kind = DeviceInfo::Kind::Software};
+                   .kind = DeviceInfo::Kind::Software,
+                   .exact_rows = small_step_rows};
 };
 
 }  // namespace

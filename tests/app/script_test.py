@@ -27,6 +27,7 @@ class Output(ProgramTest):
         for phase in ("prompt", "generation"):
             self.assertGreater(reply.pop(f"{phase}_seconds"), 0)
             self.assertGreater(reply.pop(f"{phase}_tokens_per_second"), 0)
+        self.assertLessEqual(reply.pop("accepted_tokens"), reply.pop("drafted_tokens"))
         counts = {"prompt_tokens": 3, "evaluated_tokens": 3, "generated_tokens": 4 + 4 + 3 + 1}
         texts = {"text": 'a"\n', "reasoning": "xxxx", "stop_reason": "end"}
         self.assertEqual(reply, {"version": 1} | texts | counts)
@@ -52,6 +53,17 @@ class Output(ProgramTest):
         first, again, other = (self.reply(*flags, seed)["text"] for seed in "112")
         self.assertEqual(first, again)
         self.assertNotEqual(first, other)
+
+    def test_speculation_changes_no_text(self) -> None:
+        for name in ("plain", "hybrid"):
+            flags = ["-m", model(name), "-p", "Hi", "-n", "99", "--ignore-eos", "-s", "1"]
+            plain = self.reply(*flags, "--spec-type", "none", "-md", "absent.gguf")
+            self.assertEqual(plain["drafted_tokens"], 0)
+            for drafter in ([], ["--spec-type", "draft-simple", "-md", model("other")]):
+                self.assertEqual(self.reply(*flags, *drafter)["text"], plain["text"])
+        repeating = ["-p", "x" * 40, "-no-cnv", "-n", "40", *ONLY_X]
+        self.assertGreater(self.reply(*repeating)["accepted_tokens"], 0)
+        self.assertEqual(self.reply(*repeating, "--spec-draft-n-max", "0")["drafted_tokens"], 0)
 
     def test_a_closed_pipe_ends_it_quietly(self) -> None:
         process = self.start("run", "-f", self.write("prompt", b"Hi"), *ONLY_X)
@@ -256,6 +268,8 @@ class Errors(ProgramTest):
             ("run -p", "-p needs a value"),
             ("run -p a -n 1x", "-n/.*: expected a whole number"),
             ("run -p a --temp nan", "expected a number"),
+            ("run -p a --spec-type draft-simple", "needs a draft model"),
+            ("run -p a --spec-type draft-mtp", "draft-mtp is not supported"),
             ("run -p a --lora x", "--lora: not supported"),
             ("run -p a --mirostat 2", "--mirostat: not supported"),
             ("run -p a -j {} --grammar x", "not both"),

@@ -60,6 +60,10 @@ class Bench(ProgramTest):
         rows = [(r["model_filename"], r["n_gen"]) for r in csv.DictReader(out.splitlines())]
         self.assertEqual(rows, [("'" + name, "0"), ("'" + name, "1")])
 
+    def test_times_steps_of_several_rows(self) -> None:
+        rows = json.loads(self.bench("-p 0 -n 0 --rows 1,4 -r 1 -o json"))
+        self.assertEqual([(row["n_rows"], row["n_gen"]) for row in rows], [(1, 16), (4, 64)])
+
     def test_plots_a_point_for_each_depth(self) -> None:
         self.bench("-p 2 -n 0 -r 1 --plot rates.svg")
         self.bench("-p 2 -n 1 -d 0-16+8 -r 1 --plot rates.svg")

@@ -4,6 +4,7 @@
 #include "kernels/operands.h"
 #include "kernels/reference/checked_device.h"
 #include "kernels/reference/reference_device.h"
+#include "tests/model_devices/drafts.h"
 #include "tests/support/conversation.h"
 #include "tests/support/devices.h"
 #include "tests/support/file_forms.h"
@@ -77,6 +78,7 @@ std::vector<DeviceTest> suite() {
       passes_check("temperature", {"deepseek2", Format::F16}, {}, add_temperature),
       passes_check("folded", {"qwen35"}, {}, [](TinyModel& m) { fold(m, {.value_heads = 4}); }),
   };
+  add_speculation_tests(tests);
   for (const std::string& name : plain_architectures) {
     tests.push_back(passes_check(name + "_f16", {name, Format::F16}));
     tests.push_back(passes_check(name + "_q4_0", {name, Format::Q4_0}));

@@ -107,6 +107,7 @@ void declare_reply_flags(Flags& flags, ReplyOptions& options) {
   declare_template_flags(flags, options);
   declare_limit_flags(flags, options);
   declare_sampling_flags(flags, options.sampling, options.rules);
+  declare_draft_flags(flags, options.drafts);
   declare_compute_flags(flags, options.compute);
   declare_kernel_flags(flags, options.compute);
   declare_display_flags(flags, options);

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "app/cli/options/compute_options.h"
+#include "app/cli/options/draft_options.h"
 #include "app/cli/options/model_source.h"
 #include "app/cli/options/prompt_source.h"
 #include "app/cli/options/sampling_options.h"
@@ -24,6 +25,7 @@ struct ReplyOptions {
   ModelSource model;
   HubOptions hub;
   ComputeOptions compute;
+  DraftOptions drafts;
   SamplingOptions sampling;
   PromptSource prompt;
   std::optional<TextOrFile> system, chat_template, grammar, schema;

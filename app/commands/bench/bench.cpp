@@ -15,6 +15,8 @@
 namespace gannet::app {
 namespace {
 
+constexpr int steps_of_rows = 16;  // In a repetition of --rows.
+
 // The values to try for one of the compute flags.
 struct Axis {
   Setter set;  // It writes to `Options::compute`.
@@ -27,7 +29,7 @@ struct Options {
   ComputeOptions compute;
   std::vector<Axis> axes;
   std::set<std::string> given;  // Long names of flags.
-  std::vector<int> prompts, generations, depths;
+  std::vector<int> prompts, generations, rows, depths;
   std::vector<BenchTest> combined;
   BenchMethod method;
   int delay = 0;
@@ -85,13 +87,14 @@ std::vector<BenchTest> list_tests(const Options& options) {
   };
   std::vector<BenchTest> tests;
   for (const int depth : or_default(options.depths, 0)) {
-    const auto add = [&](int prompt, int generated) {
+    const auto add = [&](int prompt, int generated, int rows = 0) {
       if (int64_t(prompt) + generated + depth > INT_MAX) throw UsageError("a test is too long");
-      if (prompt + generated > 0) tests.push_back({prompt, generated, depth});
+      if (prompt + generated > 0) tests.push_back({prompt, generated, depth, rows});
     };
     for (const int prompt : or_default(options.prompts, 512)) add(prompt, 0);
     for (const int generated : or_default(options.generations, 128)) add(0, generated);
     for (const BenchTest& test : options.combined) add(test.prompt, test.generated);
+    for (const int rows : options.rows) add(0, rows * steps_of_rows, rows);
   }
   if (tests.empty()) throw UsageError("there is nothing to time: -p and -n are both 0");
   return tests;
@@ -229,6 +232,12 @@ void declare_test_flags(Flags& flags, Options& options) {
               if (counts.size() != 2) fail("expected two counts, as in 512,128, not '{}'", pair);
               options.combined.push_back(
                   {int(parse_integer(counts[0], 0)), int(parse_integer(counts[1], 0))});
+            });
+  flags.add("--rows N,...", "Steps of N tokens with logits for each, as speculation runs them",
+            [&](const std::string& list) {
+              append_counts(options.rows)(list);
+              const auto [least, most] = std::ranges::minmax(options.rows);
+              if (least < 1 || most > small_step_rows) fail("expected 1 to {}", small_step_rows);
             });
   flags.add("-d --n-depth N,...", "Tokens already in the context (default: 0)",
             append_counts(options.depths));

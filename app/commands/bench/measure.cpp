@@ -26,6 +26,14 @@ class Workload {
 
   void read_prompt(int count) { feed(count, logical_batch_); }
   void generate(int count) { feed(count, 1); }
+  // As a speculating reply does, when all of its drafts are accepted.
+  void verify(int count, int rows) {
+    tokens_.resize(rows);
+    for (int done = 0; done < count; done += rows) {
+      for (Token& token : tokens_) token = any_token_(random_);
+      session_.evaluate_drafts(tokens_);
+    }
+  }
 
  private:
   // Each call to evaluate() ends with the last token's logits on the host.
@@ -49,12 +57,14 @@ class Workload {
 // How often the test passes over the weights.
 int count_steps(const BenchTest& test, int logical_batch, int step_batch) {
   return test.prompt / logical_batch * divide_up(logical_batch, step_batch) +
-         divide_up(test.prompt % logical_batch, step_batch) + test.generated;
+         divide_up(test.prompt % logical_batch, step_batch) +
+         test.generated / std::max(test.rows, 1);
 }
 
 }  // namespace
 
 std::string BenchTest::kind() const {
+  if (rows > 0) return fmt::format("rows{}", rows);
   if (generated == 0) return fmt::format("pp{}", prompt);
   return prompt == 0 ? fmt::format("tg{}", generated) : fmt::format("pp{}+tg{}", prompt, generated);
 }
@@ -81,7 +91,7 @@ Measurement measure(const gguf::File& file, const Model& model, const ComputeOpt
     session.rewind(test.depth);
     const Stopwatch stopwatch;
     workload.read_prompt(test.prompt);
-    workload.generate(generated);
+    test.rows > 0 ? workload.verify(generated, test.rows) : workload.generate(generated);
     return stopwatch.seconds();
   };
 

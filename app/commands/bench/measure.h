@@ -16,8 +16,9 @@ struct BenchTest {
   int prompt = 0;
   int generated = 0;
   int depth = 0;  // Tokens already in the context.
+  int rows = 0;   // If not 0, the tokens are generated so many to a step, with logits for each.
 
-  std::string kind() const;  // "pp512", "tg128" or "pp512+tg128".
+  std::string kind() const;  // "pp512", "tg128", "pp512+tg128" or "rows4".
   std::string name() const;  // With " @ d4096".
 };
 

@@ -80,6 +80,7 @@ Json scalar_fields(const BenchResult& result) {
 
   set("kernels", result.device.features);
   set("fuse", session.fuse);
+  set("n_rows", result.test.rows);
   set("avg_gbs", measured.bytes_per_second() / 1e9);
   set("peak_host_bytes", measured.peak_host_bytes);
   set("peak_device_bytes", measured.peak_device_bytes);

@@ -132,17 +132,17 @@ float Candidates::relative_entropy() {
   return items_.size() < 2 ? 0 : entropy() / std::log(float(items_.size()));
 }
 
-Token Candidates::draw(double uniform) {
-  constexpr auto by_token = [](const Candidate& a, const Candidate& b) {
-    return a.token < b.token;
-  };
-  if (!std::ranges::is_sorted(items_, by_token)) std::ranges::sort(items_, by_token);
-  normalize();
+// A race: each token takes -log(u) / weight, which is exponential, and the first to finish is drawn
+// with just its share of the weight. It is the same as taking the greatest logit plus Gumbel noise.
+Token Candidates::draw(const Noise& noise) const {
+  const float largest = largest_logit();
+  std::pair<double, Token> first{INFINITY, 0};
   for (const Candidate& candidate : items_) {
-    uniform -= candidate.probability;
-    if (uniform < 0) return candidate.token;
+    const double u = noise.of(candidate.token), weight = std::exp(candidate.logit - largest);
+    if (1 - u > first.first * weight) continue;  // 1 - u is below -log(u), and far cheaper.
+    first = std::min(first, {-std::log(u) / weight, candidate.token});
   }
-  return std::ranges::min(items_, likelier).token;  // Rounding left the sum short of 1.
+  return first.second;
 }
 
 float Candidates::largest_logit() const { return std::ranges::min(items_, likelier).logit; }

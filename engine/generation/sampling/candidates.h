@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "kernels/device.h"
+#include "engine/generation/sampling/noise.h"
 
 namespace gannet {
 
@@ -32,7 +32,7 @@ class Candidates {
   void divide_logits(float temperature);
 
   float relative_entropy();  // 1 if all are as likely, and 0 if one is certain.
-  Token draw(double uniform);
+  Token draw(const Noise& noise) const;
 
  private:
   float largest_logit() const;

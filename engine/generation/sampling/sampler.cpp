@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
+#include <random>
 
 #include "kernels/base/error.h"
 
@@ -21,9 +22,8 @@ void lower(float& logit, double value) {
 }  // namespace
 
 Sampler::Sampler(SamplerSettings settings, int vocabulary_size, const PieceOf& piece_of)
-    : settings_(std::move(settings)),
-      random_(settings_.seed ? *settings_.seed : std::random_device()()),
-      candidates_(vocabulary_size) {
+    : settings_(std::move(settings)), candidates_(vocabulary_size) {
+  if (!settings_.seed) settings_.seed = std::random_device()();
   for (const LogitBias& entry : settings_.biases) {
     if (entry.token < 0 || entry.token >= vocabulary_size) {
       fail("a bias names token {}, and the vocabulary has {}", entry.token, vocabulary_size);
@@ -43,13 +43,14 @@ Sampler::Sampler(SamplerSettings settings, int vocabulary_size, const PieceOf& p
   }
 }
 
-Token Sampler::sample(std::span<float> logits, std::span<const Token> history) {
+Token Sampler::sample(std::span<float> logits, std::span<const Token> history, int place) {
+  const Noise noise(*settings_.seed, place);
   logits_ = logits;
   gathered_ = false;
   originals_.clear();
   for (const LogitBias& entry : settings_.biases) *editable_logit(entry.token) += entry.bias;
-  for (const SamplerFilter filter : settings_.filters) apply(filter, history);
-  const Token token = candidates().draw(uniform());
+  for (const SamplerFilter filter : settings_.filters) apply(filter, history, noise);
+  const Token token = candidates().draw(noise);
   for (auto edit = originals_.rbegin(); edit != originals_.rend(); ++edit) {
     logits[edit->first] = edit->second;
   }
@@ -81,7 +82,7 @@ bool Sampler::is_active(SamplerFilter filter) const {
   return false;
 }
 
-void Sampler::apply(SamplerFilter filter, std::span<const Token> history) {
+void Sampler::apply(SamplerFilter filter, std::span<const Token> history, const Noise& noise) {
   const SamplerSettings& s = settings_;
   switch (filter) {
     case SamplerFilter::Penalties:
@@ -99,7 +100,9 @@ void Sampler::apply(SamplerFilter filter, std::span<const Token> history) {
     case SamplerFilter::MinP:
       return candidates().keep_min_p(s.min_p);
     case SamplerFilter::Xtc:
-      if (uniform() < s.xtc_probability) candidates().exclude_top_choices(s.xtc_threshold);
+      if (noise.of_no_token() < s.xtc_probability) {
+        candidates().exclude_top_choices(s.xtc_threshold);
+      }
       return;
     case SamplerFilter::Temperature:
       const float divisor = temperature();
@@ -165,8 +168,5 @@ Candidates& Sampler::candidates(size_t most_needed) {
   }
   return candidates_;
 }
-
-// In [0, 1), and the same with every standard library.
-double Sampler::uniform() { return double(random_() >> 11) * 0x1p-53; }
 
 }  // namespace gannet

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <random>
 #include <span>
 #include <string>
 #include <utility>
@@ -20,22 +19,23 @@ class Sampler {
 
   Sampler(SamplerSettings settings, int vocabulary_size, const PieceOf& piece_of = {});
 
-  // `history` is every token so far. The logits are as they were when it returns.
-  Token sample(std::span<float> logits, std::span<const Token> history);
+  const SamplerSettings& settings() const { return settings_; }  // With the seed in use.
+
+  // `history` is every token so far, and `place` the new one's in the reply. The same arguments
+  // give the same token. The logits are as they were when it returns.
+  Token sample(std::span<float> logits, std::span<const Token> history, int place);
 
  private:
   bool is_active(SamplerFilter filter) const;
-  void apply(SamplerFilter filter, std::span<const Token> history);
+  void apply(SamplerFilter filter, std::span<const Token> history, const Noise& noise);
   void penalize_repeats(std::span<const Token> history);
   void penalize_sequences(std::span<const Token> history);
   float temperature();
 
   float* editable_logit(Token token);  // Null if a cut-off has dropped the token.
   Candidates& candidates(size_t most_needed = SIZE_MAX);
-  double uniform();
 
   SamplerSettings settings_;
-  std::mt19937_64 random_;
   std::vector<bool> is_breaker_;
   std::vector<int> tally_;  // By token; all zeros between filters.
 

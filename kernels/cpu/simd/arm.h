@@ -9,6 +9,7 @@ namespace gannet::cpu::GANNET_ISA {
 
 constexpr int tile_panels = 2;
 constexpr int tile_tokens = 4;
+constexpr int gemv_tokens = 4;
 constexpr int float_tile_vectors = 4;
 constexpr bool unsigned_weights = false;
 constexpr bool short_sums = false;

@@ -218,12 +218,12 @@ inline void attend(const AttentionJob& job, const AttentionTask& task, float* sc
   Attender(job, task, scratch).run();
 }
 
-inline void merge(const AttentionJob& job, const float* partials, int spans) {
+inline void merge(const AttentionJob& job, int token, int kv_head, const float* partials, int spans,
+                  size_t span_stride) {
   const int size = job.value_size;
-  const int heads = job.kv_heads * job.group;
-  for (int head = 0; head < heads; ++head) {
+  for (int head = 0; head < job.group; ++head) {
     const auto partial = [&](int span) {
-      return partials + size_t(span * heads + head) * AttentionTask::partial_floats;
+      return partials + span * span_stride + size_t(head) * AttentionTask::partial_floats;
     };
     float peak = partial(0)[size];
     for (int span = 1; span < spans; ++span) peak = larger(peak, partial(span)[size]);
@@ -235,7 +235,7 @@ inline void merge(const AttentionJob& job, const float* partials, int spans) {
       for_each_run(
           size, [&](Run run) { run.set(values, run.of(values) + share * run.of(partial(span))); });
     }
-    write_result(job, 0, head, values, weight_sum);
+    write_result(job, token, kv_head * job.group + head, values, weight_sum);
   }
 }
 

@@ -23,7 +23,7 @@ struct Operand : Unpacked<Block> {
   template <int P, int T>
   GANNET_INLINE static void add(const Operand (&weights)[P], const Slab* input, int index,
                                 Floats (&sums)[T][P]) {
-    add_block<Block>(weights, input, index, sums);
+    add_block<Block, Kernel::Gemm>(weights, input, index, sums);
   }
 };
 

@@ -133,14 +133,12 @@ void pair_slabs(Slab* tokens) {
 }
 
 inline void prepare_input(Rows input, int columns, const NormWeights& norm, const InputForm& form,
-                          const PreparedInput& to) {
-  const bool for_gemv = to.slab_stride == size_t(form.slab_bytes);
-  // The last token fills the rest of a tile.
-  for (int token = 0; token < (for_gemv ? 1 : tile_tokens); ++token) {
+                          const PreparedInput& to, int places) {
+  for (int token = 0; token < places; ++token) {
     prepare_row(input[std::min(token, to.tokens - 1)], columns, norm, form,
                 to.data + token * form.slab_bytes, to.slab_stride);
   }
-  if (for_gemv || form.encode == encode_floats) return;
+  if (to.for_gemv || form.encode == encode_floats) return;
   for (int slab = 0; slab * ByteSlab::columns < columns; ++slab) {
     pair_slabs(reinterpret_cast<ByteSlab*>(to.data + slab * to.slab_stride));
   }

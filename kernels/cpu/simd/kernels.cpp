@@ -88,6 +88,7 @@ constexpr Kernels kernels = {
     .strip_rows = strip_rows,
     .tile_rows = tile_rows,
     .tile_tokens = tile_tokens,
+    .gemv_tokens = gemv_tokens,
     .format = find_kernels,
     .prepare_input = prepare_input,
     .normalize = normalize,

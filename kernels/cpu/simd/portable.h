@@ -10,6 +10,7 @@ namespace gannet::cpu::GANNET_ISA {
 // gemm keeps sums for so many vectors of rows, by so many tokens, in registers.
 constexpr int tile_panels = 2;
 constexpr int tile_tokens = 2;
+constexpr int gemv_tokens = 2;  // That share each unpacked vector of weights, in a small step.
 // Float products take so many vectors of columns at once.
 constexpr int float_tile_vectors = 2;
 // Whether Dot can take weights from 128 to 255, and so takes no negative ones.

@@ -1,6 +1,7 @@
 // The arithmetic of matrix products, and gemv. A lane is a matrix row, and the input is broadcast,
 // so nothing is summed across lanes. gemv and gemm share their arithmetic: gemv reads packed
-// blocks, and gemm unpacked ones.
+// blocks, and gemm unpacked ones. gemv takes the same float steps for a token however many others
+// it has, so the token gets the same bits.
 #pragma once
 
 #include "kernels/cpu/simd/input.h"
@@ -9,6 +10,12 @@
 namespace gannet::cpu::GANNET_ISA {
 
 constexpr int tile_rows = tile_panels * lanes;
+
+enum class Kernel { Gemv, Gemm };
+
+// Whether the tokens are multiplied in pairs: see pairs.h.
+template <Kernel K, int T>
+constexpr bool in_pairs = K == Kernel::Gemm&& paired<T>;
 
 // gemv asks for weights this many bytes past the blocks in use. Measured on a Zen 4 and a Zen 3.
 constexpr int prefetch_distance = lanes == 16 ? 4096 : 2048;
@@ -30,16 +37,16 @@ GANNET_INLINE void prefetch_share(const Source (&weights)[P], int group) {
 }
 
 // The integer products of one group. It is the weights' `group`, and the slab's `slab_group`.
-template <typename Block, typename Source, int P, int T>
+template <typename Block, Kernel K, typename Source, int P, int T>
 GANNET_INLINE void dot_group(const Source (&weights)[P], int group, const ByteSlab* input,
                              int slab_group, Dot<Block::bits> (&dots)[T][P]) {
   constexpr int steps = Block::group_size / 4;
-  constexpr bool seeded = Block::zero != 0 && !paired<T>;
+  constexpr bool seeded = Block::zero != 0 && !in_pairs<K, T>;
   const int column = slab_group * Block::group_size;
   GANNET_FOR_TILE(t, p) {
     dots[t][p] = Dot<Block::bits>::from(seeded ? input[t].seeds[slab_group] : 0);
   }
-  if constexpr (paired<T>) {
+  if constexpr (in_pairs<K, T>) {
     dot_pairs(weights, group * steps, input, column, steps / 2, dots);
   } else {
     GANNET_UNROLL
@@ -56,35 +63,35 @@ GANNET_INLINE void dot_group(const Source (&weights)[P], int group, const ByteSl
 }
 
 // Each add_block adds to `sums` the products of one block with block `index` of T tokens' slabs.
-template <typename Block, typename Source, int P, int T>
+template <typename Block, Kernel K, typename Source, int P, int T>
 requires(Block::family == Family::Float) GANNET_INLINE
     void add_block(const Source (&weights)[P], const FloatSlab* input, int index,
                    Floats (&sums)[T][P]) {
-  if constexpr (T == 1) prefetch_share<1>(weights, 0);
-  // One token has too few sums to hide their latency, so each block starts its own.
+  if constexpr (K == Kernel::Gemv) prefetch_share<1>(weights, 0);
+  // gemv has too few sums to hide their latency, so each block starts its own.
   Floats own[T][P];
-  GANNET_FOR_TILE(t, p) own[t][p] = T == 1 ? Floats{} : sums[t][p];
+  GANNET_FOR_TILE(t, p) own[t][p] = K == Kernel::Gemv ? Floats{} : sums[t][p];
   GANNET_UNROLL
   for (int i = 0; i < Block::block_size; ++i) {
     GANNET_FOR_TILE(t, p) {
       own[t][p] += weights[p].value(i) * input[t].values[index * Block::block_size + i];
     }
   }
-  GANNET_FOR_TILE(t, p) sums[t][p] = T == 1 ? sums[t][p] + own[t][p] : own[t][p];
+  GANNET_FOR_TILE(t, p) sums[t][p] = K == Kernel::Gemv ? sums[t][p] + own[t][p] : own[t][p];
 }
 
-template <typename Block, typename Source, int P, int T>
+template <typename Block, Kernel K, typename Source, int P, int T>
 requires(Block::family == Family::Small) GANNET_INLINE
     void add_block(const Source (&weights)[P], const ByteSlab* input, int index,
                    Floats (&sums)[T][P]) {
-  if constexpr (T == 1) prefetch_share<1>(weights, 0);
+  if constexpr (K == Kernel::Gemv) prefetch_share<1>(weights, 0);
   constexpr int groups = Block::block_size / Block::group_size;
-  repeat<groups, T == 1>([&](int group) GANNET_INLINE_LAMBDA {
+  repeat<groups, K == Kernel::Gemv>([&](int group) GANNET_INLINE_LAMBDA {
     const int slab_group = index * groups + group;
     const int run = slab_group / (32 / Block::group_size);
     Dot<Block::bits> dots[T][P];
-    dot_group<Block>(weights, group, input, slab_group, dots);
-    if constexpr (paired<T>) untangle(dots);
+    dot_group<Block, K>(weights, group, input, slab_group, dots);
+    if constexpr (in_pairs<K, T>) untangle(dots);
     GANNET_FOR_TILE(t, p) {
       sums[t][p] +=
           to_floats(dots[t][p].total()) * (weights[p].scale(group) * input[t].scales[run]);
@@ -93,20 +100,20 @@ requires(Block::family == Family::Small) GANNET_INLINE
   });
 }
 
-template <typename Block, typename Source, int P, int T>
+template <typename Block, Kernel K, typename Source, int P, int T>
 GANNET_INLINE void add_group(const Source (&weights)[P], const ByteSlab* input, int group,
                              Scaled (&totals)[T][P]) {
   Dot<Block::bits> dots[T][P];
-  dot_group<Block>(weights, group, input, group, dots);
+  dot_group<Block, K>(weights, group, input, group, dots);
   GANNET_FOR_TILE(t, p) {
     auto factor = weights[p].factor(group);
-    if constexpr (paired<T>) factor = tangle(factor, t);
+    if constexpr (in_pairs<K, T>) factor = tangle(factor, t);
     totals[t][p] = dots[t][p].add_scaled(totals[t][p], factor);
   }
 }
 
-template <typename Block, typename Source, int P, int T>
-requires(Block::family == Family::Large && T == 1) GANNET_INLINE
+template <typename Block, Kernel K, typename Source, int P, int T>
+requires(Block::family == Family::Large && K == Kernel::Gemv) GANNET_INLINE
     void add_block(const Source (&weights)[P], const ByteSlab* input, int /*index*/,
                    Floats (&sums)[T][P]) {
   constexpr int run_groups = 32 / Block::group_size;
@@ -118,7 +125,7 @@ requires(Block::family == Family::Large && T == 1) GANNET_INLINE
     for (int i = 0; i < run_groups; ++i) {
       const int group = run * run_groups + i;
       if constexpr (Block::unrolled) prefetch_share<8 * run_groups>(weights, group);
-      add_group<Block>(weights, input, group, totals);
+      add_group<Block, K>(weights, input, group, totals);
       // Otherwise the compiler keeps packed words for the groups to come, and spills them.
       asm volatile("" : : : "memory");
       GANNET_FOR_TILE(t, p) make_opaque(totals[t][p]);
@@ -144,14 +151,14 @@ requires(Block::family == Family::Large && T == 1) GANNET_INLINE
   }
 }
 
-template <typename Block, typename Source, int P, int T>
-requires(Block::family == Family::Large && T > 1) GANNET_INLINE
+template <typename Block, Kernel K, typename Source, int P, int T>
+requires(Block::family == Family::Large && K == Kernel::Gemm) GANNET_INLINE
     void add_block(const Source (&weights)[P], const ByteSlab* input, int /*index*/,
                    Floats (&sums)[T][P]) {
   constexpr int groups = Block::block_size / Block::group_size;
   Scaled totals[T][P] = {};
-  for (int group = 0; group < groups; ++group) add_group<Block>(weights, input, group, totals);
-  if constexpr (paired<T>) untangle(totals);
+  for (int group = 0; group < groups; ++group) add_group<Block, K>(weights, input, group, totals);
+  if constexpr (in_pairs<K, T>) untangle(totals);
   Floats block[T][P];
   GANNET_FOR_TILE(t, p) block[t][p] = to_floats(totals[t][p]) * weights[p].scale();
   if constexpr (Block::has_offset) {
@@ -206,18 +213,66 @@ template <int V>
 }
 
 template <typename Block>
-void gemv(const std::byte* strip, int columns, const std::byte* input, float* sums,
-          const Epilogue& epilogue) {
-  constexpr unsigned slab_blocks = SlabOf<Block>::columns / Block::block_size;
-  const auto* blocks = reinterpret_cast<const Block(*)[strip_panels]>(strip);
-  const auto* slabs = reinterpret_cast<const SlabOf<Block>*>(input);
+using StripBlocks = Block[strip_panels];
+
+template <typename Block>
+constexpr unsigned slab_blocks = SlabOf<Block>::columns / Block::block_size;
+
+template <typename Block>
+[[gnu::noinline]] void gemv_one(const StripBlocks<Block>* blocks, unsigned count,
+                                const PreparedInput& input, float* sums) {
   Floats totals[1][strip_panels] = {};
-  for (unsigned i = 0; i < unsigned(columns) / Block::block_size; ++i) {
-    add_block<Block>(blocks[i], slabs + i / slab_blocks, i % slab_blocks, totals);
+  const std::byte* const slabs = input.data;
+  const size_t slab_stride = input.slab_stride;
+  for (unsigned i = 0; i < count; ++i) {
+    const auto* slab =
+        reinterpret_cast<const SlabOf<Block>*>(slabs + i / slab_blocks<Block> * slab_stride);
+    add_block<Block, Kernel::Gemv>(blocks[i], slab, i % slab_blocks<Block>, totals);
   }
   GANNET_UNROLL
   for (int p = 0; p < strip_panels; ++p) store(sums + p * lanes, totals[0][p]);
-  if (epilogue.output) finish<strip_panels>(sums, 0, 1, epilogue);
+}
+
+// Adds the products of `count` blocks with one slab each of gemv_tokens tokens to their sums.
+template <typename Block>
+[[gnu::noinline]] void gemv_slab(const StripBlocks<Block>* blocks, unsigned count,
+                                 const SlabOf<Block>* tokens, float* sums) {
+  constexpr int P = strip_panels;
+  constexpr int T = gemv_tokens;
+  if constexpr (slab_blocks<Block> == 1) {  // The block's own sums need all the registers.
+    add_block<Block, Kernel::Gemv>(blocks[0], tokens, 0, *reinterpret_cast<Floats(*)[T][P]>(sums));
+  } else {
+    Floats totals[T][P];
+    GANNET_FOR_TILE(t, p) totals[t][p] = load<Floats>(sums + t * strip_rows + p * lanes);
+    for (unsigned i = 0; i < count; ++i)
+      add_block<Block, Kernel::Gemv>(blocks[i], tokens, i, totals);
+    GANNET_FOR_TILE(t, p) store(sums + t * strip_rows + p * lanes, totals[t][p]);
+  }
+}
+
+// A slab's worth of weights meets every token while it is in the first-level cache, and the next
+// weights are on their way from memory meanwhile.
+template <typename Block>
+void gemv(const std::byte* strip, int columns, const PreparedInput& input, float* sums,
+          const Epilogue& epilogue) {
+  const auto* blocks = reinterpret_cast<const StripBlocks<Block>*>(strip);
+  const unsigned count = unsigned(columns) / Block::block_size;
+  if (input.tokens == 1) {
+    gemv_one<Block>(blocks, count, input, sums);
+  } else {
+    const int padded_tokens = (input.tokens + gemv_tokens - 1) / gemv_tokens * gemv_tokens;
+    std::memset(sums, 0, sizeof(float) * padded_tokens * strip_rows);
+    const std::byte* slab = input.data;
+    for (unsigned first = 0; first < count;
+         first += slab_blocks<Block>, slab += input.slab_stride) {
+      for (int token = 0; token < input.tokens; token += gemv_tokens) {
+        gemv_slab<Block>(blocks + first, std::min(+slab_blocks<Block>, count - first),
+                         reinterpret_cast<const SlabOf<Block>*>(slab) + token,
+                         sums + token * strip_rows);
+      }
+    }
+  }
+  if (epilogue.output) finish<strip_panels>(sums, 0, input.tokens, epilogue);
 }
 
 }  // namespace gannet::cpu::GANNET_ISA

@@ -18,6 +18,7 @@ GANNET_INLINE void make_opaque(Vector& value) {
 // Measured on a Zen 4, where a broadcast costs as much as a whole vector's load.
 constexpr int tile_panels = 4;
 constexpr int tile_tokens = 3;
+constexpr int gemv_tokens = 4;
 constexpr int float_tile_vectors = 4;
 
 // The forms with a full mask are the plain instructions. GCC 12 warns falsely about the others.
@@ -64,6 +65,7 @@ GANNET_INLINE Words gather(const void* words, Words indices) {
 // Measured on a Zen 3.
 constexpr int tile_panels = 4;
 constexpr int tile_tokens = 2;
+constexpr int gemv_tokens = 2;
 constexpr int float_tile_vectors = 2;
 
 GANNET_INLINE Floats widen(Halves halves) { return _mm256_cvtph_ps(__m128i(halves)); }

@@ -51,7 +51,8 @@ std::vector<Token> draw(Sampler sampler, std::vector<float> logits, int count,
                         std::span<const Token> history = {}) {
   const std::vector<float> before = logits;
   std::vector<Token> tokens(count);
-  for (Token& token : tokens) token = sampler.sample(logits, history);
+  for (int place = 0; place < count; ++place)
+    tokens[place] = sampler.sample(logits, history, place);
   EXPECT_EQ(logits, before);
   return tokens;
 }

@@ -1,0 +1,21 @@
+// Which drafters speculation uses.
+#pragma once
+
+#include "app/cli/options/model_source.h"
+#include "kernels/device.h"
+
+namespace gannet::app {
+
+struct DraftOptions {
+  bool lookup = true;
+  bool by_model = true;  // If `model` names one.
+  bool needs_model = false;
+  ModelSource model;
+  int most_drafts = small_step_rows - 1;
+
+  bool has_model() const { return by_model && !(model.path.empty() && model.repository.empty()); }
+};
+
+void declare_draft_flags(Flags& flags, DraftOptions& options);
+
+}  // namespace gannet::app

@@ -1,0 +1,1 @@
+gannet_test(drafting gannet_models gannet_tiny_model)

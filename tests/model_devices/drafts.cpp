@@ -1,0 +1,53 @@
+#include "tests/model_devices/drafts.h"
+
+#include "tests/support/loaded_model.h"
+
+namespace gannet::test {
+namespace {
+
+// Steps of every size, with some drafts wrong, must give the bits of single steps. They cross a
+// granule, where attention cuts its spans anew.
+void speculates_exactly(Device& device, const TinyOptions& options,
+                        const SessionOptions& settings = {}) {
+  if (device.info().exact_rows == 1) GTEST_SKIP() << "this device has no exact small steps";
+  const ModelFile file(options);
+  const auto model = file.load(device);
+  const std::vector<Token> all = some_tokens(330);
+  Session plain(*model, settings), drafting(*model, settings);
+  for (Session* session : {&plain, &drafting}) session->evaluate(std::span(all).first(215));
+  Random random;
+  for (int rows = 2; rows <= drafting.exact_rows(); ++rows) {
+    const auto next = std::span(all).subspan(plain.tokens().size(), rows);
+    const int kept = rows % 4 == 0 ? rows : 1 + random.below(rows - 1);
+    std::vector<Token> tokens(next.begin(), next.end());
+    std::fill(tokens.begin() + kept, tokens.end(), 7);
+    drafting.evaluate_drafts(tokens);
+    drafting.take_back(rows - kept);
+    for (int row = 0; row < kept; ++row) {
+      plain.evaluate(next.subspan(row, 1));
+      const size_t width = plain.logits().size();
+      ASSERT_TRUE(std::ranges::equal(plain.logits(), drafting.logits().subspan(row * width, width)))
+          << "row " << row << " of " << rows;
+    }
+  }
+  EXPECT_GT(plain.tokens().size(), KvCache::granule + 16);
+  EXPECT_TRUE(std::ranges::equal(plain.tokens(), drafting.tokens()));
+}
+
+}  // namespace
+
+void add_speculation_tests(std::vector<DeviceTest>& tests) {
+  const auto add = [&](const std::string& name, const TinyOptions& model,
+                       const SessionOptions& settings = {}) {
+    tests.push_back({"drafts_" + name, [=](Device& d) { speculates_exactly(d, model, settings); }});
+  };
+  for (const std::string& name : architectures) add(name, {name, Format::Q4_K});
+  for (const FormatInfo& format : all_formats()) {
+    if (is_runnable(format.format)) add(std::string(format.name), {"llama", format.format});
+  }
+  add("unfused", {"qwen35", Format::Q8_0}, {.fuse = false});
+  add("quantized_cache", {"qwen3", Format::Q8_0},
+      {.key_cache = Format::Q8_0, .value_cache = Format::Q4_0});
+}
+
+}  // namespace gannet::test
