@@ -7,6 +7,8 @@
 #include "app/terminal/output.h"
 #include "app/terminal/table.h"
 #include "engine/ranks/job.h"
+#include "kernels/base/log.h"
+#include "kernels/base/stopwatch.h"
 #include "models/registry.h"
 
 namespace gannet::app {
@@ -21,6 +23,9 @@ std::string layer_range(ptrdiff_t first, ptrdiff_t count) {
 
 Layout::Layout(const gguf::File& file, const ComputeOptions& options)
     : blueprint_(read_blueprint(file)) {
+  log_info("{}: {}, {} layers, {}", file.name(), blueprint_.info.architecture,
+           blueprint_.info.layers, format_bytes(double(blueprint_.info.weight_bytes)));
+  const Stopwatch opening;
   if (ranks::Channel* job = ranks::job()) {
     devices_.push_back(open_device(options, "each rank"));
     for (int rank = 1; rank < job->size(); ++rank) {
@@ -36,6 +41,7 @@ Layout::Layout(const gguf::File& file, const ComputeOptions& options)
   choice_.cpu = int(std::ranges::find_if(devices_, is_own_cpu) - devices_.begin());
   if (choice_.cpu == choice_.chosen) devices_.push_back(gannet::open_device("CPU", options.device));
   for (const auto& device : devices_) choice_.devices.push_back(device.get());
+  log_info("Opened {} in {:.3f} s", describe(first_device()), opening.seconds());
 
   fit_ = gannet::fit(blueprint_, choice_, options.session_options(), options.fit);
   const int asked = options.session.context;
@@ -71,8 +77,12 @@ std::unique_ptr<Model> Layout::load() {
   const std::string task =
       "Loading " + std::filesystem::path(blueprint_.info.file).filename().string();
   ProgressBar bar;
-  return std::make_unique<Model>(std::move(blueprint_), choice_.devices, fit_.placement,
-                                 [&](double share) { bar.update(task, share); });
+  log_info("{}", text());
+  const Stopwatch loading;
+  auto model = std::make_unique<Model>(std::move(blueprint_), choice_.devices, fit_.placement,
+                                       [&](double share) { bar.update(task, share); });
+  log_info("Loaded the weights in {:.3f} s", loading.seconds());
+  return model;
 }
 
 bool is_lender() { return ranks::job() != nullptr && ranks::job()->rank() != 0; }

@@ -5,6 +5,8 @@
 #include "app/terminal/output.h"
 #include "engine/generation/drafting/lookup_drafter.h"
 #include "engine/generation/drafting/model_drafter.h"
+#include "kernels/base/log.h"
+#include "kernels/base/stopwatch.h"
 #include "models/registry.h"
 
 namespace gannet::app {
@@ -14,7 +16,10 @@ LoadedModel::LoadedModel(const gguf::File& file, const ComputeOptions& options) 
   auto tokenizer =
       std::async(std::launch::async, [&] { return std::make_unique<Tokenizer>(file.metadata()); });
   lay_out(file, options);
+  const Stopwatch waiting;
   tokenizer_ = tokenizer.get();  // It may refuse the file, and so comes before the weights.
+  log_info("Waited {:.3f} s more for a tokenizer of {} tokens", waiting.seconds(),
+           tokenizer_->size());
   load(options);
   if (tokenizer_->size() > model_->info().vocabulary_size) {
     fail("{}: the tokenizer has {} tokens, and the weights only {}", file.name(),
@@ -45,10 +50,13 @@ void LoadedModel::add_drafters(const DraftOptions& options, const HubOptions& hu
                                SessionOptions session) {
   if (options.most_drafts == 0 || !(options.lookup || options.has_model())) return;
   if (session_->exact_rows() == 1) {
+    log_info("No speculation: a row's bits would depend on the size of its step here");
     if (options.has_model()) note("The draft model is not used: only the CPU speculates.");
     return;
   }
   speculation_ = std::make_unique<Speculation>(Speculation{.most_drafts = options.most_drafts});
+  log_info("Speculation: lookup {}, draft model {}", options.lookup ? "on" : "off",
+           options.has_model() ? "on" : "off");
   if (options.lookup) speculation_->drafters.push_back(make_lookup_drafter());
   if (!options.has_model()) return;
 

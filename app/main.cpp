@@ -1,6 +1,7 @@
 #include <new>
 
 #include "app/cli/command_line.h"
+#include "app/cli/options/log_options.h"
 #include "app/commands/commands.h"
 #include "app/terminal/output.h"
 #include "app/terminal/signals.h"
@@ -19,7 +20,9 @@ ExitCode run_program(std::vector<std::string> arguments) {
     turn_signals_into_errors();
     const std::vector<Subcommand> subcommands = all_subcommands();
     const Subcommand* chosen = parse_command_line(subcommands, std::move(arguments));
-    return chosen == nullptr ? ExitCode::Success : chosen->run();
+    if (chosen == nullptr) return ExitCode::Success;
+    start_log();
+    return chosen->run();
   } catch (const QuietExit& exit) {
     return exit.code;
   } catch (const UsageError& error) {

@@ -1,5 +1,6 @@
 gannet_layer(kernels USES fmt::fmt Threads::Threads ${CMAKE_DL_LIBS}
              EXCLUDE "cpu/|opencl/|sycl/module/|vulkan/")
+target_link_libraries(gannet_kernels PRIVATE spdlog::spdlog)
 include(cpu/cpu.cmake)
 include(gpu/gpu.cmake)
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "kernels/base/error.h"
+#include "kernels/base/log.h"
+#include "kernels/base/stopwatch.h"
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/opencl/opencl_device.h"
 #include "kernels/reference/reference_device.h"
@@ -62,13 +64,26 @@ std::unique_ptr<Device> open_device(std::string_view name, const DeviceOptions& 
   for (const GpuBackend& backend : gpu_backends()) {
     if (!name.empty() && !name.starts_with(backend.name)) continue;
     DeviceList list;
+    const Stopwatch asking;
     add_devices(backend, list);
+    log_info("{}: asked for its devices in {:.3f} s", backend.name, asking.seconds());
+    for (const std::string& reason : list.missing) log_info("{}", reason);
+    for (const DeviceInfo& gpu : list.devices) {
+      log_info(
+          "{}: {}, {} MiB{}", gpu.name, gpu.description, gpu.memory_bytes >> 20,
+          gpu.kind == DeviceInfo::Kind::Software ? ", software, so it runs only if named" : "");
+    }
     const auto judge = [&](const DeviceInfo& gpu) { return merit(gpu, name); };
     const auto best = std::ranges::max_element(list.devices, {}, judge);
     if (best == list.devices.end() || judge(*best) == 0) continue;
+    log_info("{} is chosen: it is {}", best->name,
+             name.empty() ? "the best GPU of the first back end that has one" : "named");
     return backend.open(best - list.devices.begin(), options);
   }
-  if (name.empty()) return open_cpu_device(options);
+  if (name.empty()) {
+    log_info("The CPU is chosen: there is no real GPU");
+    return open_cpu_device(options);
+  }
 
   const DeviceList list = list_devices();
   std::string known;

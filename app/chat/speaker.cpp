@@ -4,6 +4,8 @@
 #include "app/terminal/signals.h"
 #include "engine/chat/prompt_cache.h"
 #include "engine/text/grammar/json_schema.h"
+#include "kernels/base/log.h"
+#include "kernels/base/stopwatch.h"
 
 namespace gannet::app {
 namespace {
@@ -50,6 +52,7 @@ Speaker::Speaker(const ReplyOptions& options, ReplyRules rules)
     : options_(checked(options, rules)),
       file_(model_file(options.model, options.hub)),
       model_(file_, options.compute) {
+  const Stopwatch preparing;
   choose(std::move(rules), options.sampling);
   add_drafters();
   if (options.warm_up && device().kind != DeviceInfo::Kind::Cpu) {
@@ -58,6 +61,8 @@ Speaker::Speaker(const ReplyOptions& options, ReplyRules rules)
     model().session.rewind(0);
   }
   if (!options.prompt_cache.empty()) load_prompt_cache();
+  log_info("Readied the template, drafters, first step and prompt cache in {:.3f} s",
+           preparing.seconds());
 }
 
 void Speaker::choose(ReplyRules rules, SamplingOptions sampling) {
@@ -82,6 +87,10 @@ Reply Speaker::speak(const std::atomic<bool>& cancel, const ReplyMaker& produce,
   Reply reply = produce(settings, view.events());
   view.end_text();
   if (keep) keep();
+  log_info("Read {} of {} tokens in {:.3f} s; wrote {} in {:.3f} s, with {} of {} drafts accepted",
+           reply.evaluated_tokens, reply.prompt_tokens, reply.prompt_seconds,
+           reply.generated_tokens, reply.generation_seconds, reply.accepted_tokens,
+           reply.drafted_tokens);
   view.sum_up(reply);
   return reply;
 }

@@ -7,6 +7,8 @@
 
 #include "engine/graph/planner.h"
 #include "engine/state/sequence.h"
+#include "kernels/base/log.h"
+#include "kernels/base/stopwatch.h"
 #include "kernels/operands.h"
 
 namespace gannet {
@@ -218,6 +220,7 @@ class Session::Implementation {
       std::rotate(found, found + 1, plans_.end());
       return plans_.back();
     }
+    const Stopwatch planning;
     CachedPlan made{tokens, outputs};
     const StepLayout layout(sequence.commands(), model_.stages(), model_.devices(),
                             {tokens, outputs, options_.fuse, !options_.keep_activations,
@@ -238,6 +241,8 @@ class Session::Implementation {
                 layout.bind(stage, memory.activations.get(), memory.mailbox.get())});
       bound.plan = device(stage.device).compile(bound.commands);
     }
+    log_debug("Planned a step of {} rows, {} with logits, in {:.3f} s", tokens, outputs,
+              planning.seconds());
     return plans_.emplace_back(std::move(made));
   }
 

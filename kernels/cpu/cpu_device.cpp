@@ -4,6 +4,7 @@
 #include <cassert>
 
 #include "kernels/base/error.h"
+#include "kernels/base/log.h"
 #include "kernels/cpu/isa.h"
 #include "kernels/cpu/plan.h"
 #include "kernels/cpu/weight.h"
@@ -110,7 +111,11 @@ DeviceInfo describe_cpu(const DeviceOptions& options) {
 }
 
 std::unique_ptr<Device> open_cpu_device(const DeviceOptions& options) {
-  return std::make_unique<cpu::CpuDevice>(options);
+  auto device = std::make_unique<cpu::CpuDevice>(options);
+  log_info("CPU: {} kernels, {}; {} threads, {}", device->info().features,
+           options.cpu_isa.empty() ? "the best that it has" : "as asked", device->info().threads,
+           options.threads == 0 ? "as affinity and the cgroup allow" : "as asked");
+  return device;
 }
 
 }  // namespace gannet

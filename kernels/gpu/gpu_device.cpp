@@ -5,6 +5,7 @@
 
 #include "kernels/base/arithmetic.h"
 #include "kernels/base/error.h"
+#include "kernels/base/log.h"
 #include "kernels/base/parallel.h"
 #include "kernels/gpu/copy.h"
 #include "kernels/gpu/lowering.h"
@@ -41,6 +42,15 @@ std::vector<PackedWeight::Band> cut_into_bands(const Weight& weight, size_t most
 }
 
 }  // namespace
+
+GpuDevice::GpuDevice(DeviceInfo info, Hardware hardware)
+    : info_(std::move(info)), hardware_(std::move(hardware)) {
+  log_info("{}: it offers [{}], {} cores and subgroups of {}, so prompts multiply by {}",
+           info_.name, info_.features, hardware_.cores, hardware_.subgroup,
+           hardware_.has_matrices() ? "matrix units"
+           : hardware_.integer_dot  ? "integer dot products"
+                                    : "floats");
+}
 
 std::unique_ptr<Buffer> GpuDevice::allocate(size_t bytes, Reader reader) {
   std::unique_ptr<Buffer> buffer = reserve(bytes, reader);
@@ -108,7 +118,13 @@ bool GpuDevice::supports(const Command& command) const {
 }
 
 std::unique_ptr<Plan> GpuDevice::compile(std::span<const Command> commands) {
-  return record(Lowering::lower(commands, *this));
+  Program program = Lowering::lower(commands, *this);
+  std::map<std::string, int> counts;
+  for (const Launch& launch : program.launches) ++counts[launch.kernel.name];
+  std::string list;
+  for (const auto& [name, count] : counts) list += fmt::format(" {} x{}", name, count);
+  log_debug("{}: launches:{}", info_.name, list);
+  return record(std::move(program));
 }
 
 std::shared_ptr<Region> GpuDevice::scratch(size_t bytes) {

@@ -175,6 +175,25 @@ class Input(ProgramTest):
             self.assertEqual(bytes(self.prompt_tokens(*echo, *flags)), b"Hi" + expected)
 
 
+class Log(ProgramTest):
+    def test_says_what_runs_and_why_but_not_what_is_said(self) -> None:
+        flags = ["run", "-p", "Secret", *saying("Hidden")]
+        out, err = self.gannet(*flags, "-v")
+        self.assertEqual(out, "Hidden\n")
+        for line in ("kernels, the best that it has", "Loaded the weights in", "Planned a step"):
+            self.assertIn(line, err)
+        self.assertNotRegex(err, "Secret|Hidden")
+        self.assertRegex(self.gannet(*flags, "-lv", "3")[1], "(?s)^(?!.*Planned).*Loaded")
+        self.assertNotIn("Loaded", self.gannet(*flags, "-lv", "2")[1])
+
+    def test_a_file_is_added_to_and_no_other_kind_is_touched(self) -> None:
+        flags = ["run", "-p", "Hi", "-n", "0", "--log-file"]
+        for _ in range(2):
+            self.assertEqual(self.gannet(*flags, "log")[1], "")
+        self.assertEqual((self.folder / "log").read_text().count("Loaded the weights"), 2)
+        self.assert_refused(1, "thesis: it is not", *flags, self.write("thesis", b"Years of work"))
+
+
 class PromptCache(ProgramTest):
     def evaluated(self, prompt: str, *flags: str) -> tuple[int, str]:
         cache = ["--prompt-cache", "cache", "-no-cnv", "-n", "4", "--ignore-eos", "--json"]

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "app/cli/options/log_options.h"
 #include "app/cli/values.h"
 #include "app/terminal/output.h"
 
@@ -41,8 +42,6 @@ constexpr std::string_view ignored[] = {
     "-mli --multiline-input",
     "--perf",
     "--no-perf",
-    "-v --log-verbose --verbose",
-    "-lv --log-verbosity --verbosity N",
     "--log-colors [MODE]",
     "--log-prefix",
     "--no-log-prefix",
@@ -80,7 +79,6 @@ constexpr Refusal refused[] = {
     {"--mirostat-lr --mirostat-ent --adaptive-target --adaptive-decay", "use --top-p or --min-p"},
     {"-mm --mmproj --image --audio", "the input is text alone"},
     {"-mu --model-url -dr --docker-repo", "use -hf or -m"},
-    {"--log-file", "redirect stderr"},
     {"--kl-divergence --kl-divergence-base --ppl-stride --hellaswag --winogrande "
      "--multiple-choice",
      "only plain perplexity is computed"},
@@ -92,6 +90,7 @@ void declare_output_flags(Flags& flags) {
   flags.group("Output");
   flags.add("--log-disable", "Print no notes or progress; errors still show",
             assign(output_settings().quiet, true));
+  declare_log_flags(flags);
   flags.add("-co --color [on|off|auto]", "Styles on a terminal (default: unless NO_COLOR is set)",
             [](const std::string& mode) {
               using enum OutputSettings::Colour;
