@@ -15,7 +15,7 @@ enum class Kernel { Gemv, Gemm };
 
 // Whether the tokens are multiplied in pairs: see pairs.h.
 template <Kernel K, int T>
-constexpr bool in_pairs = K == Kernel::Gemm&& paired<T>;
+constexpr bool in_pairs = paired<T> && (K == Kernel::Gemm);
 
 // gemv asks for weights this many bytes past the blocks in use. Measured on a Zen 4 and a Zen 3.
 constexpr int prefetch_distance = lanes == 16 ? 4096 : 2048;
