@@ -4,7 +4,7 @@
 #include <cfloat>
 #include <cmath>
 
-#include "kernels/base/error.h"
+#include "engine/generation/sampling/block_maxima.h"
 
 namespace gannet {
 namespace {
@@ -14,33 +14,14 @@ constexpr auto likelier = [](const Candidate& a, const Candidate& b) {
   return a.logit != b.logit ? a.logit > b.logit : a.token < b.token;
 };
 
-constexpr size_t block_size = 256;
-
-// The largest of a whole block's logits, or plus infinity if one is NaN.
-float block_maximum(const float* block) {
-  using Lanes = float __attribute__((vector_size(16), aligned(4), may_alias));
-  const Lanes* lanes = reinterpret_cast<const Lanes*>(block);
-  Lanes even = lanes[0], odd = lanes[1];
-  Lanes sum = {};  // NaN stays NaN in it, and minus infinity does not make one.
-  for (size_t i = 0; i < block_size / 4; i += 2) {
-    even = even > lanes[i] ? even : lanes[i];
-    odd = odd > lanes[i + 1] ? odd : lanes[i + 1];
-    sum += lanes[i] + lanes[i + 1];
-  }
-  if (std::isnan(sum[0] + sum[1] + sum[2] + sum[3])) return INFINITY;
-  even = even > odd ? even : odd;
-  return std::max({even[0], even[1], even[2], even[3]});
-}
+constexpr size_t block_size = Noise::block_tokens;
 
 }  // namespace
 
 // If `count` blocks each reach some value, then no logit below it is needed. So after one pass for
 // the blocks' maxima, only about `count` blocks are read again.
 void Candidates::gather(std::span<const float> logits, size_t count) {
-  maxima_.clear();
-  for (size_t start = 0; start + block_size <= logits.size(); start += block_size) {
-    maxima_.push_back(block_maximum(&logits[start]));
-  }
+  find_block_maxima(logits, maxima_);
   float least = -FLT_MAX;
   if (count < maxima_.size()) {
     ranked_maxima_ = maxima_;
@@ -51,15 +32,12 @@ void Candidates::gather(std::span<const float> logits, size_t count) {
 
   items_.clear();
   for (size_t block = 0; block * block_size < logits.size(); ++block) {
-    if (block < maxima_.size() && maxima_[block] < least) continue;
+    if (maxima_[block] < least) continue;
     const size_t end = std::min((block + 1) * block_size, logits.size());
     for (size_t i = block * block_size; i < end; ++i) {
-      if (logits[i] < least) continue;
-      if (!std::isfinite(logits[i])) fail("the model gave a logit that is not finite");
-      items_.push_back({Token(i), logits[i], 0});
+      if (logits[i] >= least) items_.push_back({Token(i), logits[i], 0});
     }
   }
-  if (items_.empty()) fail("every token is ruled out");
   keep_top_k(count);
 }
 
@@ -132,15 +110,13 @@ float Candidates::relative_entropy() {
   return items_.size() < 2 ? 0 : entropy() / std::log(float(items_.size()));
 }
 
-// A race: each token takes -log(u) / weight, which is exponential, and the first to finish is drawn
-// with just its share of the weight. It is the same as taking the greatest logit plus Gumbel noise.
 Token Candidates::draw(const Noise& noise) const {
   const float largest = largest_logit();
-  std::pair<double, Token> first{INFINITY, 0};
+  std::pair<double, Token> first{DBL_MAX, 0};
   for (const Candidate& candidate : items_) {
-    const double u = noise.of(candidate.token), weight = std::exp(candidate.logit - largest);
-    if (1 - u > first.first * weight) continue;  // 1 - u is below -log(u), and far cheaper.
-    first = std::min(first, {-std::log(u) / weight, candidate.token});
+    const double weight = std::exp(candidate.logit - largest);
+    if (noise.least_delay_of(candidate.token) > first.first * weight) continue;
+    first = std::min(first, {noise.time_of(candidate.token) / weight, candidate.token});
   }
   return first.second;
 }

@@ -29,7 +29,9 @@ Sampler::Sampler(SamplerSettings settings, int vocabulary_size, const PieceOf& p
       fail("a bias names token {}, and the vocabulary has {}", entry.token, vocabulary_size);
     }
   }
-  std::erase_if(settings_.filters, [&](SamplerFilter filter) { return !is_active(filter); });
+  filters_ = settings_.filters;
+  std::erase_if(filters_, [&](SamplerFilter filter) { return !is_active(filter); });
+  plan_whole_draw();
   if (is_active(SamplerFilter::Penalties) || is_active(SamplerFilter::Dry)) {
     tally_.resize(vocabulary_size);
   }
@@ -49,12 +51,36 @@ Token Sampler::sample(std::span<float> logits, std::span<const Token> history, i
   gathered_ = false;
   originals_.clear();
   for (const LogitBias& entry : settings_.biases) *editable_logit(entry.token) += entry.bias;
-  for (const SamplerFilter filter : settings_.filters) apply(filter, history, noise);
-  const Token token = candidates().draw(noise);
+  for (const SamplerFilter filter : filters_) apply(filter, history, noise);
+  const Token token = whole_settings_ ? whole_draw_.draw(logits, *whole_settings_, noise)
+                                      : candidates().draw(noise);
   for (auto edit = originals_.rbegin(); edit != originals_.rend(); ++edit) {
     logits[edit->first] = edit->second;
   }
   return token;
+}
+
+// Without top-k, listing the candidates of a large vocabulary would take longer than a GPU's step.
+void Sampler::plan_whole_draw() {
+  using enum SamplerFilter;
+  const auto cuts = std::ranges::find_if(
+      filters_, [](SamplerFilter filter) { return filter != Penalties && filter != Dry; });
+  auto next = cuts;
+  const auto takes = [&](SamplerFilter filter) {
+    const bool is_next = next != filters_.end() && *next == filter;
+    if (is_next) ++next;
+    return is_next;
+  };
+  const WholeDraw::Settings whole{takes(TopP) ? settings_.top_p : 1,
+                                  takes(MinP) ? settings_.min_p : 0,
+                                  takes(Temperature) ? settings_.temperature : 1};
+  if (next != filters_.end() || settings_.dynamic_range > 0) return;
+  filters_.erase(cuts, filters_.end());
+  if (whole.temperature > 0) {
+    whole_settings_ = whole;
+  } else {
+    filters_.push_back(Temperature);  // Those cut-offs always keep the likeliest token.
+  }
 }
 
 bool Sampler::is_active(SamplerFilter filter) const {
@@ -100,7 +126,7 @@ void Sampler::apply(SamplerFilter filter, std::span<const Token> history, const 
     case SamplerFilter::MinP:
       return candidates().keep_min_p(s.min_p);
     case SamplerFilter::Xtc:
-      if (noise.of_no_token() < s.xtc_probability) {
+      if (noise.chance() < s.xtc_probability) {
         candidates().exclude_top_choices(s.xtc_threshold);
       }
       return;

@@ -8,6 +8,7 @@
 
 #include "engine/generation/sampling/candidates.h"
 #include "engine/generation/sampling/settings.h"
+#include "engine/generation/sampling/whole_draw.h"
 
 namespace gannet {
 
@@ -27,6 +28,7 @@ class Sampler {
 
  private:
   bool is_active(SamplerFilter filter) const;
+  void plan_whole_draw();
   void apply(SamplerFilter filter, std::span<const Token> history, const Noise& noise);
   void penalize_repeats(std::span<const Token> history);
   void penalize_sequences(std::span<const Token> history);
@@ -36,6 +38,10 @@ class Sampler {
   Candidates& candidates(size_t most_needed = SIZE_MAX);
 
   SamplerSettings settings_;
+  // If set, it stands for the filters that came after the penalties.
+  std::optional<WholeDraw::Settings> whole_settings_;
+  WholeDraw whole_draw_;
+  std::vector<SamplerFilter> filters_;  // The active ones.
   std::vector<bool> is_breaker_;
   std::vector<int> tally_;  // By token; all zeros between filters.
 

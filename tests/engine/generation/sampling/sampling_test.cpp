@@ -121,6 +121,39 @@ TEST(Sampler, ARepeatDoesNotCountAcrossABreaker) {
   EXPECT_EQ(next({"a\n", "b", "c", "d"}), 2);
 }
 
+// A top-k that keeps everything makes the sampler list and sort its candidates.
+TEST(Sampler, AWholeDrawGivesTheTokensOfASortedOne) {
+  constexpr int size = 3000;
+  for (const float spread : {0.0f, 1.0f, 12.0f}) {
+    std::vector<float> logits = Random().values(size, -1, 1);
+    for (float& logit : logits) logit = std::round(logit * spread * 8) / 8;  // Makes ties.
+    std::fill_n(logits.begin() + 200, 400, -INFINITY);
+    for (const auto& [top_p, min_p, temperature] : {WholeDraw::Settings{0.9501f, 0.05f, 0.8f},
+                                                    {0.3001f, 0, 3},
+                                                    {0, 0, 1},
+                                                    {1, 0, 0.01f},
+                                                    {1, 0.5f, 1},
+                                                    {0.9f, 0.1f, 0}}) {
+      SamplerSettings settings{
+          .seed = 3, .temperature = temperature, .top_k = 0, .top_p = top_p, .min_p = min_p};
+      const std::vector<Token> whole = draw({settings, size}, logits, 60);
+      settings.top_k = size;
+      EXPECT_EQ(whole, draw({settings, size}, logits, 60)) << spread << ' ' << top_p;
+    }
+  }
+}
+
+// Each of four tokens, in three blocks, must come a quarter of the time.
+TEST(Sampler, TokensOfOneBlockAndOfSeveralAreDrawnAlike) {
+  constexpr int draws = 40'000;
+  std::vector<float> logits(600, -INFINITY);
+  for (const Token token : {0, 255, 256, 599}) logits[token] = 1;
+  const std::vector<Token> tokens = draw({all_off(), 600}, logits, draws);
+  for (const Token token : {0, 255, 256, 599}) {
+    EXPECT_NEAR(std::ranges::count(tokens, token), draws / 4.0, 4 * std::sqrt(draws * 3 / 16.0));
+  }
+}
+
 TEST(Candidates, GatherFindsWhatAFullSortFinds) {
   for (const int size : {1, 255, 256, 513, 20'000}) {
     std::vector<float> logits = Random(size).values(size, -20, 20);
