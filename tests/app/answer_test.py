@@ -36,7 +36,7 @@ class Answers(ProgramTest):
         self.assertEqual(out, "ab\nab\n")
 
     def test_an_answer_that_breaks_its_schema_exits_with_4(self) -> None:
-        schema = {"items": {"const": 1}, "type": "array", "minItems": 2, "maxItems": 2}
+        schema = {"items": {"type": "integer"}, "type": "array", "minItems": 2, "maxItems": 2}
         flags = ["run", *self.says("[1,1]"), "-j"]
         self.assertEqual(self.gannet(*flags, json.dumps(schema))[0], "[1,1]\n")
         flags.append(json.dumps(schema | {"uniqueItems": True}))

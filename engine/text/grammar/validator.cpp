@@ -108,7 +108,7 @@ class Validator {
     if (!inner.ok()) verdict = {std::move(inner.cause), pointer_step(key) + inner.path};
   }
 
-  void check_count(size_t count, const char* least_key, const char* most_key,
+  void check_count(size_t count, std::string_view least_key, std::string_view most_key,
                    Verdict& verdict) const {
     if (const Json* least = keyword(least_key)) {
       verdict.expect(count >= exactly(*least), "it has {}, but {:?} is {}", count, least_key,

@@ -121,6 +121,10 @@ TEST(JsonSchema, AViolationGivesItsPathAndCause) {
             R"(at /a~1\nb/1/tags: items 0 and 2 are equal, against "uniqueItems")");
   EXPECT_EQ(find_schema_violation(schema, "{}"),
             R"(at the top level: it lacks the required "a/\nb")");
+  EXPECT_EQ(find_schema_violation(R"({"minItems": 2})", "[1]"),
+            R"(at the top level: it has 1, but "minItems" is 2)");
+  EXPECT_EQ(find_schema_violation(R"({"maxLength": 1})", R"("ab")"),
+            R"(at the top level: it has 2, but "maxLength" is 1)");
   expect_cause(find_schema_violation(schema, "{").value_or(""), "not JSON");
   expect_cause(find_schema_violation(R"({"$ref": "#"})", "1").value_or(""), "too deeply");
 }
