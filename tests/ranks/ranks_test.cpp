@@ -31,9 +31,10 @@ TEST_P(Ranks, GiveOneDevicesLogits) {
   const Model model(std::move(blueprint), choice.devices, placement);
   const auto whole = file.load(*own);
   EXPECT_EQ(converse(model), converse(*whole));
-  const std::vector<Token> prompt = some_tokens(128);  // Its last batch is halved.
-  EXPECT_EQ(logits_of(model, prompt, {.batch = 64}, 40),
-            logits_of(*whole, prompt, {.batch = 64}, 40));
+  const std::vector<Token> prompt =
+      some_tokens(128);  // Its last batch is halved, and has over 16 outputs in each half.
+  EXPECT_EQ(logits_of(model, prompt, {.batch = 64}, 56),
+            logits_of(*whole, prompt, {.batch = 64}, 56));
 }
 
 INSTANTIATE_TEST_SUITE_P(Each, Ranks,
