@@ -165,6 +165,7 @@ ExitCode answer_once(const ReplyOptions& options, PromptSource::Input input) {
   const Reply reply = speaker.speak(interrupt.flag(), produce);
   interrupt.exit_if_raised();
   speaker.save_prompt_cache();
+  refuse_late_stdin();
   return exit_code_of(reply, options);
 }
 

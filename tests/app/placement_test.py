@@ -83,6 +83,15 @@ class Ranks(ProgramTest):
         expected = self.gannet(*chat, stdin=lines)[0]
         self.assertEqual(self.job("-n", "3", GANNET, *chat, stdin=lines)[0], expected)
 
+    def test_run_adds_piped_text_and_fails_if_it_comes_late(self) -> None:
+        flags = ["-n", "2", GANNET, "run", "-p", "Hi", "--ignore-eos", "-l", "120+100", "-n"]
+        self.assertIn("Added 5 bytes", self.job(*flags, "1", stdin=b"notes")[1])
+        job = self.start(*self.mpirun, *flags, "3000", program="mpirun")
+        assert job.stdout
+        job.stdout.read(1)
+        self.assertIn(b"came too late", job.communicate(b"notes\n", timeout=60)[1])
+        self.assertEqual(job.returncode, 1)
+
     def test_perplexity_and_bench(self) -> None:
         flags = ["perplexity", "-f", self.write("text", b"0123456789" * 9), "-c", "32", "-ub", "8"]
         self.assertEqual(self.job("-n", "2", GANNET, *flags)[0], self.gannet(*flags)[0])

@@ -8,6 +8,8 @@
 namespace gannet::app {
 namespace {
 
+bool passed_over_stdin = false;  // Because it was silent.
+
 // A caller that leaves its pipe open would otherwise see a hang with no cause.
 void explain_a_long_wait() {
   if (!stdin_is_ready(3000)) note("Waiting for standard input. To go without it, add </dev/null.");
@@ -20,7 +22,7 @@ bool takes_stdin(const PromptSource& source, PromptSource::Input input) {
   if (input == IfNothingElse || (input == IfNoFile && source.file)) return false;
   if (stdin_is_partly_read()) return false;
   if (stdin_is_redirected()) return true;
-  note("Standard input is silent, and is not read. To wait for it, add -f -.");
+  passed_over_stdin = true;
   return false;
 }
 
@@ -28,6 +30,15 @@ bool takes_stdin(const PromptSource& source, PromptSource::Input input) {
 
 bool stdin_is_redirected() {
   return !stdin_is_terminal() && (!ranks::has_other_ranks() || stdin_is_ready(1000));
+}
+
+void refuse_late_stdin() {
+  while (passed_over_stdin && stdin_is_ready(0)) {
+    const std::optional<std::string> line = read_input_line();
+    if (!line) return;
+    if (line->empty()) continue;  // Someone pressed Enter.
+    fail("standard input came too late to be in the prompt; add -f - to wait for it");
+  }
 }
 
 std::string PromptSource::flag_text(const std::string& value, std::string_view flag,

@@ -28,6 +28,7 @@ struct PromptSource {
 // Whether standard input is a pipe or a file. Under mpirun even a terminal looks like a pipe, so
 // there it counts only if it soon has bytes or ends.
 bool stdin_is_redirected();
+void refuse_late_stdin();  // Throws if it did not count for that reason, and has had text since.
 
 void declare_prompt_flags(Flags& flags, PromptSource& source);
 
