@@ -33,22 +33,30 @@ Token race(std::span<const float> logits, std::span<const float> maxima, Cutoff 
     if (maxima[block] < cutoff.logit) continue;
     const double least_time = noise.least_time_in(block), most_weight = weight_of(maxima[block]);
     if (least_time > first.first * most_weight) continue;
+    // No lower logit could win even with the block's least time. The 0.99 allows for rounding.
+    const double least_logit =
+        maxima[best_block] + temperature * std::log(0.99 * least_time / first.first);
     const Token end = std::min((block + 1) * block_tokens, int(logits.size()));
     for (Token token = block * block_tokens; token < end; ++token) {
+      if (logits[token] < least_logit || !cutoff.keeps(token, logits[token])) continue;
       if (least_time + noise.least_delay_of(token) > first.first * most_weight) continue;
-      if (!cutoff.keeps(token, logits[token])) continue;
       first = std::min(first, {noise.time_of(token) / weight_of(logits[token]), token});
     }
   }
   return first.second;
 }
 
-// For x up to 0, to a relative 3e-6. Below -87 it stays at about 1e-38.
+using FourInts = int32_t __attribute__((vector_size(16)));
+
+// These give e^x for x up to 0. Below -87 they stay at about 1e-38.
+FourLogits in_powers_of_two(FourLogits x) {
+  return (x > -87.0f ? x : FourLogits{} - 87.0f) * 1.44269504f;
+}
+
+// To a relative 3e-6.
 FourLogits exponential(FourLogits x) {
-  using FourInts = int32_t __attribute__((vector_size(16)));
-  constexpr float to_integer =
-      0x1.8p23f + 127;  // Adding it leaves the biased exponent in the low bits.
-  x = (x > -87.0f ? x : FourLogits{} - 87.0f) * 1.44269504f;
+  constexpr float to_integer = 0x1.8p23f + 127;  // A sum with it ends in the biased exponent.
+  x = in_powers_of_two(x);
   const FourLogits shifted = x + to_integer, f = x - (shifted - to_integer);
   const FourLogits series =  // Taylor's, of 2^f.
       1 + f * (0.69314718f +
@@ -56,7 +64,14 @@ FourLogits exponential(FourLogits x) {
   return series * FourLogits(FourInts(shifted) << 23);
 }
 
+// A float's bits are nearly its logarithm. The result is up to `roughness` times too large.
+constexpr double roughness = 1.07;
+FourLogits rough_exponential(FourLogits x) {
+  return FourLogits(__builtin_convertvector((in_powers_of_two(x) + 127) * 0x1p23f, FourInts));
+}
+
 // The probability of all the tokens that are likelier than `winner`. Of two equals, the first is.
+template <FourLogits (*Exponential)(FourLogits)>
 double mass_before(std::span<const float> logits, float largest, Token winner) {
   const float own = logits[winner];
   double all = 0, likelier = 0;
@@ -75,7 +90,7 @@ double mass_before(std::span<const float> logits, float largest, Token winner) {
     const auto* fours = reinterpret_cast<const FourLogits*>(&logits[start]);
     FourLogits sums{}, over{};
     for (int i = 0; i < block_tokens / 4; ++i) {
-      const FourLogits weights = exponential(fours[i] - largest);
+      const FourLogits weights = Exponential(fours[i] - largest);
       sums += weights;
       over += fours[i] > bar ? weights : FourLogits{};
     }
@@ -83,6 +98,14 @@ double mass_before(std::span<const float> logits, float largest, Token winner) {
     likelier += over[0] + over[1] + over[2] + over[3];
   }
   return likelier / all;
+}
+
+// The rough sums settle all but the winners near the edge.
+bool top_p_keeps(std::span<const float> logits, float largest, Token winner, double top_p) {
+  const double rough = mass_before<rough_exponential>(logits, largest, winner);
+  const double odds = rough * (1 - top_p), edge = top_p * (1 - rough);
+  if (odds * roughness < edge || odds > edge * roughness) return odds < edge;
+  return mass_before<exponential>(logits, largest, winner) < top_p;
 }
 
 }  // namespace
@@ -98,7 +121,7 @@ Token WholeDraw::draw(std::span<const float> logits, const Settings& settings, c
   while (true) {
     const Token winner = race(logits, maxima_, cutoff, settings.temperature, noise);
     if (settings.top_p >= 1 || winner == likeliest) return winner;
-    if (mass_before(logits, largest, winner) < settings.top_p) return winner;
+    if (top_p_keeps(logits, largest, winner, settings.top_p)) return winner;
     cutoff = {logits[winner], winner};
   }
 }
