@@ -80,7 +80,7 @@ std::string_view file_type_label(const gguf::Metadata& metadata) {
       {0, "all F32"},        {1, "F16"},           {2, "Q4_0"},           {3, "Q4_1"},
       {7, "Q8_0"},           {8, "Q5_0"},          {9, "Q5_1"},           {14, "Q4_K - Small"},
       {15, "Q4_K - Medium"}, {16, "Q5_K - Small"}, {17, "Q5_K - Medium"}, {18, "Q6_K"},
-      {32, "BF16"}, {42, "F8_E4M3"}};
+      {32, "BF16"},          {42, "F8_E4M3"}};
   const auto found = labels.find(metadata.integer("general.file_type").value_or(-1));
   return found == labels.end() ? "mixed" : found->second;
 }
