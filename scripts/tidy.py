@@ -41,6 +41,8 @@ def main() -> int:
     commands = {entry["file"]: entry["command"] for entry in entries}
     tool = output_of("clang-tidy", "--version") + (ROOT / ".clang-tidy").read_text()
     PASSED.mkdir(parents=True, exist_ok=True)
+    # Otherwise each thread's ninja may rewrite a long log of dependencies at once.
+    output_of("ninja", "-C", str(build), "-t", "recompact")
 
     def passes(source: str) -> bool:
         stamp = PASSED / fingerprint(build, commands[source], tool)
