@@ -48,7 +48,8 @@ def main() -> int:
         stamp = PASSED / fingerprint(build, commands[source], tool)
         if stamp.exists():
             return True
-        flags = ["--quiet", "--extra-arg=-Wno-unknown-warning-option", "-p", str(build)]
+        for_gcc = ["unknown-warning-option", "unused-command-line-argument"]  # Its own flags.
+        flags = ["--quiet", *(f"--extra-arg=-Wno-{name}" for name in for_gcc), "-p", str(build)]
         result = subprocess.run(
             ["clang-tidy", *flags, source], check=False, capture_output=True, text=True
         )
