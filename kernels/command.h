@@ -2,9 +2,9 @@
 //
 // A member marked "fused" may be absent, and is set only by the planner's fusions. All views of a
 // command have as many rows, and no output overlaps an input. Commands that look back in time
-// (Rope, Temperature, Attention, CausalConv, GatedDelta) get every token of the step: row i is the
-// token at `Step::position + i`. Every output is written in full, even if the next command is its
-// one reader.
+// (Rope, Temperature, Attention, CausalConv, GatedDelta) get every token of the step, and each row
+// looks back in its own segment's sequence. Every output is written in full, even if the next
+// command is its one reader.
 //
 // Devices may rely on these: a matrix's columns are a multiple of 32; attention's head size is a
 // multiple of 8 (of 32 with a quantized cache) up to 576; the delta rule's is 32, 64 or 128.
@@ -17,6 +17,10 @@
 #include "kernels/memory.h"
 
 namespace gannet {
+
+// A step of up to so many rows is small: it waits for memory, and not for arithmetic.
+constexpr int small_step_rows = 16;
+constexpr int most_drafts = small_step_rows - 1;  // Of a segment.
 
 // x * weight / sqrt(mean(x^2) + epsilon), over each run of weight.size() values of a row.
 struct Norm {
@@ -35,28 +39,32 @@ struct Rotation {
 
 enum class Activation { Identity, Silu, Sigmoid, Gelu };  // Gelu is the form with tanh.
 
-// The keys and values of one layer, zeroed when allocated. Each buffer holds `capacity` positions
-// of kv_heads * head_size values. The layout is the device's own, but each `granule` positions fill
-// their share of the buffer in order, so that a cache grows by copying its bytes to a longer one.
-// Entries past the step's last token are stale but finite. The formats are F32, F16, Q8_0 and Q4_0,
-// rounded from f32 as kernels/reference/blocks.h says.
+// The keys and values of one layer, zeroed when allocated. Each buffer is a run of pages, which
+// hold `page_positions` positions of kv_heads * head_size values in the device's own layout. A
+// segment's table says which pages are its own. Entries that a row does not see are stale but
+// finite. The formats are F32, F16, Q8_0 and Q4_0, rounded from f32 as kernels/reference/blocks.h
+// says.
 struct KvCache {
-  static constexpr int granule = 256;
+  static constexpr int page_positions = 256;
   Buffer* keys = nullptr;
   Buffer* values = nullptr;
   Format key_format = Format::F16;
   Format value_format = Format::F16;
-  int capacity = 0;    // A multiple of `granule`.
-  bool wraps = false;  // Position p is kept at p % capacity. A window and a step fit in it.
+  bool slides = false;  // It keeps only a window, in the pages of Segment::window_pages.
 };
 
 // For each channel c: y[t][c] = sum over j of taps[c * length + j] * x[t - (length - 1) + j][c].
-// `state` is length * channels floats in the device's own layout, which may depend on the position
-// but not on how tokens were batched. All zeros stand for no past.
+//
+// `state` has, for each sequence, the inputs of its last ring_rows() positions: that of position p
+// in row p % ring_rows(). They outlast any drafts, so to go back is just to give an earlier
+// position. All zeros stand for no past.
 struct Convolution {
   Vector taps;
   int length = 0;
   Buffer* state = nullptr;
+
+  int ring_rows() const { return length + most_drafts; }
+  int state_floats() const { return taps.size() / length * ring_rows(); }  // Of one sequence.
 };
 
 // Row i of the output is row Step::tokens[i] of the table.
@@ -249,7 +257,11 @@ struct CausalConv {
 //   q /= sqrt((sum(q^2) + epsilon) * head_size);  k /= sqrt(sum(k^2) + epsilon)
 //   M *= exp(decay[h] * softplus(alpha[h] + alpha_bias[h]))
 //   M += k (sigmoid(beta[h]) * (v - M'k))';  output = M'q
-// `state` is value_heads * head_size^2 floats in the device's own layout, all zeros at the start.
+//
+// `state` has state_floats() for each sequence, all zeros at the start: each head's M, and then a
+// log, both in the device's own layout. M cannot go back, so it is stored as it was before a
+// segment's drafts, and the log gets what each draft would do to each head: its decay, key and
+// change. The next step first applies Segment::replay of those, with the same arithmetic.
 struct GatedDelta {
   View qkv;
   View alpha;
@@ -265,10 +277,27 @@ struct GatedDelta {
   std::optional<Convolution> convolution;  // Fused: `qkv` first passes through it, and SiLU.
   std::optional<Norm> norm;                // Fused; over each head of the output.
   View gate;                               // Fused: after the norm, multiplies by silu(gate).
+
+  int matrix_floats() const { return value_heads * head_size * head_size; }
+  int log_entry_floats() const { return 2 * head_size + 4; }  // For one draft and one head.
+  int log_floats() const { return most_drafts * value_heads * log_entry_floats(); }
+  int state_floats() const { return matrix_floats() + log_floats(); }
+};
+
+// Finds each row's greatest values, so that the host need not read them all. The columns are dealt
+// like cards into `hands`: column c goes to hand c % hands. For each hand in turn, the output has
+// its `picks` greatest values in order, the first column on a tie, each followed by its column as a
+// float. Whatever is not finite counts as infinity. The input has at least hands * picks columns.
+struct Shortlist {
+  static constexpr int hands = 512;
+  static constexpr int picks = 4;
+  static constexpr int width = hands * picks * 2;  // Of the output.
+  View input;
+  View output;
 };
 
 using Command = std::variant<GetRows, Linear, GatedLinear, Route, ExpertLinear, Mix, RmsNorm, Scale,
                              Concat, Rope, Temperature, Hadamard, Add, AddBias, Gate, Attention,
-                             CausalConv, GatedDelta>;
+                             CausalConv, GatedDelta, Shortlist>;
 
 }  // namespace gannet

@@ -15,14 +15,33 @@ namespace gannet {
 
 using Token = int32_t;
 
-// A step of up to so many rows is small: it waits for memory, and not for arithmetic.
-constexpr int small_step_rows = 16;
+// One sequence's rows of a step. No two segments of a step have one state, or write one page.
+struct Segment {
+  int position = 0;  // Of the first row.
+  int rows = 0;
+  int drafts = 0;  // The last rows, which may be taken back. The first row is never one.
+  int replay = 0;  // How many drafts of the sequence's previous step were kept.
+  int state = 0;   // Which of the states in each recurrent command's buffers is the sequence's.
+  // Position p is in page pages[p / KvCache::page_positions] of a cache, or if the cache slides, in
+  // that of `window_pages`. Each is as long as the rows need, or empty if no cache uses it. An
+  // entry that no row sees may be any page.
+  std::span<const int32_t> pages;
+  std::span<const int32_t> window_pages;
+};
 
 // All that changes between runs of a plan.
 struct Step {
-  std::span<const Token> tokens;  // As many as the plan was made for.
-  int position = 0;               // Of the first token.
+  std::span<const Token> tokens;      // As many as the plan was made for.
+  std::span<const Segment> segments;  // They share out all the rows, in order.
   const std::atomic<bool>* cancel = nullptr;
+};
+
+// The most that a plan's steps will have. A segment may have drafts only if `segment_rows` is at
+// most small_step_rows.
+struct StepLimits {
+  int segments = 1;
+  int segment_rows = 1;
+  int pages = 1;  // In one table of a segment.
 };
 
 struct KernelTime {
@@ -51,7 +70,8 @@ struct DeviceInfo {
   size_t memory_bytes = 0;
   int threads = 0;  // On the CPU alone.
   int rank = 0;     // Of the MPI process that has it. Any but 0 reads matrices from its own file.
-  // In a step of up to so many rows, each row gets the very bits that it would get alone.
+  // In a step of up to so many rows, each row gets the very bits that it would get alone, from a
+  // plan with the same StepLimits::pages.
   int exact_rows = 1;
 };
 
@@ -67,7 +87,7 @@ class Device {
   virtual std::unique_ptr<Weight> upload(const HostMatrix& matrix, Use use) = 0;
   virtual void write(Buffer& to, size_t byte_offset, std::span<const std::byte> from) = 0;
   virtual void read(const Buffer& from, size_t byte_offset, std::span<std::byte> to) = 0;
-  // All of `from`, whose size is a multiple of four, to the start of `to`.
+  // From start to start, as many bytes as the shorter has: a multiple of four.
   virtual void copy(const Buffer& from, Buffer& to) = 0;
   virtual void clear(Buffer& buffer) = 0;
   // The start of `from` to the start of `to`, which is on `other`, as many bytes as `through` has.
@@ -86,7 +106,8 @@ class Device {
   // buffer.
   virtual bool supports(const Command& command) const = 0;
   // The plan points into the commands' buffers and weights, and must not run once one is gone.
-  virtual std::unique_ptr<Plan> compile(std::span<const Command> commands) = 0;
+  virtual std::unique_ptr<Plan> compile(std::span<const Command> commands,
+                                        const StepLimits& limits) = 0;
 };
 
 }  // namespace gannet

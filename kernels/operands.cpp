@@ -72,6 +72,7 @@ struct Collector {
             c.norm);
     found.states.push_back(&c.state);
   }
+  void operator()(Shortlist& c) { collect({&c.input}, c.output); }
 };
 
 struct Describer {
@@ -142,12 +143,18 @@ struct Describer {
     return fmt::format("gated_delta {}/{}x{}", c.value_heads, c.key_heads, c.head_size) +
            fused(c.convolution, "conv") + fused(c.norm, "norm") + fused(c.gate, "gate");
   }
+  std::string operator()(const Shortlist& c) const { return plain("shortlist", c.input); }
 };
 
 std::vector<View> copies(const std::vector<View*>& members) {
   std::vector<View> views(members.size());
   std::ranges::transform(members, views.begin(), [](const View* view) { return *view; });
   return views;
+}
+
+// A step reads the latest inputs and writes its own: about one for each tap.
+double ring_bytes_moved(const Convolution& convolution) {
+  return double(convolution.taps.buffer->bytes());
 }
 
 Cost attention_cost(const Attention& c, int position) {
@@ -221,6 +228,10 @@ Cost cost(const Command& command, int position) {
   } else if (const auto* delta = std::get_if<GatedDelta>(&command)) {
     // An entry of the state decays, and takes part in three multiply-adds.
     total.flops = 7 * tokens * delta->output.width * delta->head_size;
+    total.bytes = 2.0 * sizeof(float) * delta->matrix_floats();
+    if (delta->convolution) total.bytes += ring_bytes_moved(*delta->convolution);
+  } else if (const auto* conv = std::get_if<CausalConv>(&command)) {
+    total.bytes = ring_bytes_moved(conv->convolution);
   } else if (const auto* lookup = std::get_if<GetRows>(&command)) {
     total.bytes = tokens * double(info(lookup->table->format).row_bytes(lookup->table->columns));
   } else {
@@ -235,7 +246,6 @@ Cost cost(const Command& command, int position) {
   }
   for (const View* view : all.views()) total.bytes += tokens * view->width * sizeof(float);
   for (const Vector* vector : all.vectors) total.bytes += double(vector->buffer->bytes());
-  for (Buffer** state : all.states) total.bytes += 2 * double((*state)->bytes());
   return total;
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cassert>
-#include <map>
 
 #include "engine/graph/planner.h"
 #include "engine/state/sequence.h"
@@ -65,16 +64,19 @@ class Session::Implementation {
     exact_rows = find_exact_rows();
   }
 
-  bool evaluate(std::span<const Token> tokens, int outputs, const std::atomic<bool>* cancel) {
+  // With `drafts`, the tokens are one step.
+  bool evaluate(std::span<const Token> tokens, int outputs, int drafts,
+                const std::atomic<bool>* cancel) {
     facts.check_file();
     const auto total = int(tokens.size());
     logits.resize(size_t(outputs) * facts.vocabulary_size);
+    if (drafts > 0) make_room_for(1);  // How far the caches grow must not depend on the drafts.
     make_room_for(total);
     std::span<float> unread = logits;
     for (int done = 0; done < total;) {
       const int count = next_batch(done, total);
       const int wanted = std::clamp(done + count - (total - outputs), 0, count);
-      if (!step(tokens.subspan(done, count), wanted, cancel)) {
+      if (!step(tokens.subspan(done, count), wanted, drafts, cancel)) {
         logits.clear();
         return false;
       }
@@ -88,26 +90,21 @@ class Session::Implementation {
   }
 
   void prepare_drafts(int rows) {
+    make_room_for(1);
     make_room_for(rows);
     plan_for(rows, rows);
   }
 
-  // Recurrent state cannot go back. It starts again from its copy, and reads the inputs that the
-  // step left behind, which costs none of the step's products.
-  void take_back(int count) {
-    CachedPlan& last = plans_.back();
-    assert(count < last.tokens && last.generates());
-    const int start = sequence.length() - last.tokens, kept = last.tokens - count;
-    sequence.return_to_backup(start + kept);
-    for (Stage& stage : last.stages) {
-      if (!stage.replays.contains(kept)) {
-        const std::vector<Command> commands = replay_of(stage.commands, kept);
-        auto replay = commands.empty() ? nullptr : device(stage.device).compile(commands);
-        stage.replays[kept] = std::move(replay);
-      }
-      const auto& replay = stage.replays[kept];
-      if (replay) replay->run({sequence.tokens().subspan(start), start});
-    }
+  int draft_room() const {
+    const int length = sequence.length() + 1;
+    const int end = std::min(sequence.capacity_for(length), sequence.context());
+    return std::clamp(end - length, 0, exact_rows - 1);
+  }
+
+  void check_drafts(std::span<const Token> tokens) const {
+    const int most = std::min(small_step_rows, options_.batch);
+    if (int(tokens.size()) <= most) return;
+    fail("a step with drafts has at most {} rows, not {}", most, tokens.size());
   }
 
   int find_exact_rows() const {
@@ -155,7 +152,6 @@ class Session::Implementation {
     size_t mail_bytes;
     std::vector<Command> commands;
     std::unique_ptr<Plan> plan;
-    std::map<int, std::unique_ptr<Plan>> replays;  // By rows. Null if it has no recurrent state.
   };
   struct CachedPlan {
     int tokens;
@@ -187,12 +183,13 @@ class Session::Implementation {
     return halved && done % options_.batch == 0 ? left / 2 : std::min(options_.batch, left);
   }
 
-  bool step(std::span<const Token> tokens, int outputs, const std::atomic<bool>* cancel) {
+  bool step(std::span<const Token> tokens, int outputs, int drafts,
+            const std::atomic<bool>* cancel) {
     if (cancel != nullptr && *cancel) return false;
     const CachedPlan& cached = plan_for(int(tokens.size()), outputs);
-    sequence.begin_step(int(tokens.size()));
+    const Segment segment = sequence.begin_step(int(tokens.size()), drafts);
     // One token is soon done, and stopping halfway would lose the recurrent state.
-    const Step step{tokens, sequence.length(), tokens.size() > 1 ? cancel : nullptr};
+    const Step step{tokens, {&segment, 1}, tokens.size() > 1 ? cancel : nullptr};
     const Stage* previous = nullptr;
     for (const Stage& stage : cached.stages) {
       if (previous != nullptr) {
@@ -201,14 +198,14 @@ class Session::Implementation {
                   *memories_[stage.device].mailbox, std::span(mail_).first(previous->mail_bytes));
       }
       if (profile != nullptr) {
-        add_to_profile(*profile, stage.plan->profile(step), stage.commands, step.position);
+        add_to_profile(*profile, stage.plan->profile(step), stage.commands, segment.position);
       } else if (!stage.plan->run(step)) {
         sequence.recover();
         return false;
       }
       previous = &stage;
     }
-    sequence.append(tokens);
+    sequence.append(tokens, drafts);
     return true;
   }
 
@@ -223,8 +220,7 @@ class Session::Implementation {
     const Stopwatch planning;
     CachedPlan made{tokens, outputs};
     const StepLayout layout(sequence.commands(), model_.stages(), model_.devices(),
-                            {tokens, outputs, options_.fuse, !options_.keep_activations,
-                             made.generates() && tokens > 1});
+                            {tokens, outputs, options_.fuse, !options_.keep_activations});
     for (int i = 0; i < int(memories_.size()); ++i) {
       make_room(i, memories_[i].activations, layout.activation_bytes(i), Device::Reader::Device);
       make_room(i, memories_[i].mailbox, layout.mailbox_bytes(i), Device::Reader::Host);
@@ -233,13 +229,15 @@ class Session::Implementation {
     if (reads_prompt(made) && std::ranges::count_if(plans_, reads_prompt) == max_prompt_plans) {
       plans_.erase(std::ranges::find_if(plans_, reads_prompt));
     }
+    const StepLimits limits{.segment_rows = tokens,
+                            .pages = sequence.capacity() / KvCache::page_positions};
     for (const StepLayout::Stage& stage : layout.stages()) {
       if (!made.stages.empty()) mail_.resize(std::max(mail_.size(), made.stages.back().mail_bytes));
       const Memory& memory = memories_[stage.device];
       Stage& bound = made.stages.emplace_back(
           Stage{stage.device, stage.mail_bytes,
                 layout.bind(stage, memory.activations.get(), memory.mailbox.get())});
-      bound.plan = device(stage.device).compile(bound.commands);
+      bound.plan = device(stage.device).compile(bound.commands, limits);
     }
     log_debug("Planned a step of {} rows, {} with logits, in {:.3f} s", tokens, outputs,
               planning.seconds());
@@ -290,27 +288,20 @@ bool Session::evaluate(std::span<const Token> tokens, int outputs,
   assert(outputs >= 0);
   return naming_file(self_->facts.file, [&] {
     self_->check_input(tokens);
-    return self_->evaluate(tokens, std::min(outputs, int(tokens.size())), cancel);
+    return self_->evaluate(tokens, std::min(outputs, int(tokens.size())), 0, cancel);
   });
 }
 
 void Session::evaluate_drafts(std::span<const Token> tokens) {
   naming_file(self_->facts.file, [&] {
     self_->check_input(tokens);
-    if (tokens.size() > 1) self_->sequence.back_up_states();
-    self_->evaluate(tokens, int(tokens.size()), nullptr);
+    self_->check_drafts(tokens);
+    const auto rows = int(tokens.size());
+    self_->evaluate(tokens, rows, rows - 1, nullptr);
   });
 }
 
-void Session::take_back(int count) {
-  if (count == 0) return;
-  try {
-    naming_file(self_->facts.file, [&] { self_->take_back(count); });
-  } catch (const Error&) {
-    self_->sequence.recover();  // The state is somewhere between its copy and the tokens.
-    throw;
-  }
-}
+void Session::take_back(int count) { self_->sequence.take_back(count); }
 
 void Session::prepare_drafts(int rows) {
   naming_file(self_->facts.file, [&] { self_->prepare_drafts(rows); });
@@ -327,6 +318,7 @@ SessionMemory Session::memory() const {
 }
 
 int Session::exact_rows() const { return self_->exact_rows; }
+int Session::draft_room() const { return self_->draft_room(); }
 int Session::context() const { return self_->sequence.context(); }
 std::span<const Token> Session::tokens() const { return self_->sequence.tokens(); }
 std::span<float> Session::logits() { return self_->logits; }

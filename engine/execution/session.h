@@ -60,10 +60,13 @@ class Session {
 
   // The most tokens in a step whose logits and state are, bit for bit, those of single steps.
   int exact_rows() const;
-  // Appends up to exact_rows() tokens in one step, with logits for each. All but the first are
-  // drafts.
+  // The most drafts that may follow the next token, with those bits. A GPU's bits depend on how far
+  // the caches have grown, so this stops short of making them grow sooner than single steps would.
+  int draft_room() const;
+  // Appends tokens in one step, with logits for each. All but the first are drafts. Throws if they
+  // are more than a small step or a batch.
   void evaluate_drafts(std::span<const Token> tokens);
-  // Straight after that, undoes its last `count` drafts. The logits stay.
+  // Before the next step, undoes the last `count` of those drafts. The logits stay.
   void take_back(int count);
   // Does now what the first such step of `rows` tokens would do only once, so that it can be timed.
   void prepare_drafts(int rows);

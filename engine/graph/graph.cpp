@@ -150,7 +150,9 @@ Value Graph::attention(Value query, Value key, Value value, const AttentionShape
   const Attention command{.query = query,
                           .key = key,
                           .value = value,
-                          .cache = {new_cache(true), latent > 0 ? nullptr : new_cache(false)},
+                          .cache = {.keys = new_cache(true),
+                                    .values = latent > 0 ? nullptr : new_cache(false),
+                                    .slides = shape.forgets && shape.window > 0},
                           .head_size = size,
                           .scale = shape.scale.value_or(1 / std::sqrt(float(size))),
                           .window = shape.window,
@@ -171,8 +173,9 @@ Value Graph::shared_attention(Value query, Value earlier) {
 
 Value Graph::causal_conv(Value input, Vector taps, Activation activation) {
   const int length = divide_evenly("a convolution's taps", taps.size(), input.width);
-  Buffer* state = &states_.emplace_back(states_.size(), taps.size());
-  return emit(CausalConv{input, {taps, length, state}, activation}, input.width);
+  Convolution convolution{taps, length};
+  convolution.state = &states_.emplace_back(states_.size(), convolution.state_floats());
+  return emit(CausalConv{input, convolution, activation}, input.width);
 }
 
 Value Graph::gated_delta(Value qkv, Value alpha, Value beta, const DeltaRule& rule) {
@@ -186,10 +189,18 @@ Value Graph::gated_delta(Value qkv, Value alpha, Value beta, const DeltaRule& ru
   for (const int width : {alpha.width, beta.width, rule.alpha_bias.size()}) {
     expect_width("a gate of the delta rule", width, heads);
   }
-  Buffer* state = &states_.emplace_back(states_.size(), heads * size * size);
-  return emit(GatedDelta{qkv, alpha, beta, rule.decay, rule.alpha_bias, state, rule.key_heads,
-                         heads, size, rule.epsilon},
-              heads * size);
+  GatedDelta command{.qkv = qkv,
+                     .alpha = alpha,
+                     .beta = beta,
+                     .decay = rule.decay,
+                     .alpha_bias = rule.alpha_bias,
+                     .key_heads = rule.key_heads,
+                     .value_heads = heads,
+                     .head_size = size,
+                     .epsilon = rule.epsilon};
+  command.state =
+      &states_.emplace_back(states_.size(), command.state_floats(), command.log_floats());
+  return emit(command, heads * size);
 }
 
 Value Graph::slice(Value whole, int first, int width) {

@@ -26,6 +26,14 @@ struct CachePlaceholder : Placeholder {
   const int kept;  // The latest positions, which are all that is read; 0 for every one.
 };
 
+struct StatePlaceholder : Placeholder {
+  StatePlaceholder(size_t place, int floats, int logged = 0)
+      : Placeholder(place, floats), log_floats(logged) {}
+
+  const int
+      log_floats;  // The last of its floats, which matter only while drafts wait for a replay.
+};
+
 inline const Placeholder& placeholder(const Buffer* buffer) {
   return static_cast<const Placeholder&>(*buffer);
 }
@@ -88,7 +96,7 @@ class Graph {
   int layer_of(size_t command) const;  // -1 for the input.
   Value logits() const;                // The last command's output.
   const std::deque<CachePlaceholder>& caches() const { return caches_; }
-  const std::deque<Placeholder>& states() const { return states_; }
+  const std::deque<StatePlaceholder>& states() const { return states_; }
 
  private:
   template <typename Op>
@@ -99,7 +107,7 @@ class Graph {
   std::vector<size_t> layer_starts_;
   std::deque<Placeholder> activations_;
   std::deque<CachePlaceholder> caches_;
-  std::deque<Placeholder> states_;
+  std::deque<StatePlaceholder> states_;
 };
 
 }  // namespace gannet

@@ -76,12 +76,7 @@ void StepLayout::lay_out(std::vector<Command>& commands, const PlanOptions& opti
   };
   std::unordered_map<const Buffer*, Life> lives;
   for (size_t i = 0; i < commands.size(); ++i) {
-    const Operands all = operands(commands[i]);
-    const size_t use = options.replayable && !all.states.empty() ? commands.size() : i;
-    for (const View* view : all.views()) {
-      size_t& last_use = lives[view->buffer].last_use;
-      last_use = std::max(last_use, use);
-    }
+    for (const View* view : operands(commands[i]).views()) lives[view->buffer].last_use = i;
   }
   std::vector<Arena> arenas(activation_bytes_.size());
   for (size_t i = 0; i < commands.size(); ++i) {
@@ -126,12 +121,6 @@ void StepLayout::cut_into_stages(std::vector<Command> commands) {
     place_mail(all.outputs, stages_.back().mail_bytes);
     stages_.back().commands.push_back(std::move(command));
   }
-}
-
-std::vector<Command> replay_of(std::vector<Command> commands, int rows) {
-  std::erase_if(commands, [](Command& command) { return operands(command).states.empty(); });
-  set_rows(commands, rows);
-  return commands;
 }
 
 std::vector<Command> StepLayout::bind(const Stage& stage, Buffer* activations,

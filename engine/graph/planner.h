@@ -13,8 +13,6 @@ struct PlanOptions {
   int outputs = 1;  // The last tokens, which need logits.
   bool fuse = true;
   bool reuse_memory = true;
-  // The operands of commands with recurrent state outlast the step, so that those can run again.
-  bool replayable = false;
 };
 
 // Commands whose activations have their places in two buffers on each device, which the caller
@@ -46,8 +44,5 @@ class StepLayout {
   std::vector<size_t> activation_bytes_;
   std::vector<size_t> mailbox_bytes_;
 };
-
-// Of a replayable step's commands, those that take recurrent state through its first `rows` again.
-std::vector<Command> replay_of(std::vector<Command> commands, int rows);
 
 }  // namespace gannet

@@ -68,9 +68,7 @@ class Needs {
       for (const Buffer* memory : all.memories()) device_of_state_[memory] = device_of_command[i];
     }
     for (const Placeholder& state : model_.graph.states()) {
-      const int device = device_of_state_[&state];
-      const size_t backups = devices_[device]->info().exact_rows > 1 ? 1 : 0;  // For drafts.
-      fixed_[device] += sizeof(float) * state.width * (1 + max_snapshots + backups);
+      fixed_[device_of_state_[&state]] += sizeof(float) * state.width * (1 + max_snapshots);
     }
     is_used_.assign(devices_.size(), false);
     for (const int device : device_of_command) is_used_[device] = true;
@@ -243,7 +241,7 @@ Fit fit(const Blueprint& model, const DeviceChoice& choice, const SessionOptions
     fail("-ts has {} shares for {} devices", options.shares.size(), choice.chosen);
   }
   const int wanted = session.context > 0 ? session.context : model.info.trained_context;
-  const int least = std::min(wanted, KvCache::granule);
+  const int least = std::min(wanted, KvCache::page_positions);
   return naming_file(model.info.file, [&]() -> Fit {
     Fitter fitter(model, choice, session, options);
     const int usual = std::min(wanted, usual_context);

@@ -45,12 +45,12 @@ class BorrowedPlan : public StandIn<Plan> {
 
   // A step that has reached another rank is finished there.
   bool run(const Step& step) override {
-    link_.tell(Request::Run, id(this), step.position, step.tokens);
+    link_.tell(Request::Run, id(this), step);
     return true;
   }
 
   std::vector<KernelTime> profile(const Step& step) override {
-    Message& answer = link_.ask(Request::Profile, id(this), step.position, step.tokens);
+    Message& answer = link_.ask(Request::Profile, id(this), step);
     std::vector<KernelTime> times(answer.take<size_t>());
     for (KernelTime& time : times)
       time = {answer.take<size_t>(), answer.take_text(), answer.take<double>()};
@@ -121,9 +121,10 @@ class BorrowedDevice : public Device {
     return link_.ask(Request::Supports, command).take<bool>();
   }
 
-  std::unique_ptr<Plan> compile(std::span<const Command> commands) override {
+  std::unique_ptr<Plan> compile(std::span<const Command> commands,
+                                const StepLimits& limits) override {
     auto plan = std::make_unique<BorrowedPlan>(link_);
-    link_.message.start(Request::Compile, id(plan.get()), commands.size());
+    link_.message.start(Request::Compile, id(plan.get()), limits, commands.size());
     for (const Command& command : commands) link_.message.put(command);
     link_.message.send(link_.channel, link_.rank);
     return plan;

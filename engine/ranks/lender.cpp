@@ -43,9 +43,10 @@ class Lender {
       const StoredMatrix& stored = take_matrix();
       weights_[id] = stored.upload(device_, in_.take<Device::Use>());
     } else if (request == Compile) {
+      const auto limits = in_.take<StepLimits>();
       std::vector<Command> commands(in_.take<size_t>());
       for (Command& command : commands) command = take_command();
-      plans_[id] = device_.compile(commands);
+      plans_[id] = device_.compile(commands, limits);
     } else if (request == Drop) {
       buffers_.erase(id);
       weights_.erase(id);
@@ -69,10 +70,9 @@ class Lender {
 
   void run(Plan& plan, bool profiles) {
     model_.info.check_file();
-    const auto position = in_.take<int>();
-    const std::vector<Token> tokens = in_.take_all<Token>();
-    if (!profiles) return void(plan.run({tokens, position}));
-    const std::vector<KernelTime> times = plan.profile({tokens, position});
+    const ReceivedStep received(in_);
+    if (!profiles) return void(plan.run(received.step()));
+    const std::vector<KernelTime> times = plan.profile(received.step());
     out_.start(times.size());
     for (const auto& [command, kernel, seconds] : times) {
       out_.put(command);

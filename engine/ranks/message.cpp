@@ -34,6 +34,23 @@ void Message::put(const Command& command) {
       command);
 }
 
+void Message::put(const Step& step) {
+  put(step.tokens);
+  put(step.segments);
+  for (const Segment& segment : step.segments) {
+    put(segment.pages);
+    put(segment.window_pages);
+  }
+}
+
+ReceivedStep::ReceivedStep(Message& message)
+    : tokens_(message.take_all<Token>()), segments_(message.take_all<Segment>()) {
+  for (Segment& segment : segments_) {
+    segment.pages = tables_.emplace_back(message.take_all<int32_t>());
+    segment.window_pages = tables_.emplace_back(message.take_all<int32_t>());
+  }
+}
+
 Command Message::take_command() { return take_kind(*this, take<size_t>()); }
 
 std::string Message::take_text() {

@@ -6,12 +6,13 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <deque>
 #include <string>
 #include <type_traits>
 
 #include "engine/ranks/channel.h"
 #include "kernels/base/error.h"
-#include "kernels/command.h"
+#include "kernels/device.h"
 
 namespace gannet::ranks {
 
@@ -36,7 +37,7 @@ enum class Request {
 };
 
 // Raise the first number when a message changes.
-constexpr uint64_t protocol = 3 << 16 | sizeof(Command);
+constexpr uint64_t protocol = 4 << 16 | sizeof(Command);
 
 class Message {
  public:
@@ -61,6 +62,7 @@ class Message {
   }
   void put(const std::string& text) { put(std::span(text)); }
   void put(const Command& command);
+  void put(const Step& step);  // Without its `cancel`.
 
   template <typename T>
   T take() {
@@ -86,6 +88,20 @@ class Message {
 
   std::vector<std::byte> bytes_;
   size_t taken_ = 0;
+};
+
+// A step from a message, with the tokens and tables that it points into.
+class ReceivedStep {
+ public:
+  explicit ReceivedStep(Message& message);
+  ReceivedStep(const ReceivedStep&) = delete;
+
+  Step step() const { return {tokens_, segments_}; }
+
+ private:
+  std::vector<Token> tokens_;
+  std::vector<Segment> segments_;
+  std::deque<std::vector<int32_t>> tables_;
 };
 
 }  // namespace gannet::ranks

@@ -18,10 +18,10 @@ int widest_window(const Graph& graph) {
 
 // Room beyond the window holds a step, and lets a short reply be taken back without a copy.
 int ring_size(const Graph& graph, int batch) {
-  constexpr int64_t least_room = 512, most = INT_MAX - KvCache::granule;
+  constexpr int64_t least_room = 512, most = INT_MAX - KvCache::page_positions;
   const int window = widest_window(graph);
   const int64_t positions = std::min(window + std::max<int64_t>(batch, least_room), most);
-  return window == 0 ? 0 : int(round_up(positions, KvCache::granule));
+  return window == 0 ? 0 : int(round_up(positions, KvCache::page_positions));
 }
 
 Rings::Rings(const Model& model, const Buffers& caches, int batch)

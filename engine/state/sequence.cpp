@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cassert>
 #include <istream>
+#include <numeric>
 #include <ostream>
 
 #include "engine/files/fingerprint.h"
@@ -17,14 +19,15 @@ namespace {
 
 constexpr size_t recent_snapshots = 3;  // Eviction spares the oldest snapshot and the newest three.
 
-// A saved sequence, in the host's byte order: the header, the snapshots' lengths, the tokens, the
-// rings' floor if there are any, a hash of all that, the buffers in the device's own layouts, and a
-// hash of everything.
+// A saved sequence, in the host's byte order: the header, the snapshots' lengths and replays, the
+// tokens, the rings' floor if there are any, a hash of all that, the buffers in the device's own
+// layouts, and a hash of everything.
 struct SavedHeader {
   std::array<char, 12> magic{"gannet-seq\n"};
-  uint32_t version = 2;  // Also counts changes to any device's layout of a cache or a state.
+  uint32_t version = 3;  // Also counts changes to any device's layout of a cache or a state.
   uint64_t identity = 0;
-  uint32_t snapshots = 0;
+  uint16_t snapshots = 0;
+  uint16_t replay = 0;
   uint32_t tokens = 0;
 };
 
@@ -83,7 +86,7 @@ size_t cache_bytes(const CachePlaceholder& cache, const SessionOptions& options,
                    int positions) {
   const Format format = cache.holds_keys ? options.key_cache : options.value_cache;
   if (cache.kept > 0) positions = std::min(positions, ring);
-  return info(format).row_bytes(cache.width) * round_up<size_t>(positions, KvCache::granule);
+  return info(format).row_bytes(cache.width) * round_up<size_t>(positions, KvCache::page_positions);
 }
 
 Sequence::Sequence(const Model& model, const SessionOptions& options)
@@ -92,16 +95,20 @@ Sequence::Sequence(const Model& model, const SessionOptions& options)
       context_(options.context > 0 ? options.context : model.info().trained_context),
       caches_(model.graph().caches().size()),
       rings_(model, caches_, options.batch),
-      states_(allocate_states()) {
+      states_(allocate_states(true)) {
   check_cache_format(model.graph(), options.key_cache);
   check_cache_format(model.graph(), options.value_cache);
 }
 
-Sequence::Buffers Sequence::allocate_states() const {
-  Buffers states;
-  for (const Placeholder& state : model_.graph().states()) {
-    states.push_back(
-        model_.device_of(state).allocate(state.width * sizeof(float), Device::Reader::Device));
+size_t Sequence::state_bytes(size_t state, bool with_log) const {
+  const StatePlaceholder& sizes = model_.graph().states()[state];
+  return sizeof(float) * (sizes.width - (with_log ? 0 : sizes.log_floats));
+}
+
+Sequence::Buffers Sequence::allocate_states(bool with_logs) const {
+  Buffers states(model_.graph().states().size());
+  for (size_t i = 0; i < states.size(); ++i) {
+    states[i] = state_device(i).allocate(state_bytes(i, with_logs), Device::Reader::Device);
   }
   return states;
 }
@@ -117,8 +124,10 @@ size_t Sequence::cache_bytes(size_t cache, int positions) const {
 SessionMemory Sequence::memory() const {
   SessionMemory memory{.recurrent = rings_.copy_bytes()};
   for (const auto& cache : caches_) memory.cache += cache ? cache->bytes() : 0;
-  for (const auto& state : states_) memory.recurrent += state->bytes() * (1 + snapshots_.size());
-  for (const auto& state : backup_) memory.recurrent += state->bytes();
+  for (const auto& state : states_) memory.recurrent += state->bytes();
+  for (const Snapshot& snapshot : snapshots_) {
+    for (const auto& state : snapshot.states) memory.recurrent += state->bytes();
+  }
   return memory;
 }
 
@@ -132,19 +141,21 @@ std::vector<Command> Sequence::commands() const {
     const auto bound_cache = [&](const Buffer* cache) {
       return cache != nullptr ? caches_[placeholder(cache).index].get() : nullptr;
     };
-    const bool is_ring = model_.graph().caches()[placeholder(all.cache->keys).index].kept > 0;
-    const bool wraps = is_ring && capacity_ > rings_.size();
-    *all.cache = {
-        bound_cache(all.cache->keys), bound_cache(all.cache->values),    options_.key_cache,
-        options_.value_cache,         wraps ? rings_.size() : capacity_, wraps};
+    *all.cache = {bound_cache(all.cache->keys), bound_cache(all.cache->values), options_.key_cache,
+                  options_.value_cache, all.cache->slides};
   }
   return bound;
 }
 
-void Sequence::grow(int needed) {
+int Sequence::capacity_for(int needed) const {
+  if (needed <= capacity_) return capacity_;
   // A quarter more keeps copies and new plans rare, and idle memory small.
   const int64_t wanted = std::min<int64_t>(int64_t(needed) + needed / 4, context_);
-  const auto capacity = int(round_up(wanted, KvCache::granule));
+  return int(round_up(wanted, KvCache::page_positions));
+}
+
+void Sequence::grow(int needed) {
+  const int capacity = capacity_for(needed);
   for (size_t i = 0; i < caches_.size(); ++i) {
     // A growth that ran out of memory leaves some caches longer than the rest.
     if (caches_[i] && caches_[i]->bytes() >= cache_bytes(i, capacity)) continue;
@@ -153,57 +164,82 @@ void Sequence::grow(int needed) {
     caches_[i] = std::move(longer);
   }
   tokens_.reserve(capacity);
+  const auto is_full = [](const CachePlaceholder& cache) { return cache.kept == 0; };
+  const int pages = capacity / KvCache::page_positions;
+  pages_.resize(std::ranges::any_of(model_.graph().caches(), is_full) ? pages : 0);
+  std::iota(pages_.begin(), pages_.end(), 0);
+  const int ring_pages = rings_.size() / KvCache::page_positions;
+  window_pages_.resize(ring_pages > 0 ? pages : 0);
+  for (int i = 0; i < int(window_pages_.size()); ++i) window_pages_[i] = i % ring_pages;
   capacity_ = capacity;
 }
 
-void Sequence::begin_step(int count) { rings_.advance(length(), length() + count); }
+Segment Sequence::begin_step(int rows, int drafts) {
+  rings_.advance(length(), length() + rows);
+  const auto in_use = [&](std::span<const int32_t> table) {
+    return table.empty() ? table : table.first(divide_up(length() + rows, KvCache::page_positions));
+  };
+  return {.position = length(),
+          .rows = rows,
+          .drafts = drafts,
+          .replay = replay_,
+          .pages = in_use(pages_),
+          .window_pages = in_use(window_pages_)};
+}
 
-void Sequence::append(std::span<const Token> tokens) {
+void Sequence::append(std::span<const Token> tokens, int drafts) {
   tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
+  replay_ = drafts;
+}
+
+void Sequence::take_back(int count) {
+  assert(count >= 0 && count <= replay_);
+  replay_ -= count;
+  shorten(length() - count);
+}
+
+void Sequence::shorten(int length) {
+  length = rings_.rewind(length);
+  tokens_.resize(length);
+  std::erase_if(snapshots_, [&](const Snapshot& snapshot) { return snapshot.length > length; });
 }
 
 // Drops the snapshot whose loss leaves the shortest gap.
-Sequence::Buffers Sequence::evict_snapshot() {
+Sequence::Snapshot Sequence::evict_snapshot() {
   const auto gap = [](auto at) { return at[1].length - at[-1].length; };
   auto victim = snapshots_.begin() + 1;
   for (auto other = victim; other != snapshots_.end() - recent_snapshots; ++other) {
     if (gap(other) < gap(victim)) victim = other;
   }
-  Buffers states = std::move(victim->states);
+  Snapshot evicted = std::move(*victim);
   snapshots_.erase(victim);
-  return states;
+  return evicted;
 }
 
 void Sequence::snapshot() {
   rings_.mark(length());
   const int marked = snapshots_.empty() ? 0 : snapshots_.back().length;
   if (states_.empty() || marked == length()) return;
-  Buffers copies = snapshots_.size() < max_snapshots ? allocate_states() : evict_snapshot();
-  copy_states(states_, copies);
-  snapshots_.push_back({length(), std::move(copies)});
+  Snapshot spare = snapshots_.size() < max_snapshots ? Snapshot{} : evict_snapshot();
+  if ((spare.replay > 0) != (replay_ > 0)) spare.states.clear();
+  if (spare.states.empty()) spare.states = allocate_states(replay_ > 0);
+  copy_states(states_, spare.states);
+  snapshots_.push_back({length(), replay_, std::move(spare.states)});
 }
 
+// Even if it could take back drafts, it goes to a snapshot. Otherwise how much of the next prompt
+// is read again, and so its rounding, would depend on speculation.
 void Sequence::rewind(int length) {
   if (length >= this->length()) return;
-  length = rings_.rewind(std::max(length, 0));
-  tokens_.resize(length);
-  std::erase_if(snapshots_, [&](const Snapshot& snapshot) { return snapshot.length > length; });
+  shorten(std::max(length, 0));
   recover();
 }
 
-void Sequence::back_up_states() {
-  if (backup_.empty()) backup_ = allocate_states();
-  copy_states(states_, backup_);
-}
-
-void Sequence::return_to_backup(int length) {
-  tokens_.resize(rings_.rewind(length));
-  copy_states(backup_, states_);
-}
-
 void Sequence::recover() {
+  replay_ = 0;
   if (states_.empty()) return;
   tokens_.resize(snapshots_.empty() ? 0 : snapshots_.back().length);
+  if (!snapshots_.empty()) replay_ = snapshots_.back().replay;
   for (size_t i = 0; i < states_.size(); ++i) {
     if (snapshots_.empty()) {
       state_device(i).clear(*states_[i]);
@@ -249,25 +285,28 @@ void Sequence::for_each_saved_buffer(Visit visit) const {
     bytes.resize(size);
     visit(device, buffer, std::span(bytes));
   };
-  const auto visit_states = [&](const Buffers& states) {
+  const auto visit_states = [&](const Buffers& states, int replay) {
     for (size_t i = 0; i < states.size(); ++i)
-      visit_part(state_device(i), *states[i], states[i]->bytes());
+      visit_part(state_device(i), *states[i], state_bytes(i, replay > 0));
   };
   for (size_t i = 0; i < caches_.size(); ++i)
     visit_part(cache_device(i), *caches_[i], cache_bytes(i, length()));
-  visit_states(states_);
-  for (const Snapshot& snapshot : snapshots_) visit_states(snapshot.states);
+  visit_states(states_, replay_);
+  for (const Snapshot& snapshot : snapshots_) visit_states(snapshot.states, snapshot.replay);
 }
 
 void Sequence::save(std::ostream& to) const {
   const SavedHeader header{.identity = identity(),
-                           .snapshots = uint32_t(snapshots_.size()),
+                           .snapshots = uint16_t(snapshots_.size()),
+                           .replay = uint16_t(replay_),
                            .tokens = uint32_t(length())};
-  std::array<int, max_snapshots> lengths{};
+  std::array<int, max_snapshots> lengths{}, replays{};
   std::ranges::transform(snapshots_, lengths.begin(), &Snapshot::length);
+  std::ranges::transform(snapshots_, replays.begin(), &Snapshot::replay);
   HashingWriter writer{to};
   writer.write(std::span(&header, 1));
   writer.write(std::span<int>(lengths));
+  writer.write(std::span<int>(replays));
   writer.write(tokens());
   const int floor = rings_.floor();
   if (rings_.size() > 0) writer.write(std::span(&floor, 1));
@@ -288,9 +327,10 @@ bool Sequence::load(std::istream& from) try {
       header.tokens > uint32_t(context_)) {
     return false;
   }
-  std::array<int, max_snapshots> lengths{};
+  std::array<int, max_snapshots> lengths{}, replays{};
   std::vector<Token> tokens(header.tokens);
   reader.read(std::span<int>(lengths));
+  reader.read(std::span<int>(replays));
   reader.read(std::span(tokens));
   int floor = 0;
   if (rings_.size() > 0) reader.read(std::span(&floor, 1));
@@ -298,10 +338,12 @@ bool Sequence::load(std::istream& from) try {
 
   rewind(0);
   if (int(tokens.size()) > capacity_) grow(int(tokens.size()));
-  append(tokens);
+  append(tokens, std::min<int>(header.replay, most_drafts));
   rings_.reset(floor);
   for (size_t i = 0; i < std::min<size_t>(header.snapshots, max_snapshots); ++i) {
-    snapshots_.push_back({std::clamp(lengths[i], 0, length()), allocate_states()});
+    const int replay = std::clamp(replays[i], 0, most_drafts);
+    snapshots_.push_back(
+        {std::clamp(lengths[i], 0, length()), replay, allocate_states(replay > 0)});
   }
   for_each_saved_buffer([&](Device& device, Buffer& buffer, std::span<std::byte> bytes) {
     reader.read(bytes);

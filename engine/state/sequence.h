@@ -31,16 +31,15 @@ class Sequence {
   // The graph's commands with this sequence's buffers. They are good until the caches grow.
   std::vector<Command> commands() const;
   int capacity() const { return capacity_; }
+  int capacity_for(int needed) const;  // What it would be with room for so many tokens.
   void grow(int needed);
 
-  void begin_step(int count);
-  void append(std::span<const Token> tokens);  // Which a step has just run.
+  // The segment of a step that is about to run. It is good until the caches grow.
+  Segment begin_step(int rows, int drafts);
+  void append(std::span<const Token> tokens, int drafts);  // Which that step has run.
+  void take_back(int count);
   void snapshot();
   void rewind(int length);
-  // For drafts. The first copies the recurrent state, and the second brings that copy back and
-  // keeps `length` tokens. The caller then runs the state through those that came after the copy.
-  void back_up_states();
-  void return_to_backup(int length);
   void recover();  // From a step that stopped halfway.
   void clear();    // Even of what the caches hold past the end.
 
@@ -51,12 +50,15 @@ class Sequence {
   using Buffers = std::vector<std::unique_ptr<Buffer>>;
   struct Snapshot {
     int length = 0;
-    Buffers states;
+    int replay = 0;
+    Buffers states;  // Without their logs, if there is nothing to replay.
   };
 
-  Buffers allocate_states() const;
+  size_t state_bytes(size_t state, bool with_log) const;
+  Buffers allocate_states(bool with_logs) const;
   void copy_states(const Buffers& from, const Buffers& to) const;
-  Buffers evict_snapshot();
+  Snapshot evict_snapshot();
+  void shorten(int length);
   Device& cache_device(size_t i) const { return model_.device_of(model_.graph().caches()[i]); }
   Device& state_device(size_t i) const { return model_.device_of(model_.graph().states()[i]); }
   size_t cache_bytes(size_t cache, int positions) const;
@@ -71,8 +73,10 @@ class Sequence {
   std::vector<Token> tokens_;
   Buffers caches_;
   Rings rings_;
+  std::vector<int32_t> pages_;  // These are Segment's tables, for the whole capacity.
+  std::vector<int32_t> window_pages_;
   Buffers states_;
-  Buffers backup_;
+  int replay_ = 0;  // The last tokens, which were drafts and are still only in the states' logs.
   std::vector<Snapshot> snapshots_;  // By length, and none is longer than `tokens_`.
 };
 

@@ -1,4 +1,4 @@
-// Attention. How the work is cut depends only on the step, so the thread count changes no sum.
+// Attention. How the work is cut depends only on the segment, so the thread count changes no sum.
 #include <algorithm>
 
 #include "kernels/base/arithmetic.h"
@@ -9,8 +9,9 @@ namespace {
 
 // About so many queries share each chunk of the cache that a task reads.
 constexpr int task_queries = 48;
-// In a small step, a token's context is cut into at most so many spans of whole granules.
+// In a short segment, a token's context is cut into at most so many spans of whole pages.
 constexpr int max_spans = 8;
+constexpr int page = KvCache::page_positions;
 
 CachePlane resolve_plane(const Buffer* buffer, Format format, int head_size) {
   if (buffer == nullptr) return {};
@@ -24,8 +25,8 @@ int first_visible(const AttentionJob& job, int token) {
 // How a token's context is cut. It depends on the token's position alone.
 struct Spans {
   Spans(const AttentionJob& job, int token)
-      : first(first_visible(job, token) / KvCache::granule * KvCache::granule),
-        length(round_up(divide_up(job.position + token + 1 - first, max_spans), KvCache::granule)),
+      : first(first_visible(job, token) / page * page),
+        length(round_up(divide_up(job.position + token + 1 - first, max_spans), page)),
         count(divide_up(job.position + token + 1 - first, length)) {}
 
   bool operator==(const Spans&) const = default;
@@ -109,7 +110,6 @@ void attend_many(Machine& machine, const AttentionJob& job, int tokens, int task
 
 void bind(CpuPlan& plan, const Attention& command) {
   Machine& machine = plan.machine();
-  const int tokens = command.query.rows;
   const KvCache& cache = command.cache;
   const AttentionJob job{
       .query = resolve(command.query),
@@ -121,38 +121,45 @@ void bind(CpuPlan& plan, const Attention& command) {
       .values = resolve_plane(cache.values, cache.value_format, command.head_size),
       .query_norm = resolve(command.query_norm),
       .key_norm = resolve(command.key_norm),
-      .rotation = command.rotation ? plan.angles(*command.rotation, tokens) : Angles{},
+      .rotation = command.rotation ? plan.angles(*command.rotation, command.query.rows) : Angles{},
       .head_size = command.head_size,
       .value_size = command.value_size(),
-      .granules = cache.capacity / KvCache::granule,
       .kv_heads = command.kv_heads(),
       .group = command.heads() / command.kv_heads(),
       .window = command.window,
       .scale = command.scale};
-  const auto job_at = [job](const Step& step) {
-    AttentionJob placed = job;
-    placed.position = step.position;
-    return placed;
+  const auto job_of = [job, slides = cache.slides](const Segment& segment, int first_row) {
+    AttentionJob own = job;
+    for (Rows* rows :
+         {&own.query, &own.key, &own.value, &own.gate, &own.output, &own.rotation.angles}) {
+      *rows = rows->from(first_row, 0);
+    }
+    own.position = segment.position;
+    own.pages = (slides ? segment.window_pages : segment.pages).data();
+    return own;
   };
-  const bool is_small = tokens <= small_step_rows;
-  const int task_tokens = is_small ? tokens : std::clamp(task_queries / job.group, 1, tokens);
-  machine.reserve_own(sizeof(float) * (AttentionTask::fixed_floats +
-                                       task_tokens * job.group * AttentionTask::query_floats));
-  if (is_small) {
-    machine.shared.reserve(sizeof(float) * max_spans * tokens * command.heads() *
-                           AttentionTask::partial_floats);
-    plan.add_pass("attend",
-                  [=, &machine](const Step& step) { attend_few(machine, job_at(step), tokens); });
-    return;
+  const int most_rows = plan.most_segment_rows();
+  const int few_tokens = std::min(most_rows, small_step_rows);
+  const int task_tokens = std::clamp(task_queries / job.group, 1, most_rows);
+  machine.reserve_own(sizeof(float) *
+                      (AttentionTask::fixed_floats + std::max(few_tokens, task_tokens) * job.group *
+                                                         AttentionTask::query_floats));
+  machine.shared.reserve(sizeof(float) * max_spans * few_tokens * command.heads() *
+                         AttentionTask::partial_floats);
+  if (command.key && most_rows > small_step_rows) {
+    plan.add_segment_pass("append",
+                          [=, &machine](const Step& step, const Segment& segment, int first_row) {
+                            if (segment.rows <= small_step_rows) return;  // attend_few() appends.
+                            append_many(machine, job_of(segment, first_row), segment.rows, step);
+                          });
   }
-  if (command.key) {
-    plan.add_pass("append", [=, &machine](const Step& step) {
-      append_many(machine, job_at(step), tokens, step);
-    });
-  }
-  plan.add_pass("attend", [=, &machine](const Step& step) {
-    attend_many(machine, job_at(step), tokens, task_tokens, step);
-  });
+  plan.add_segment_pass("attend",
+                        [=, &machine](const Step& step, const Segment& segment, int first_row) {
+                          const AttentionJob own = job_of(segment, first_row);
+                          if (segment.rows <= small_step_rows)
+                            return attend_few(machine, own, segment.rows);
+                          attend_many(machine, own, segment.rows, task_tokens, step);
+                        });
 }
 
 }  // namespace gannet::cpu

@@ -1,4 +1,4 @@
-// CausalConv and GatedDelta. A task is some channels or one head, through every token of the step.
+// CausalConv and GatedDelta. A task is some channels or one head, through every token of a segment.
 #include <algorithm>
 
 #include "kernels/base/arithmetic.h"
@@ -29,13 +29,18 @@ class BoundConvolution {
       }
     }
     job_.taps = arranged.data();
-    job_.state = floats_of(convolution->state);
+    job_.ring = {floats_of(convolution->state), size_t(channels)};
+    job_.ring_rows = convolution->ring_rows();
     job_.length = length;
   }
 
-  ConvolutionJob job(const Step& step) const {
+  ConvolutionJob job(const Segment& segment, int first_row) const {
     ConvolutionJob job = job_;
-    job.position = step.position;
+    for (Rows* rows : {&job.input, &job.input_gate, &job.output_gate})
+      *rows = rows->from(first_row, 0);
+    job.ring = job.ring.from(segment.state * job.ring_rows, 0);
+    job.position = segment.position;
+    job.tokens = segment.rows;
     return job;
   }
 
@@ -51,46 +56,52 @@ void bind(CpuPlan& plan, const CausalConv& command) {
                                      {.input = resolve(command.input),
                                       .input_gate = resolve(command.input_gate),
                                       .output_gate = resolve(command.output_gate),
-                                      .activation = command.activation,
-                                      .tokens = command.input.rows});
+                                      .activation = command.activation});
   const int channels = command.input.width;
   const Rows output = resolve(command.output);
-  plan.add_pass("convolve", [=, &machine](const Step& step) {
-    const ConvolutionJob job = convolution.job(step);
-    machine.pool.for_each(divide_up(channels, task_channels), step.cancel, [&](int task, int) {
-      const int first = task * task_channels;
-      machine.kernels.convolve(job, first, std::min(task_channels, channels - first),
-                               output.from(0, first));
-    });
-  });
+  plan.add_segment_pass(
+      "convolve", [=, &machine](const Step& step, const Segment& segment, int first_row) {
+        const ConvolutionJob job = convolution.job(segment, first_row);
+        machine.pool.for_each(divide_up(channels, task_channels), step.cancel, [&](int task, int) {
+          const int first = task * task_channels;
+          machine.kernels.convolve(job, first, std::min(task_channels, channels - first),
+                                   output.from(first_row, first));
+        });
+      });
 }
 
 void bind(CpuPlan& plan, const GatedDelta& command) {
   Machine& machine = plan.machine();
-  const int tokens = command.qkv.rows;
+  const int tokens = plan.most_segment_rows();
   const BoundConvolution convolution(
       command.convolution, machine.kernels.lanes,
-      {.input = resolve(command.qkv), .activation = Activation::Silu, .tokens = tokens});
+      {.input = resolve(command.qkv), .activation = Activation::Silu});
   const DeltaJob unplaced{.alpha = resolve(command.alpha),
                           .beta = resolve(command.beta),
                           .gate = resolve(command.gate),
                           .output = resolve(command.output),
                           .decay = floats_of(command.decay.buffer),
                           .alpha_bias = floats_of(command.alpha_bias.buffer),
-                          .state = floats_of(command.state),
                           .norm = resolve(command.norm),
                           .key_heads = command.key_heads,
                           .head_size = command.head_size,
                           .epsilon = command.epsilon};
   machine.shared.reserve(sizeof(float) * tokens * command.qkv.width);
-  machine.reserve_own(sizeof(float) * 2 * tokens);
-  plan.add_pass("delta", [=, &machine, value_heads = command.value_heads](const Step& step) {
+  machine.reserve_own(sizeof(float) * (DeltaJob::most_band_floats + 2 * tokens));
+  plan.add_segment_pass("delta", [=, &machine](const Step& step, const Segment& segment,
+                                               int first_row) {
     DeltaJob job = unplaced;
-    job.qkv = convolution.job(step);
+    job.qkv = convolution.job(segment, first_row);
+    for (Rows* rows : {&job.alpha, &job.beta, &job.gate, &job.output})
+      *rows = rows->from(first_row, 0);
+    job.matrices = floats_of(command.state) + size_t(segment.state) * command.state_floats();
+    job.log = {job.matrices + command.matrix_floats(), size_t(command.log_entry_floats())};
+    job.drafts = segment.drafts;
+    job.replay = segment.replay;
     job.heads = machine.shared.floats();
-    machine.pool.for_each(2 * job.key_heads + value_heads, step.cancel,
+    machine.pool.for_each(2 * job.key_heads + command.value_heads, step.cancel,
                           [&](int head, int) { machine.kernels.prepare_delta_head(job, head); });
-    machine.pool.for_each(value_heads, step.cancel, [&](int head, int thread) {
+    machine.pool.for_each(command.value_heads, step.cancel, [&](int head, int thread) {
       machine.kernels.run_delta_head(job, head, machine.own[thread].floats());
     });
   });

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/base/error.h"
 #include "kernels/cpu/plan.h"
 #include "kernels/cpu/weight.h"
 
@@ -84,14 +85,16 @@ void bind(CpuPlan& plan, const Rope& command) {
 }
 
 void bind(CpuPlan& plan, const Temperature& command) {
-  plan.add_pass("temperature", [&machine = plan.machine(), command](const Step& step) {
-    machine.pool.for_each(command.output.rows, step.cancel, [&](int token, int /*thread*/) {
-      const int periods = (step.position + token) / command.period;
-      machine.kernels.scale(resolve(command.input)[token],
-                            1 + command.growth * std::log1p(float(periods)), command.input.width,
-                            resolve(command.output)[token]);
-    });
-  });
+  Machine& machine = plan.machine();
+  plan.add_segment_pass(
+      "temperature", [=, &machine](const Step& step, const Segment& segment, int first_row) {
+        machine.pool.for_each(segment.rows, step.cancel, [&](int token, int /*thread*/) {
+          const int periods = (segment.position + token) / command.period;
+          machine.kernels.scale(resolve(command.input)[first_row + token],
+                                1 + command.growth * std::log1p(float(periods)),
+                                command.input.width, resolve(command.output)[first_row + token]);
+        });
+      });
 }
 
 void bind(CpuPlan& plan, const Hadamard& command) {
@@ -128,5 +131,7 @@ void bind(CpuPlan& plan, const Gate& command) {
                  command.input.width, to);
   });
 }
+
+void bind(CpuPlan& /*plan*/, const Shortlist& /*command*/) { fail("the CPU makes no shortlists"); }
 
 }  // namespace gannet::cpu

@@ -58,7 +58,7 @@ class CpuDevice : public Device {
   }
 
   void copy(const Buffer& from, Buffer& to) override {
-    write(to, 0, {bytes_of(from), from.bytes()});
+    write(to, 0, {bytes_of(from), std::min(from.bytes(), to.bytes())});
   }
   void clear(Buffer& buffer) override {
     std::fill_n(bytes_of(buffer), buffer.bytes(), std::byte{});
@@ -74,12 +74,14 @@ class CpuDevice : public Device {
     if (const auto* experts = std::get_if<ExpertLinear>(&command)) {
       return experts->gate == nullptr || experts->gate->format == experts->weight->format;
     }
+    if (std::holds_alternative<Shortlist>(command)) return false;  // The host has every value.
     const auto* delta = std::get_if<GatedDelta>(&command);
     return delta == nullptr || delta->head_size % 32 == 0;
   }
 
-  std::unique_ptr<Plan> compile(std::span<const Command> commands) override {
-    return std::make_unique<CpuPlan>(machine_, commands);
+  std::unique_ptr<Plan> compile(std::span<const Command> commands,
+                                const StepLimits& limits) override {
+    return std::make_unique<CpuPlan>(machine_, commands, limits);
   }
 
  private:

@@ -82,7 +82,7 @@ struct FormatKernels {
                const Epilogue& epilogue) = nullptr;
 };
 
-// Keys or values. For each granule, and each head in turn, there are chunks of `chunk` positions.
+// Keys or values. For each page, and each head in turn, there are chunks of `chunk` positions.
 struct CachePlane {
   static constexpr int chunk = 64;
   std::byte* data = nullptr;
@@ -90,6 +90,7 @@ struct CachePlane {
   size_t chunk_bytes = 0;
 };
 
+// This job and those below are for one segment: their rows start at its first.
 struct AttentionJob {
   Rows query, key, value, gate, output;
   CachePlane keys, values;  // A latent cache has no values.
@@ -97,12 +98,12 @@ struct AttentionJob {
   Angles rotation;
   int head_size = 0;
   int value_size = 0;
-  int granules = 0;  // That the cache has room for, before it wraps.
   int kv_heads = 0;
   int group = 0;  // Query heads for each KV head.
   int window = 0;
   float scale = 1;
   int position = 0;
+  const int32_t* pages = nullptr;
 };
 
 // The queries of one KV head, for some tokens, against some positions.
@@ -122,12 +123,12 @@ struct AttentionTask {
   float* partial = nullptr;  // If set, each query's result goes here in place of the output.
 };
 
-// Taps and state share a layout: for each vector's worth of channels, `length` runs of them. The
-// state is a ring, which keeps position p in run p % length.
+// The taps are, for each vector's worth of channels, `length` runs of them.
 struct ConvolutionJob {
   Rows input, input_gate, output_gate;
   const float* taps = nullptr;  // Null for no convolution.
-  float* state = nullptr;
+  Rows ring;
+  int ring_rows = 0;
   int length = 0;
   Activation activation = Activation::Identity;
   int position = 0;
@@ -135,16 +136,21 @@ struct ConvolutionJob {
 };
 
 struct DeltaJob {
+  static constexpr int most_band_floats = 128 * 32;  // See simd/recurrent.h.
+
   ConvolutionJob qkv;
   Rows alpha, beta, gate, output;
   const float* decay = nullptr;
   const float* alpha_bias = nullptr;
-  float* state = nullptr;
+  float* matrices = nullptr;
+  Rows log;  // `most_drafts` rows for each value head. Each is a key, a change and a decay.
   float* heads = nullptr;  // Scratch: for each head of `qkv`, head_size values of every token.
   NormWeights norm;
   int key_heads = 0;
   int head_size = 0;
   float epsilon = 0;
+  int drafts = 0;
+  int replay = 0;
 };
 
 struct Kernels {
@@ -180,7 +186,7 @@ struct Kernels {
   // `output` starts at `first_channel`, which is a multiple of `lanes`.
   void (*convolve)(const ConvolutionJob& job, int first_channel, int channels, Rows output);
   void (*prepare_delta_head)(const DeltaJob& job, int qkv_head);
-  // `scratch` takes two floats a token.
+  // `scratch` takes DeltaJob::most_band_floats, and two floats a token.
   void (*run_delta_head)(const DeltaJob& job, int value_head, float* scratch);
 
   // For measuring the machine: these do nothing of use, as fast as they can.

@@ -24,7 +24,8 @@ void fill_angles(const Rotation& rotation, const Angles& table, int token, int p
 
 }  // namespace
 
-CpuPlan::CpuPlan(Machine& machine, std::span<const Command> commands) : machine_(machine) {
+CpuPlan::CpuPlan(Machine& machine, std::span<const Command> commands, const StepLimits& limits)
+    : machine_(machine), most_segment_rows_(limits.segment_rows) {
   for (; command_ < commands.size(); ++command_) {
     std::visit([&](const auto& command) { cpu::bind(*this, command); }, commands[command_]);
   }
@@ -71,9 +72,10 @@ Angles CpuPlan::angles(const Rotation& rotation, int tokens) {
   }
   angle_tables_.push_back({rotation, std::vector<float>(floats)});
   const Angles table = describe(angle_tables_.back());
-  add_pass("angles", [=, &pool = machine_.pool](const Step& step) {
-    pool.for_each(tokens, step.cancel, [&](int token, int /*thread*/) {
-      fill_angles(rotation, table, token, step.position + token);
+  add_segment_pass("angles", [=, &pool = machine_.pool](const Step& step, const Segment& segment,
+                                                        int first_row) {
+    pool.for_each(segment.rows, step.cancel, [&](int token, int /*thread*/) {
+      fill_angles(rotation, table, first_row + token, segment.position + token);
     });
   });
   return table;

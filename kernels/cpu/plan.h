@@ -12,14 +12,26 @@ namespace gannet::cpu {
 
 class CpuPlan : public Plan {
  public:
-  CpuPlan(Machine& machine, std::span<const Command> commands);
+  CpuPlan(Machine& machine, std::span<const Command> commands, const StepLimits& limits);
 
   bool run(const Step& step) override;
   std::vector<KernelTime> profile(const Step& step) override;
 
   // For the bind functions below.
   Machine& machine() const { return machine_; }
+  int most_segment_rows() const { return most_segment_rows_; }
   void add_pass(std::string kernel, std::function<void(const Step&)> run);
+  // Adds a pass that calls run(step, segment, its first row) for each segment in turn.
+  template <typename Run>
+  void add_segment_pass(std::string kernel, Run run) {
+    add_pass(std::move(kernel), [run](const Step& step) {
+      int first_row = 0;
+      for (const Segment& segment : step.segments) {
+        run(step, segment, first_row);
+        first_row += segment.rows;
+      }
+    });
+  }
   // Adds a pass that works out the rotation's angles, unless an earlier command has.
   Angles angles(const Rotation& rotation, int tokens);
 
@@ -35,6 +47,7 @@ class CpuPlan : public Plan {
   };
 
   Machine& machine_;
+  int most_segment_rows_;
   size_t command_ = 0;  // The one being bound.
   std::vector<Pass> passes_;
   std::deque<AngleTable> angle_tables_;
@@ -59,5 +72,6 @@ void bind(CpuPlan& plan, const Gate& command);
 void bind(CpuPlan& plan, const Attention& command);
 void bind(CpuPlan& plan, const CausalConv& command);
 void bind(CpuPlan& plan, const GatedDelta& command);
+void bind(CpuPlan& plan, const Shortlist& command);  // Throws.
 
 }  // namespace gannet::cpu

@@ -102,7 +102,7 @@ void GpuDevice::write(Buffer& to, size_t byte_offset, std::span<const std::byte>
 void GpuDevice::copy(const Buffer& from, Buffer& to) {
   assert(from.bytes() % sizeof(uint) == 0);
   if (from.bytes() == 0) return;
-  const Axes words = {uint(from.bytes() / sizeof(uint)), 1, 1, 1};
+  const Axes words = {uint(std::min(from.bytes(), to.bytes()) / sizeof(uint)), 1, 1, 1};
   enqueue(copy_launch({address_of(&from), TYPE_I32, words}, {address_of(&to), TYPE_I32, words}));
 }
 
@@ -114,10 +114,10 @@ bool GpuDevice::supports(const Command& command) const {
     return experts->gate == nullptr || experts->gate->format == experts->weight->format;
   }
   if (const auto* delta = std::get_if<GatedDelta>(&command)) return delta->norm || !delta->gate;
-  return true;
+  return !std::holds_alternative<Shortlist>(command);
 }
 
-std::unique_ptr<Plan> GpuDevice::compile(std::span<const Command> commands) {
+std::unique_ptr<Plan> GpuDevice::compile(std::span<const Command> commands, const StepLimits&) {
   Program program = Lowering::lower(commands, *this);
   std::map<std::string, int> counts;
   for (const Launch& launch : program.launches) ++counts[launch.kernel.name];

@@ -24,7 +24,8 @@ class GpuDevice : public Device {
   void write(Buffer& to, size_t byte_offset, std::span<const std::byte> from) override;
   void copy(const Buffer& from, Buffer& to) override;
   bool supports(const Command& command) const override;
-  std::unique_ptr<Plan> compile(std::span<const Command> commands) override;
+  std::unique_ptr<Plan> compile(std::span<const Command> commands,
+                                const StepLimits& limits) override;
 
   // Tests lower its limits and benchmarks set its tuning, for what is uploaded or compiled next.
   Hardware& hardware() { return hardware_; }

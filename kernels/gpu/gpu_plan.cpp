@@ -8,7 +8,7 @@ GpuPlan::GpuPlan(Program program)
     : program_(std::move(program)), step_words_(1 + program_.tokens) {}
 
 void GpuPlan::start(const Step& step) {
-  step_words_[0] = step.position;
+  step_words_[0] = step.segments.empty() ? 0 : step.segments[0].position;
   std::copy_n(step.tokens.begin(), program_.tokens, step_words_.begin() + 1);
   write_step(step_words_);
 }

@@ -19,7 +19,7 @@ Constants head_constants(const Attention& a) {
           {WINDOW, a.window},
           {LATENT_SIZE, a.latent_size},
           {NEW_KINDS, new_kinds(a)},
-          {RING_GRANULES, a.cache.wraps ? a.cache.capacity / KvCache::granule : 0},
+          {RING_GRANULES, 0},
           {HAS_NORM, bool(a.query_norm)},
           {HAS_KEY_NORM, bool(a.key_norm)},
           {HAS_GATE, bool(a.gate)},

@@ -33,7 +33,7 @@ Program Lowering::lower(std::span<const Command> commands, GpuDevice& device) {
 void Lowering::weigh(const Command& command) {
   const double most_flops = hardware_.cores * (hardware_.has_matrices() ? 30e9 : 6e9);
   const auto* attention = std::get_if<Attention>(&command);
-  const double flops = cost(command, attention != nullptr ? attention->cache.capacity : 0).flops;
+  const double flops = cost(command, attention != nullptr ? KvCache::page_positions : 0).flops;
   submission_flops_ += flops;
   if (command_ > 0 && submission_flops_ <= most_flops) return;
   program_.submission_starts.push_back(program_.launches.size());

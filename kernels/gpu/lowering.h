@@ -28,6 +28,7 @@ class Lowering {
   void add(const Add& command);
   void add(const AddBias& command);
   void add(const Gate& command);
+  void add(const Shortlist& /*command*/) {}
   void add_norm(const RmsNorm& command, Address input, const View& gate);
   void add_elementwise(uint mode, Activation activation, const View& left, const View& right,
                        const View& output, float factor = 1);

@@ -54,8 +54,7 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
   const int pieces = attention.head_size / 8;
   const int group = attention.heads() / attention.kv_heads();
   const int tokens = attention.query.rows;
-  const int reach = attention.window == 0 ? attention.cache.capacity
-                                          : std::min(attention.window, attention.cache.capacity);
+  const int reach = KvCache::page_positions;
   AttendGeometry g;
   g.lanes =
       tuned(hardware, "lanes", std::min(hardware.subgroup, int(std::bit_ceil(unsigned(pieces)))));

@@ -104,11 +104,12 @@ struct Judge {
 
 class CheckedPlan : public Plan {
  public:
-  CheckedPlan(Device& tested, const Judge& judge, std::span<const Command> commands)
+  CheckedPlan(Device& tested, const Judge& judge, std::span<const Command> commands,
+              const StepLimits& limits)
       : tested_(tested), judge_(judge), commands_(commands.begin(), commands.end()) {
     std::vector<Command> own = commands_;
     for (Command& command : own) command = side_of(command, Tested);
-    plan_ = tested.compile(own);
+    plan_ = tested.compile(own, limits);
   }
 
   bool run(const Step& step) override {
@@ -130,6 +131,7 @@ class CheckedPlan : public Plan {
   }
 
   void compare(const Step& step) {
+    const int position = step.segments.empty() ? 0 : step.segments.front().position;
     for (size_t index = 0; index < commands_.size(); ++index) {
       const Command& command = commands_[index];
       const std::vector<View> results = outputs(command);
@@ -146,8 +148,7 @@ class CheckedPlan : public Plan {
         const double limit = judge_.allow_rounding ? allow_for_rounding(command, step, results[i],
                                                                         actual[i], expected[i])
                                                    : error_limit(command);
-        judge_.report(
-            {command, index, step.position, results[i].width, actual[i], expected[i], limit});
+        judge_.report({command, index, position, results[i].width, actual[i], expected[i], limit});
       }
     }
   }
@@ -191,8 +192,9 @@ class CheckedDevice : public Device {
   bool supports(const Command& command) const override {
     return devices_[Tested]->supports(side_of(command, Tested));
   }
-  std::unique_ptr<Plan> compile(std::span<const Command> commands) override {
-    return std::make_unique<CheckedPlan>(*devices_[Tested], judge_, commands);
+  std::unique_ptr<Plan> compile(std::span<const Command> commands,
+                                const StepLimits& limits) override {
+    return std::make_unique<CheckedPlan>(*devices_[Tested], judge_, commands, limits);
   }
 
  private:

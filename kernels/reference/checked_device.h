@@ -13,7 +13,7 @@ namespace gannet {
 struct Comparison {
   const Command& command;
   size_t index;  // In the plan.
-  int position;
+  int position;  // Of the step's first row.
   int width;
   std::span<const float> actual;
   std::span<const float> expected;  // From the same inputs, and the reference's own past.

@@ -10,6 +10,7 @@
 #include <random>
 
 #include "kernels/base/parallel.h"
+#include "kernels/operands.h"
 #include "kernels/reference/blocks.h"
 
 namespace gannet::reference {
@@ -198,35 +199,62 @@ Rows plus(Rows x, Vector bias) {
   return plus(std::move(x), repeated);
 }
 
-// The state is each channel's last `length` inputs, the oldest first.
-Rows convolve(Rows x, const Convolution& convolution, Activation activation) {
-  const int length = convolution.length;
-  for (int c = 0; c < x.width; ++c) {
-    const ConstRow taps = values_of(convolution.taps).subspan(size_t(c) * length, length);
-    const Row recent = head_of(HostBuffer::floats(convolution.state), c, length);
-    for (int t = 0; t < x.count; ++t) {
-      std::shift_left(recent.begin(), recent.end(), 1);
-      recent.back() = x[t][c];
-      x[t][c] = float(activate(activation, dot(taps, recent)));
+Rows convolve(Rows x, const Convolution& convolution, Activation activation,
+              const Segment& segment) {
+  const int length = convolution.length, ring_rows = convolution.ring_rows();
+  const Row ring =
+      head_of(HostBuffer::floats(convolution.state), segment.state, convolution.state_floats());
+  const auto input_at = [&](int position) {
+    return head_of(ring, (position + ring_rows) % ring_rows, x.width);
+  };
+  const ConstRow taps = values_of(convolution.taps);
+  for (int t = 0; t < x.count; ++t) {
+    const int position = segment.position + t;
+    std::ranges::copy(x[t], input_at(position).begin());
+    for (int c = 0; c < x.width; ++c) {
+      double sum = 0;
+      for (int j = 0; j < length; ++j) {
+        sum += double(taps[c * length + j]) * input_at(position - (length - 1) + j)[c];
+      }
+      x[t][c] = float(activate(activation, sum));
     }
   }
   return x;
 }
 
-// A cache is a row for each position that it has room for.
-void append(Buffer& cache, Format format, const Rows& entries, int position, int capacity) {
-  const size_t row_bytes = info(format).row_bytes(entries.width);
-  for (int t = 0; t < entries.count; ++t) {
-    quantize(format, entries[t],
-             HostBuffer::contents(cache).subspan((position + t) % capacity * row_bytes));
-  }
-}
+// One sequence's keys or values. A page is a row for each of its positions.
+class CachedRows {
+ public:
+  CachedRows(const Attention& c, bool holds_keys, const Segment& segment)
+      : buffer_(holds_keys ? c.cache.keys : c.cache.values),
+        format_(holds_keys ? c.cache.key_format : c.cache.value_format),
+        width_(c.kv_heads() * c.head_size),
+        pages_(c.cache.slides ? segment.window_pages : segment.pages) {}
 
-Rows cached(const Buffer& cache, Format format, int count, int width) {
-  Rows all(count, width);
-  dequantize(format, HostBuffer::contents(cache), all.values);
-  return all;
-}
+  void write(int first, const Rows& entries) const {
+    for (int t = 0; t < entries.count; ++t) quantize(format_, entries[t], at(first + t));
+  }
+  Rows read(int first, int end) const {
+    Rows entries(end - first, width_);
+    for (int t = 0; t < entries.count; ++t) dequantize(format_, at(first + t), entries[t]);
+    return entries;
+  }
+
+ private:
+  std::span<std::byte> at(int position) const {
+    constexpr size_t page_rows = KvCache::page_positions;
+    assert(position / page_rows < pages_.size());
+    const size_t row = pages_[position / page_rows] * page_rows + position % page_rows;
+    const size_t row_bytes = info(format_).row_bytes(width_);
+    assert((row + 1) * row_bytes <= buffer_->bytes());
+    return HostBuffer::contents(*buffer_).subspan(row * row_bytes, row_bytes);
+  }
+
+  Buffer* buffer_;
+  Format format_;
+  int width_;
+  std::span<const int32_t> pages_;
+};
 
 void softmax(std::vector<double>& scores) {
   const double peak = *std::ranges::max_element(scores);
@@ -235,27 +263,28 @@ void softmax(std::vector<double>& scores) {
   for (double& score : scores) score /= total;
 }
 
-Rows attend(const Attention& c, Rows queries, int position) {
+Rows attend(const Attention& c, Rows queries, const Segment& segment) {
   Rows output(queries.count, c.output.width);
   const int size = c.head_size;
-  const int kept = std::min(position + queries.count, c.cache.capacity);
-  Rows keys = cached(*c.cache.keys, c.cache.key_format, kept, c.kv_heads() * size);
-  Rows values =
-      c.latent_size > 0 ? keys : cached(*c.cache.values, c.cache.value_format, kept, keys.width);
+  const auto first_seen = [&](int t) {
+    return c.window > 0 ? std::max(0, segment.position + t + 1 - c.window) : 0;
+  };
+  const int oldest = first_seen(0), length = segment.position + segment.rows;
+  Rows keys = CachedRows(c, true, segment).read(oldest, length);
+  Rows values = c.latent_size > 0 ? keys : CachedRows(c, false, segment).read(oldest, length);
   in_parallel(c.heads(), 8.0 * double(queries.values.size()) * keys.count, [&](int head) {
     const int kv_head = head / (c.heads() / c.kv_heads());
     for (int t = 0; t < queries.count; ++t) {
-      const int end = position + t + 1;
-      const int first = c.window > 0 ? std::max(0, end - c.window) : 0;
+      const int first = first_seen(t) - oldest, end = segment.position + t + 1 - oldest;
       std::vector<double> shares(end - first);
       for (int p = first; p < end; ++p) {
         shares[p - first] =
-            c.scale * dot(head_of(queries[t], head, size), head_of(keys[p % kept], kv_head, size));
+            c.scale * dot(head_of(queries[t], head, size), head_of(keys[p], kv_head, size));
       }
       softmax(shares);
       std::vector<double> mixed(c.value_size());
       for (int p = first; p < end; ++p) {
-        const Row value = head_of(values[p % kept], kv_head, size).last(mixed.size());
+        const Row value = head_of(values[p], kv_head, size).last(mixed.size());
         for (size_t i = 0; i < mixed.size(); ++i) mixed[i] += shares[p - first] * value[i];
       }
       std::ranges::copy(mixed, head_of(output[t], head, c.value_size()).begin());
@@ -264,26 +293,59 @@ Rows attend(const Attention& c, Rows queries, int position) {
   return output;
 }
 
-// The state of a head is M transposed: a row of key dimensions for each value dimension.
-Rows delta_rule(const GatedDelta& c, Rows qkv) {
+// What one token does to a head, as the log keeps it: M = decay * M + key change'.
+struct DeltaUpdate {
+  DeltaUpdate(Row entry, int size)
+      : key(entry.first(size)), change(entry.subspan(size, size)), decay(entry.back()) {}
+
+  // A head's matrix is M transposed: a row of key dimensions for each value dimension.
+  void apply(Row matrix) const {
+    for (size_t i = 0; i < change.size(); ++i) {
+      const Row memory = head_of(matrix, int(i), int(key.size()));
+      for (size_t j = 0; j < key.size(); ++j) {
+        memory[j] = float(double(decay) * memory[j] + double(change[i]) * key[j]);
+      }
+    }
+  }
+
+  Row key;
+  Row change;
+  float& decay;
+};
+
+Rows delta_rule(const GatedDelta& c, Rows qkv, const Segment& segment) {
   Rows output(qkv.count, c.output.width);
-  const int size = c.head_size;
+  const int size = c.head_size, settled = segment.rows - segment.drafts;
+  const Row state = head_of(HostBuffer::floats(c.state), segment.state, c.state_floats());
   in_parallel(c.value_heads, 16.0 * double(output.values.size()) * size, [&](int h) {
-    const Row state = head_of(HostBuffer::floats(c.state), h, size * size);
+    const auto logged = [&](int draft) {
+      return head_of(state.last(c.log_floats()), h * most_drafts + draft, c.log_entry_floats());
+    };
+    Row matrix = head_of(state, h, size * size);
+    for (int i = 0; i < segment.replay; ++i) DeltaUpdate(logged(i), size).apply(matrix);
+    std::vector<float> unlogged(c.log_entry_floats()), draft_matrix;
     for (int t = 0; t < qkv.count; ++t) {
+      if (t == settled) {
+        draft_matrix.assign(matrix.begin(), matrix.end());
+        matrix = draft_matrix;
+      }
       const Row q = head_of(qkv[t], h % c.key_heads, size);
       const Row k = head_of(qkv[t], c.key_heads + h % c.key_heads, size);
       const Row v = head_of(qkv[t], 2 * c.key_heads + h, size);
       const double q_length = std::sqrt((dot(q, q) + c.epsilon) * size);
       const double k_length = std::sqrt(dot(k, k) + c.epsilon);
       const double rate = softplus(double(row_of(c.alpha, t)[h]) + values_of(c.alpha_bias)[h]);
-      const double kept = std::exp(values_of(c.decay)[h] * rate);
       const double beta = sigmoid(row_of(c.beta, t)[h]);
+      const DeltaUpdate update(t < settled ? unlogged : logged(t - settled), size);
+      update.decay = float(std::exp(values_of(c.decay)[h] * rate));
+      std::ranges::copy(k, update.key.begin());
       for (int i = 0; i < size; ++i) {
-        const Row memory = head_of(state, i, size);
-        const double change = beta * (v[i] - kept * dot(memory, k) / k_length) / k_length;
-        for (int j = 0; j < size; ++j) memory[j] = float(kept * memory[j] + change * k[j]);
-        output[t][h * size + i] = float(dot(memory, q) / q_length);
+        const double recalled = update.decay * dot(head_of(matrix, i, size), k) / k_length;
+        update.change[i] = float(beta * (v[i] - recalled) / k_length);
+      }
+      update.apply(matrix);
+      for (int i = 0; i < size; ++i) {
+        output[t][h * size + i] = float(dot(head_of(matrix, i, size), q) / q_length);
       }
     }
   });
@@ -331,6 +393,21 @@ void route(const Routing& routing, ConstRow logits, Row experts, Row weights) {
   }
 }
 
+void shortlist(ConstRow input, Row output) {
+  auto to = output.begin();
+  for (int hand = 0; hand < Shortlist::hands; ++hand) {
+    std::vector<double> values;
+    for (size_t column = hand; column < input.size(); column += Shortlist::hands) {
+      values.push_back(std::isfinite(input[column]) ? input[column] : INFINITY);
+    }
+    const std::vector<int> order = ranking(values);
+    for (const int deal : std::span(order).first(Shortlist::picks)) {
+      *to++ = float(values[deal]);
+      *to++ = float(deal * Shortlist::hands + hand);
+    }
+  }
+}
+
 void multiply_experts(const ExpertLinear& c, const Rounding& rounding) {
   for (int index = 0; index < c.weight->count; ++index) {
     Rows input(0, c.weight->columns);
@@ -375,12 +452,12 @@ Rows hadamard(const Hadamard& c, const Rows& input) {
 }
 
 struct Definitions {
-  const Step& step;
+  std::span<const Token> tokens;
+  const Segment& segment;  // Of a command that looks back. Its views have only that segment's rows.
   const Rounding& rounding;
 
   void operator()(const GetRows& c) const {
-    for (int t = 0; t < c.output.rows; ++t)
-      decode_row(c.table, step.tokens[t], row_of(c.output, t));
+    for (int t = 0; t < c.output.rows; ++t) decode_row(c.table, tokens[t], row_of(c.output, t));
   }
   void operator()(const Linear& c) const {
     const Rows input = rounded(normalize(load(c.input), c.norm), rounding);
@@ -426,12 +503,12 @@ struct Definitions {
     }
   }
   void operator()(const Rope& c) const {
-    store(rotate(load(c.input), c.head_size, c.rotation, step.position), c.output);
+    store(rotate(load(c.input), c.head_size, c.rotation, segment.position), c.output);
   }
   void operator()(const Temperature& c) const {
     Rows x = load(c.input);
     for (int t = 0; t < x.count; ++t) {
-      const int periods = (step.position + t) / c.period;
+      const int periods = (segment.position + t) / c.period;
       for (float& value : x[t]) value = float(value * (1 + c.growth * std::log1p(periods)));
     }
     store(x, c.output);
@@ -443,36 +520,45 @@ struct Definitions {
     store(gated(load(c.input), c.gate, c.activation), c.output);
   }
   void operator()(const Attention& c) const {
-    assert(c.cache.wraps || step.position + c.query.rows <= c.cache.capacity);
     const auto prepare = [&](const View& view, const std::optional<Norm>& norm) {
-      return rotate(normalize(load(view), norm), c.head_size, c.rotation, step.position);
+      return rotate(normalize(load(view), norm), c.head_size, c.rotation, segment.position);
     };
-    const KvCache& cache = c.cache;
-    if (c.key)
-      append(*cache.keys, cache.key_format, prepare(c.key, c.key_norm), step.position,
-             cache.capacity);
-    if (c.value)
-      append(*cache.values, cache.value_format, load(c.value), step.position, cache.capacity);
-    Rows mixed = attend(c, rounded(prepare(c.query, c.query_norm), rounding), step.position);
+    if (c.key) CachedRows(c, true, segment).write(segment.position, prepare(c.key, c.key_norm));
+    if (c.value) CachedRows(c, false, segment).write(segment.position, load(c.value));
+    Rows mixed = attend(c, rounded(prepare(c.query, c.query_norm), rounding), segment);
     store(gated(std::move(mixed), c.gate, Activation::Sigmoid), c.output);
   }
   void operator()(const CausalConv& c) const {
     Rows x = gated(load(c.input), c.input_gate, Activation::Identity);
-    x = convolve(std::move(x), c.convolution, c.activation);
+    x = convolve(std::move(x), c.convolution, c.activation, segment);
     store(gated(std::move(x), c.output_gate, Activation::Identity), c.output);
   }
   void operator()(const GatedDelta& c) const {
     Rows x = load(c.qkv);
-    if (c.convolution) x = convolve(std::move(x), *c.convolution, Activation::Silu);
-    x = normalize(delta_rule(c, std::move(x)), c.norm);
+    if (c.convolution) x = convolve(std::move(x), *c.convolution, Activation::Silu, segment);
+    x = normalize(delta_rule(c, std::move(x), segment), c.norm);
     store(gated(std::move(x), c.gate, Activation::Silu), c.output);
+  }
+  void operator()(const Shortlist& c) const {
+    for (int t = 0; t < c.input.rows; ++t) shortlist(row_of(c.input, t), row_of(c.output, t));
   }
 };
 
 }  // namespace
 
 void run(const Command& command, const Step& step, const Rounding& rounding) {
-  std::visit(Definitions{step, rounding}, command);
+  if (!looks_back(command)) return std::visit(Definitions{step.tokens, {}, rounding}, command);
+  int first_row = 0;
+  for (const Segment& segment : step.segments) {
+    Command part = command;
+    for (View* view : operands(part).views()) {
+      view->offset += size_t(first_row) * view->stride;
+      view->rows = segment.rows;
+    }
+    std::visit(Definitions{step.tokens, segment, rounding}, part);
+    first_row += segment.rows;
+  }
+  assert(first_row == outputs(command).front().rows);
 }
 
 }  // namespace gannet::reference

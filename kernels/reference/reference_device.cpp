@@ -60,12 +60,14 @@ class ReferenceDevice : public Device {
     assert(byte_offset + to.size() <= from.bytes());
     std::ranges::copy(HostBuffer::contents(from).subspan(byte_offset, to.size()), to.begin());
   }
-  void copy(const Buffer& from, Buffer& to) override { write(to, 0, HostBuffer::contents(from)); }
+  void copy(const Buffer& from, Buffer& to) override {
+    write(to, 0, HostBuffer::contents(from).first(std::min(from.bytes(), to.bytes())));
+  }
   void clear(Buffer& buffer) override { std::ranges::fill(HostBuffer::floats(&buffer), 0.0f); }
 
   size_t usable_bytes() const override { return SIZE_MAX; }
   bool supports(const Command&) const override { return true; }
-  std::unique_ptr<Plan> compile(std::span<const Command> commands) override {
+  std::unique_ptr<Plan> compile(std::span<const Command> commands, const StepLimits&) override {
     return std::make_unique<ReferencePlan>(commands, rounding_seed_);
   }
 

@@ -36,7 +36,7 @@ void Lookahead::advance(Token token, int place, int most_after) {
   }
 
   // The last token of a reply needs no logits, so it is not worth a row.
-  step_ = draft(place + 1, std::min(most_after - 1, session_.context() - int(text_.size())));
+  step_ = draft(place + 1, most_after - 1);
   drafted_ += int(step_.size());
   step_.insert(step_.begin(), token);
   row_ = 0;
@@ -50,7 +50,7 @@ void Lookahead::settle() { session_.take_back(int(session_.tokens().size() - tex
 
 std::vector<Token> Lookahead::draft(int place, int most) const {
   if (speculation_ == nullptr || !speculation_->costs.known()) return {};
-  most = std::min({most, speculation_->most_drafts, session_.exact_rows() - 1});
+  most = std::min({most, speculation_->most_drafts, session_.draft_room()});
   if (most < 1) return {};
   const DraftRequest request{text_, place, most, speculation_->costs, cancel_};
   Drafter* best = nullptr;

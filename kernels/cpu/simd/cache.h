@@ -15,9 +15,9 @@ constexpr int max_head_size = AttentionTask::max_head_size;
 
 inline std::byte* chunk_at(const AttentionJob& job, const CachePlane& plane, int kv_head,
                            int position) {
-  constexpr int granule = KvCache::granule;
-  const size_t run = size_t(position / granule % job.granules) * job.kv_heads + kv_head;
-  return plane.data + (run * (granule / chunk) + position % granule / chunk) * plane.chunk_bytes;
+  constexpr int page = KvCache::page_positions;
+  const size_t run = size_t(job.pages[position / page]) * job.kv_heads + kv_head;
+  return plane.data + (run * (page / chunk) + position % page / chunk) * plane.chunk_bytes;
 }
 
 // Rounds 32 values to the integers that the format stores, and returns their scale.

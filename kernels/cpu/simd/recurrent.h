@@ -14,22 +14,25 @@ inline void convolve(const ConvolutionJob& shared_job, int first_channel, int ch
   const Rows input = job.input.from(0, first_channel);
   const Rows input_gate = job.input_gate.from(0, first_channel);
   const Rows output_gate = job.output_gate.from(0, first_channel);
+  const Rows ring = job.ring.from(0, first_channel);
   for (int token = 0; token < job.tokens; ++token) {
-    const int newest = (job.position + token) % job.length;
+    const int newest = (job.position + token) % job.ring_rows;
+    const int oldest = (newest + job.ring_rows - (job.length - 1)) % job.ring_rows;
     for_each_run(channels, [&](Run run) {
       const auto read = [&](Rows rows) {
         __builtin_prefetch(rows[token + rows_ahead] + run.first);
         return run.of(rows[token]);
       };
-      const auto place = [&](int index) {
-        return Run{(first_channel + run.first) * job.length + index * run.count, run.count};
+      const auto taps = [&](int tap) {
+        return Run{(first_channel + run.first) * job.length + tap * run.count, run.count}.of(
+            job.taps);
       };
       const Floats value = input_gate ? read(input) * read(input_gate) : read(input);
-      place(newest).set(job.state, value);
-      Floats sum = value * place(job.length - 1).of(job.taps);
-      for (int tap = 0, slot = newest; tap < job.length - 1; ++tap) {
-        slot = slot + 1 == job.length ? 0 : slot + 1;
-        sum += place(slot).of(job.state) * place(tap).of(job.taps);
+      run.set(ring[newest], value);
+      Floats sum = value * taps(job.length - 1);
+      for (int tap = 0, row = oldest; tap < job.length - 1; ++tap) {
+        sum += run.of(ring[row]) * taps(tap);
+        row = row + 1 == job.ring_rows ? 0 : row + 1;
       }
       sum = activate(job.activation, sum);
       run.set(output[token], output_gate ? sum * read(output_gate) : sum);
@@ -60,63 +63,114 @@ inline void prepare_delta_head(const DeltaJob& job, int qkv_head) {
 // whole step, in bands that fit the first-level cache: [band][key dimension][band_width].
 constexpr int band_vectors = 2;
 constexpr int band_width = band_vectors * lanes;
+static_assert(128 * band_width <= DeltaJob::most_band_floats);
 
-// `gains` has each token's decay and write strength. The outputs replace the values.
-inline void run_delta_band(float* band, int size, int tokens, Rows queries, Rows keys, Rows values,
-                           const float* gains) {
-  Floats recalled[band_vectors] = {};  // What the state holds for the token's key.
+// A token and its replay must round alike, so the compiler gets no choice of which product to fuse.
+GANNET_INLINE Floats updated_entries(Floats entries, float decay, Floats change, float key) {
+  return entries * decay + opaque(change * key);
+}
+
+// One band of a head, and what its tokens bring. The outputs replace the values.
+struct DeltaBand {
+  float* entries;
+  float* draft_entries;  // Scratch, where the drafts leave the band.
+  Rows queries, keys, values;
+  const float* gains;  // Each token's decay and write strength.
+  Rows logged_keys, logged_changes, logged_decays;
+};
+
+// Applies the drafts that the last step kept. Meanwhile sums what the band holds for the first key.
+GANNET_INLINE void replay_band(const DeltaBand& band, int size, int replay, Floats* recalled) {
   for (int i = 0; i < size; ++i) {
-    prefetch(band + (size + i) * band_width, band_width * sizeof(float));
+    float* entries = band.entries + i * band_width;
+    prefetch(entries + size * band_width, band_width * sizeof(float));
+    Floats row[band_vectors];
+    GANNET_UNROLL
+    for (int v = 0; v < band_vectors; ++v) row[v] = load<Floats>(entries + v * lanes);
+    for (int draft = 0; draft < replay; ++draft) {
+      GANNET_UNROLL
+      for (int v = 0; v < band_vectors; ++v) {
+        row[v] = updated_entries(row[v], *band.logged_decays[draft],
+                                 load<Floats>(band.logged_changes[draft] + v * lanes),
+                                 band.logged_keys[draft][i]);
+      }
+    }
     GANNET_UNROLL
     for (int v = 0; v < band_vectors; ++v) {
-      recalled[v] += load<Floats>(band + i * band_width + v * lanes) * keys[0][i];
+      if (replay > 0) store(entries + v * lanes, row[v]);
+      recalled[v] += row[v] * band.keys[0][i];
     }
   }
+}
+
+// `band` is a copy, which the stores cannot change.
+inline void run_delta_band(const DeltaJob& job, const DeltaBand band) {
+  const int size = job.head_size, tokens = job.qkv.tokens, settled = tokens - job.drafts;
+  Floats recalled[band_vectors] = {};  // What the state holds for the token's key.
+  replay_band(band, size, job.replay, recalled);
   for (int token = 0; token < tokens; ++token) {
-    const float decay = gains[2 * token];
-    const float* query = queries[token];
-    const float* key = keys[token];
-    const float* next_key = keys[std::min(token + 1, tokens - 1)];
+    const float* before = token <= settled ? band.entries : band.draft_entries;
+    float* after = token < settled ? band.entries : band.draft_entries;
+    const float decay = band.gains[2 * token];
+    const float* query = band.queries[token];
+    const float* key = band.keys[token];
+    const float* next_key = band.keys[std::min(token + 1, tokens - 1)];
     Floats change[band_vectors];
     Floats output[band_vectors] = {};
     GANNET_UNROLL
     for (int v = 0; v < band_vectors; ++v) {
-      const Floats value = load<Floats>(values[token] + v * lanes);
-      change[v] = (value - recalled[v] * decay) * gains[2 * token + 1];
+      const Floats value = load<Floats>(band.values[token] + v * lanes);
+      change[v] = (value - recalled[v] * decay) * band.gains[2 * token + 1];
       recalled[v] = Floats{};
+      if (token >= settled) store(band.logged_changes[token - settled] + v * lanes, change[v]);
     }
     // One pass updates the state, and reads it for this query and for the next key.
     for (int i = 0; i < size; ++i) {
-      const Floats factors[] = {splat(key[i]), splat(query[i]), splat(next_key[i])};
+      const float factors[] = {key[i], query[i], next_key[i]};
       GANNET_UNROLL
       for (int v = 0; v < band_vectors; ++v) {
-        float* entries = band + i * band_width + v * lanes;
-        const Floats updated = load<Floats>(entries) * decay + change[v] * factors[0];
-        store(entries, updated);
+        const int at = i * band_width + v * lanes;
+        const Floats updated =
+            updated_entries(load<Floats>(before + at), decay, change[v], factors[0]);
+        store(after + at, updated);
         output[v] += updated * factors[1];
         recalled[v] += updated * factors[2];
       }
     }
     GANNET_UNROLL
-    for (int v = 0; v < band_vectors; ++v) store(values[token] + v * lanes, output[v]);
+    for (int v = 0; v < band_vectors; ++v) store(band.values[token] + v * lanes, output[v]);
   }
 }
 
 inline void run_delta_head(const DeltaJob& job, int head, float* scratch) {
   const int size = job.head_size;
   const int tokens = job.qkv.tokens;
+  float* gains = scratch + DeltaJob::most_band_floats;
   for (int token = 0; token < tokens; ++token) {
     const float alpha = job.alpha[token][head] + job.alpha_bias[head];
     const float softplus = alpha > 20 ? alpha : __builtin_log1pf(__builtin_expf(alpha));
-    scratch[2 * token] = __builtin_expf(job.decay[head] * softplus);
-    scratch[2 * token + 1] = 1 / (1 + __builtin_expf(-job.beta[token][head]));
+    gains[2 * token] = __builtin_expf(job.decay[head] * softplus);
+    gains[2 * token + 1] = 1 / (1 + __builtin_expf(-job.beta[token][head]));
   }
   const Rows queries = delta_head(job, head % job.key_heads);
   const Rows keys = delta_head(job, job.key_heads + head % job.key_heads);
   const Rows values = delta_head(job, 2 * job.key_heads + head);
+  const Rows log = job.log.from(head * most_drafts, 0);
   for (int column = 0; column < size; column += band_width) {
-    run_delta_band(job.state + size_t(head * size + column) * size, size, tokens, queries, keys,
-                   values.from(0, column), scratch);
+    run_delta_band(job, {.entries = job.matrices + size_t(head * size + column) * size,
+                         .draft_entries = scratch,
+                         .queries = queries,
+                         .keys = keys,
+                         .values = values.from(0, column),
+                         .gains = gains,
+                         .logged_keys = log,
+                         .logged_changes = log.from(0, size + column),
+                         .logged_decays = log.from(0, 2 * size)});
+  }
+  // Only now has every band replayed the old keys and decays.
+  for (int draft = 0, token = tokens - job.drafts; token < tokens; ++draft, ++token) {
+    std::memcpy(log[draft], keys[token], size * sizeof(float));
+    log[draft][2 * size] = gains[2 * token];
   }
   const Rows gates = job.gate.from(0, head * size);
   const Rows output = job.output.from(0, head * size);
