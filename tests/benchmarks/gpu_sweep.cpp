@@ -89,8 +89,9 @@ void sweep(gpu::GpuDevice& device, const std::string& line) {
   device.prepare(launches);
 
   fmt::print("# {}\n", title);
-  const Step step{.position = workload.position()};
-  const Cost each = cost(workload.commands()[0], step.position);
+  const Segment segment{.position = workload.position()};
+  const Step step{.segments = {&segment, 1}};
+  const Cost each = cost(workload.commands()[0], segment.position);
   std::vector<float> expected;
   for (auto& [tuning, program] : variants) {
     const std::unique_ptr<Plan> plan = device.record(std::move(program));

@@ -146,7 +146,7 @@ void Workload::make_attention(Settings& settings) {
   const Format format = take_format(settings, "cache", "f16");
   position_ = take(settings, "depth", 0);
   const int capacity =
-      std::max(KvCache::granule, int(std::bit_ceil(unsigned(position_ + tokens_))));
+      std::max(KvCache::page_positions, int(std::bit_ceil(unsigned(position_ + tokens_))));
   const Norm norm{{filled(head, 0.5, 1.5)}, 1e-6F};
   Attention attention{.query = view(width),
                       .key = view(kv_width),
@@ -167,7 +167,7 @@ void Workload::make_attention(Settings& settings) {
   for (uint16_t& half : past)
     half = uint16_t(0x3000 + random_.below(0xC00) + 0x8000 * random_.below(2));
   for (int copy = 0; copy < copies_of(2.0 * double(bytes)); ++copy) {
-    attention.cache = {buffer(bytes), buffer(bytes), format, format, capacity};
+    attention.cache = {buffer(bytes), buffer(bytes), format, format};
     device_.write(*attention.cache.keys, 0, std::as_bytes(std::span(past)));
     device_.copy(*attention.cache.keys, *attention.cache.values);
     if (!attention.value) attention.cache.values = nullptr;

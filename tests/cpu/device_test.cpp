@@ -10,7 +10,7 @@
 namespace gannet::test {
 namespace {
 
-// The logits of a prompt that spans two granules of the cache, and of one token after it.
+// The logits of a prompt that spans two pages of the cache, and of one token after it.
 std::vector<float> run(const ModelFile& file, const DeviceOptions& options) {
   const auto device = open_cpu_device(options);
   const auto model = file.load(*device);
@@ -44,7 +44,9 @@ std::vector<float> multiply(Device& device, const HostMatrix& matrix, int tokens
   device.write(*input, 0, std::as_bytes(std::span(values)));
   const Command linear = Linear{.input = {input.get(), 0, tokens, matrix.columns, matrix.columns},
                                 .products = {{weight.get(), {output.get(), 0, tokens, 1, 4}}}};
-  device.compile({&linear, 1})->run({std::vector<Token>(tokens)});
+  const Segment segment{.rows = tokens};
+  device.compile({&linear, 1}, {.segment_rows = tokens})
+      ->run({std::vector<Token>(tokens), {&segment, 1}});
   std::vector<float> sums(tokens);
   for (int t = 0; t < tokens; ++t) {
     device.read(*output, sizeof(float) * 4 * t, std::as_writable_bytes(std::span(&sums[t], 1)));

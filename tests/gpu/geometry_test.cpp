@@ -66,10 +66,9 @@ TEST(Geometry, AttentionFitsEveryGpu) {
   for (const Hardware& gpu : gpus()) {
     for (const int head : {64, 72, 128, 256, 512, 576}) {
       for (const int group : {1, 3, 8}) {
-        for (const int capacity : {256, 32'768}) {
+        for ([[maybe_unused]] const int capacity : {256, 32'768}) {
           const Attention attention{.query = {.rows = 1, .width = 4 * group * head},
                                     .key = {.rows = 1, .width = 4 * head},
-                                    .cache = {.capacity = capacity},
                                     .head_size = head,
                                     .latent_size = head == 576 ? 512 : 0};
           const std::string what = fmt::format("{} heads of {}", group, head);

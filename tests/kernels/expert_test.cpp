@@ -37,7 +37,7 @@ void route_of_nan(Device& device) {
   device.write(*logits, 0, std::as_bytes(std::span(values)));
   const Command command = Route{
       {logits.get(), 0, 1, 8, 8}, {}, {experts.get(), 0, 1, 8, 8}, {weights.get(), 0, 1, 8, 8}};
-  device.compile({&command, 1})->run({});
+  device.compile({&command, 1}, {})->run({});
   std::vector<float> found(8);
   device.read(*experts, 0, std::as_writable_bytes(std::span(found)));
   EXPECT_EQ(std::set(found.begin(), found.end()), (std::set<float>{0, 1, 2, 3, 4, 5, 6, 7}));

@@ -6,12 +6,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "kernels/base/arithmetic.h"
 #include "kernels/gpu/gpu_device.h"
 #include "tests/kernels/copy_test.h"
 #include "tests/kernels/expert_test.h"
 #include "tests/kernels/rig.h"
+#include "tests/kernels/segment_test.h"
+#include "tests/kernels/shortlist_test.h"
 #include "tests/support/devices.h"
 
 namespace gannet::test {
@@ -252,19 +255,13 @@ void hadamard(Rig& rig) {
   }
 }
 
-Rotation rotation(Rig& rig, Pairs pairs, int turned, float magnitude = 1) {
-  std::vector<float> frequencies(turned / 2);
-  for (int i = 0; i < turned / 2; ++i) frequencies[i] = std::pow(1e4f, -2.0f * i / turned);
-  return {pairs, rig.vector(frequencies), magnitude};
-}
-
 void rope(Rig& rig, Pairs pairs) {
   struct Case {
     int head_size, turned;
     float magnitude;
   };
   for (const Case c : {Case{64, 64, 1}, {72, 72, 1.2f}, {256, 64, 1}}) {
-    const Rotation turn = rotation(rig, pairs, c.turned, c.magnitude);
+    const Rotation turn = rig.rotation(pairs, c.turned, c.magnitude);
     const int width = 3 * c.head_size;
     rig.run({1, 33, 1}, [&] {
       return Commands{Rope{rig.input(width), c.head_size, turn, rig.output(width)}};
@@ -285,7 +282,7 @@ struct AttentionCase {
   bool norms = false, gate = false;
   float amplitude = 2;  // Of queries and keys.
   int latent = 0;
-  bool wraps = false;
+  bool slides = false;  // In one page.
   bool shared = false;  // With a second command.
 };
 
@@ -297,8 +294,8 @@ class AttentionRun {
                 .scale = 1 / std::sqrt(float(c.head_size)),
                 .window = c.window,
                 .latent_size = c.latent};
-    command_.cache.wraps = c.wraps;
-    if (c.turned > 0) command_.rotation = rotation(rig, c.pairs, c.turned, 1.1f);
+    command_.cache.slides = c.slides;
+    if (c.turned > 0) command_.rotation = rig.rotation(c.pairs, c.turned, 1.1f);
     if (c.norms) command_.query_norm = rig.norm(c.head_size);
     if (c.norms) command_.key_norm = rig.norm(c.head_size);
     rig.fused = c.turned > 0 || c.norms || c.gate;
@@ -310,9 +307,11 @@ class AttentionRun {
     int end = rig_.position;
     for (const int tokens : steps) end += tokens;
     KvCache& cache = command_.cache;
-    if (cache.wraps) end = KvCache::granule;
-    if (end > cache.capacity) {
-      cache.capacity = round_up(end, KvCache::granule);
+    std::vector<int32_t>& table = cache.slides ? rig_.window_pages : rig_.pages;
+    const size_t pages = divide_up(end, KvCache::page_positions);
+    if (pages > table.size()) {
+      table.resize(pages);
+      if (!cache.slides) std::iota(table.begin(), table.end(), 0);
       grow(cache.keys, cache.key_format);
       if (case_.latent == 0) grow(cache.values, cache.value_format);
     }
@@ -338,7 +337,9 @@ class AttentionRun {
   int kv_width() const { return case_.kv_heads * case_.head_size; }
 
   void grow(Buffer*& buffer, Format format) {
-    Buffer* longer = rig_.zeros(info(format).row_bytes(kv_width()) * command_.cache.capacity);
+    const size_t pages = case_.slides ? 1 : rig_.pages.size();
+    Buffer* longer =
+        rig_.zeros(info(format).row_bytes(kv_width()) * pages * KvCache::page_positions);
     if (buffer != nullptr) rig_.device().copy(*buffer, *longer);
     buffer = longer;
   }
@@ -392,7 +393,7 @@ std::vector<AttentionCase> attention_cases() {
        .window = 100,
        .turned = 64,
        .norms = true,
-       .wraps = true,
+       .slides = true,
        .shared = true},
   };
 }
@@ -415,13 +416,8 @@ void attention_sharp(Rig& rig) {
   AttentionRun(rig, c).run(c.steps);
 }
 
-Convolution convolution(Rig& rig, int channels, int length) {
-  return {rig.vector(channels * length, -1, 1), length,
-          rig.zeros(sizeof(float) * channels * length)};
-}
-
 void causal_conv(Rig& rig, int channels, int length, Activation activation, bool gates) {
-  const Convolution kernel = convolution(rig, channels, length);
+  const Convolution kernel = rig.convolution(channels, length);
   rig.limit = f32_limit;
   rig.fused = rig.strided = gates;
   const auto make = [&] {
@@ -439,17 +435,7 @@ void causal_conv(Rig& rig, int channels, int length, Activation activation, bool
 void gated_delta(Rig& rig, int key_heads, int value_heads, int size, bool fused) {
   const int width = value_heads * size;
   const int channels = 2 * key_heads * size + width;
-  std::vector<float> decay = rig.random.values(value_heads, -0.1f, -0.005f);
-  decay.back() = -20;  // Forgets at once: a chunked kernel must not divide by what is kept.
-  GatedDelta command{.decay = rig.vector(decay),
-                     .alpha_bias = rig.vector(value_heads, -1, 1),
-                     .state = rig.zeros(sizeof(float) * width * size),
-                     .key_heads = key_heads,
-                     .value_heads = value_heads,
-                     .head_size = size,
-                     .epsilon = 1e-6f};
-  if (fused) command.convolution = convolution(rig, channels, 4);
-  if (fused) command.norm = rig.norm(size);
+  GatedDelta command = rig.gated_delta(key_heads, value_heads, size, fused);
   rig.fused = fused;
   rig.strided = size != 64;
   rig.run({1, 2, 1, 33, 1, 130, 5, 1}, [&] {
@@ -477,6 +463,9 @@ void buffers(Device& device) {
     device.write(*large, 8, std::as_bytes(std::span("efghijkl", 8)));
     device.copy(*small, *large);
     EXPECT_EQ(read(*large, 4, 16), std::string("abcd\0\0\0\0ijkl\0\0\0\0", 16));
+    device.write(*large, 0, std::as_bytes(std::span("mnop", 4)));
+    device.copy(*large, *small);
+    EXPECT_EQ(read(*small, 0, 12), std::string("mnopabcd\0\0\0\0", 12));
     device.clear(*small);
     EXPECT_EQ(read(*small, 0, 12), std::string(12, '\0'));
   }
@@ -486,13 +475,12 @@ std::vector<DeviceTest> suite() {
   using enum Format;
   std::vector<DeviceTest> tests = copy_tests();
   std::ranges::copy(expert_tests(), std::back_inserter(tests));
+  std::ranges::copy(segment_tests(), std::back_inserter(tests));
+  tests.push_back({"shortlist", shortlist, true});
   tests.push_back({"buffers", buffers});
   tests.push_back({"get_rows_long", get_rows_long});
   const auto add = [&](const std::string& name, auto test, auto... arguments) {
-    tests.push_back({name, [=](Device& device) {
-                       Rig rig(device);
-                       test(rig, arguments...);
-                     }});
+    tests.push_back(on_a_rig(name, test, arguments...));
   };
   for (const FormatInfo& row : all_formats()) {
     constexpr Format common[] = {F32, F16, BF16, Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, Q4_K, Q5_K, Q6_K};

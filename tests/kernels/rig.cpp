@@ -32,6 +32,36 @@ Vector Rig::vector(const std::vector<float>& values) {
   return {buffer};
 }
 
+Rotation Rig::rotation(Rotation::Pairs pairs, int turned, float magnitude) {
+  std::vector<float> frequencies(turned / 2);
+  for (int i = 0; i < turned / 2; ++i) frequencies[i] = std::pow(1e4f, -2.0f * i / turned);
+  return {pairs, vector(frequencies), magnitude};
+}
+
+Convolution Rig::convolution(int channels, int length, int sequences) {
+  Convolution made{vector(channels * length, -1, 1), length};
+  made.state = zeros(sizeof(float) * made.state_floats() * sequences);
+  return made;
+}
+
+GatedDelta Rig::gated_delta(int key_heads, int value_heads, int size, bool is_fused,
+                            int sequences) {
+  std::vector<float> decay = random.values(value_heads, -0.1f, -0.005f);
+  decay.back() = -20;  // Forgets at once: a chunked kernel must not divide by what is kept.
+  GatedDelta command{.decay = vector(decay),
+                     .alpha_bias = vector(value_heads, -1, 1),
+                     .key_heads = key_heads,
+                     .value_heads = value_heads,
+                     .head_size = size,
+                     .epsilon = 1e-6f};
+  command.state = zeros(sizeof(float) * command.state_floats() * sequences);
+  if (is_fused) {
+    command.convolution = convolution((2 * key_heads + value_heads) * size, 4, sequences);
+    command.norm = norm(size);
+  }
+  return command;
+}
+
 Buffer* Rig::zeros(size_t bytes) {
   return buffers_.emplace_back(device_->allocate(bytes, Device::Reader::Device)).get();
 }
@@ -53,31 +83,47 @@ View Rig::input(int width, Fill fill) {
 
 View Rig::output(int width) { return input(width, Fill()); }
 
-void Rig::run(const std::vector<int>& steps, const std::function<Commands()>& make) {
+void Rig::run(const std::vector<int>& steps, const Make& make) {
+  const auto most_pages = int(std::max({pages.size(), window_pages.size(), size_t{1}}));
   std::map<int, Prepared> by_size;
   for (const int tokens : steps) {
     Prepared& prepared = by_size[tokens];
-    if (!prepared.plan) {
-      prepared.tokens = tokens;
-      making_ = &prepared;
-      prepared.commands = make();
-      for (const Command& command : prepared.commands) {
-        if (device_->supports(command)) continue;
-        if (fused) GTEST_SKIP() << "the device refuses " << describe(command);
-        FAIL() << "the device refuses " << describe(command);
-      }
-      prepared.plan = device_->compile(prepared.commands);
-    }
-    SCOPED_TRACE(fmt::format("{}: {} tokens at position {}, {} views",
-                             describe(prepared.commands.front()), tokens, position,
-                             strided ? "strided" : "dense"));
-    step(prepared);
+    if (!prepared.plan) prepare(prepared, tokens, {1, tokens, most_pages}, make);
+    if (!prepared.plan) return;
+    const auto in_use = [&](std::span<const int32_t> table) {
+      return table.empty() ? table
+                           : table.first(divide_up(position + tokens, KvCache::page_positions));
+    };
+    const Segment segment{.position = position,
+                          .rows = tokens,
+                          .pages = in_use(pages),
+                          .window_pages = in_use(window_pages)};
+    step(prepared, {&segment, 1});
     if (testing::Test::HasFailure()) return;
     position += tokens;
   }
 }
 
-void Rig::step(Prepared& prepared) {
+void Rig::prepare(Prepared& prepared, int tokens, const StepLimits& limits, const Make& make) {
+  prepared.tokens = tokens;
+  making_ = &prepared;
+  prepared.commands = make();
+  for (const Command& command : prepared.commands) {
+    if (device_->supports(command)) continue;
+    if (fused) GTEST_SKIP() << "the device refuses " << describe(command);
+    FAIL() << "the device refuses " << describe(command);
+  }
+  prepared.plan = device_->compile(prepared.commands, limits);
+}
+
+void Rig::step(Prepared& prepared, std::span<const Segment> segments) {
+  std::string trace = fmt::format("{}, {} views", describe(prepared.commands.front()),
+                                  strided ? "strided" : "dense");
+  for (const Segment& s : segments) {
+    trace += fmt::format("; {} rows at position {} ({} drafts, replay {}, state {})", s.rows,
+                         s.position, s.drafts, s.replay, s.state);
+  }
+  SCOPED_TRACE(trace);
   std::vector<Token> tokens(prepared.tokens);
   if (const auto* lookup = std::get_if<GetRows>(&prepared.commands.front())) {
     for (Token& token : tokens) token = random.below(lookup->table->rows);
@@ -86,14 +132,14 @@ void Rig::step(Prepared& prepared) {
   for (Operand& operand : prepared.operands) refill(operand);
   judged_ = 0;
   if (profiled) {
-    const std::vector<KernelTime> times = prepared.plan->profile({tokens, position});
+    const std::vector<KernelTime> times = prepared.plan->profile({tokens, segments});
     ASSERT_FALSE(times.empty());
     for (const KernelTime& time : times) {
       ASSERT_TRUE(time.command < prepared.commands.size() && !time.kernel.empty());
       ASSERT_GE(time.seconds, 0);
     }
   } else {
-    ASSERT_TRUE(prepared.plan->run({tokens, position}));
+    ASSERT_TRUE(prepared.plan->run({tokens, segments}));
   }
   ASSERT_GE(judged_, int(prepared.commands.size()));
   for (const Operand& operand : prepared.operands) expect_no_stray_write(operand);
@@ -124,6 +170,7 @@ void Rig::expect_no_stray_write(const Operand& operand) {
 
 void Rig::judge(const Comparison& c) {
   ++judged_;
+  last_output_.assign(c.actual.begin(), c.actual.end());
   const double allowed = limit.value_or(error_limit(c.command));
   const std::string what =
       fmt::format("command {}, {}, output of width {}", c.index, describe(c.command), c.width);

@@ -6,7 +6,7 @@ namespace gannet::test {
 namespace {
 
 // Steps of every size, with some drafts wrong, must give the bits of single steps. They cross a
-// granule, where attention cuts its spans anew.
+// page, where attention cuts its spans anew.
 void speculates_exactly(Device& device, const TinyOptions& options,
                         const SessionOptions& settings = {}) {
   if (device.info().exact_rows == 1) GTEST_SKIP() << "this device has no exact small steps";
@@ -30,7 +30,7 @@ void speculates_exactly(Device& device, const TinyOptions& options,
           << "row " << row << " of " << rows;
     }
   }
-  EXPECT_GT(plain.tokens().size(), KvCache::granule + 16);
+  EXPECT_GT(plain.tokens().size(), KvCache::page_positions + 16);
   EXPECT_TRUE(std::ranges::equal(plain.tokens(), drafting.tokens()));
 }
 

@@ -36,10 +36,11 @@ class HookedDevice : public Device {
   void copy(const Buffer& from, Buffer& to) override { real_->copy(from, to); }
   void clear(Buffer& buffer) override { real_->clear(buffer); }
   bool supports(const Command& command) const override { return accepts(command); }
-  std::unique_ptr<Plan> compile(std::span<const Command> commands) override {
+  std::unique_ptr<Plan> compile(std::span<const Command> commands,
+                                const StepLimits& limits) override {
     std::vector<Command> own(commands.begin(), commands.end());
     on_compile(own);
-    return std::make_unique<HookedPlan>(*this, real_->compile(own));
+    return std::make_unique<HookedPlan>(*this, real_->compile(own, limits));
   }
 
  private:

@@ -6,6 +6,7 @@
 
 #include "kernels/operands.h"
 #include "tests/models/hooked_device.h"
+#include "tests/support/conversation.h"
 
 namespace {
 std::atomic<size_t> allocations = 0;
@@ -126,6 +127,58 @@ TEST(Session, KeepsTheFirstSnapshotAndTheLatest) {
   }
 }
 
+TEST(Session, TakesDraftsBackWhateverFollows) {
+  for (const std::string& architecture : architectures) {
+    Tiny tiny(architecture);
+    EXPECT_EQ(converse(*tiny.model), logits_of(*tiny.model, some_tokens(280), {}, 5))
+        << architecture;
+  }
+}
+
+TEST(Session, ASnapshotHasALogOnlyWhileDraftsWaitForTheirReplay) {
+  Tiny tiny("qwen35");
+  Session session(*tiny.model, {});
+  const size_t whole = session.memory().recurrent;
+  size_t logs = 0;
+  for (const auto& state : tiny.model->graph().states()) logs += sizeof(float) * state.log_floats;
+  ASSERT_GT(logs, 0);
+  for (int length = 1; length <= 8; ++length) {
+    finish(session, tiny.first(length));
+    session.snapshot();
+  }
+  EXPECT_EQ(session.memory().recurrent, 9 * whole - 8 * logs);
+  speculate(session, tiny.first(12), 2);
+  session.snapshot();  // In place of one that has no log.
+  EXPECT_EQ(session.memory().recurrent, 9 * whole - 7 * logs);
+
+  speculate(session, tiny.first(18), 1);
+  std::stringstream saved;
+  session.save(saved);
+  Session resumed(*tiny.model, {});
+  ASSERT_TRUE(resumed.load(saved));
+  for (const auto& [asked, marked] : {std::pair{17, 12}, {11, 8}}) {
+    resumed.rewind(asked);
+    EXPECT_EQ(resumed.tokens().size(), marked);
+    EXPECT_EQ(finish(resumed, tiny.first(20)), tiny.cold(20));
+  }
+}
+
+TEST(Session, DraftsHaveRoomOnlyAsFarAsTheirFirstRowMakesTheCacheGrow) {
+  Tiny tiny("llama");
+  Session session(*tiny.model, {.context = 290});
+  for (const auto& [length, room] : {std::pair{200, 15}, {250, 5}, {255, 0}, {256, 15}, {280, 9}}) {
+    while (int(session.tokens().size()) < length) {
+      const int rows = std::min(1 + session.draft_room(), length - int(session.tokens().size()));
+      speculate(session, tiny.first(int(session.tokens().size()) + rows), 0);
+    }
+    EXPECT_EQ(session.draft_room(), room) << length;
+    EXPECT_EQ(session.memory().cache, 4 * (length <= 256 ? 256 : 512) * 64 * 2) << length;
+  }
+  session.rewind(0);
+  EXPECT_EQ(tiny.error([&] { session.evaluate_drafts(tiny.first(17)); }),
+            "a step with drafts has at most 16 rows, not 17");
+}
+
 TEST(Session, GoesOnRightlyAfterAStepIsCancelledHalfway) {
   for (const std::string architecture : {"llama", "qwen35"}) {
     Tiny tiny(architecture);
@@ -135,7 +188,7 @@ TEST(Session, GoesOnRightlyAfterAStepIsCancelledHalfway) {
     std::atomic<bool> cancel = false;
     tiny.device.on_run = [&](Plan& plan, const Step& step) {
       plan.run(step);
-      if (step.cancel != nullptr && step.position == 12) cancel = true;
+      if (step.cancel != nullptr && step.segments[0].position == 12) cancel = true;
       return step.cancel == nullptr || !cancel;
     };
     EXPECT_FALSE(session.evaluate(tiny.first(30).subspan(4), 1, &cancel));

@@ -72,6 +72,30 @@ TEST(RelativeError, IsInTheL2NormAndNeverNaN) {
   EXPECT_EQ(relative_error(Values{NAN, 4}, Values{3, 4}), INFINITY);
 }
 
+TEST(Shortlist, HasEachHandsGreatestValuesAndTheirColumns) {
+  constexpr int hands = Shortlist::hands, width = 5 * hands + 2;
+  reference::HostBuffer input(sizeof(float) * (width + 2)),
+      output(sizeof(float) * Shortlist::width);
+  const std::span<float> values = reference::HostBuffer::floats(&input);
+  const float dealt[3][6] = {
+      {1, 5, 3, 5, -2, 4}, {2, -INFINITY, 7, NAN, INFINITY, 8}, {-1, -2, -3, -4, -5, 9}};
+  for (int hand = 0; hand < 3; ++hand) {
+    for (int deal = 0; deal < 6; ++deal) values[deal * hands + hand] = dealt[hand][deal];
+  }
+  reference::run(Shortlist{{&input, 0, 1, width, width + 2},
+                           {&output, 0, 1, Shortlist::width, Shortlist::width}},
+                 {});
+  const auto hand = [&](size_t index) {
+    const auto picks = reference::HostBuffer::floats(&output).subspan(8 * index, 8);
+    return std::vector(picks.begin(), picks.end());
+  };
+  using Values = std::vector<float>;
+  EXPECT_EQ(hand(0), (Values{5, 512, 5, 1536, 4, 2560, 3, 1024}));
+  EXPECT_EQ(hand(1), (Values{INFINITY, 513, INFINITY, 1537, INFINITY, 2049, 8, 2561}));
+  EXPECT_EQ(hand(2), (Values{-1, 2, -2, 514, -3, 1026, -4, 1538}));  // Its 9 is past the row's end.
+  EXPECT_EQ(hand(511), (Values{0, 511, 0, 1023, 0, 1535, 0, 2047}));
+}
+
 TEST(Operands, NameAndCostACommand) {
   reference::HostBuffer memory(4);
   const Weight weight({.format = Format::Q8_0, .rows = 10, .columns = 64});

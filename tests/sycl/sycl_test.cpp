@@ -64,7 +64,7 @@ TEST(SyclAdapter, AFaultThatComesLateIsAnError) {
   const auto buffer = device->allocate(256, Device::Reader::Device);
   const View view{buffer.get(), 0, 1, 32, 32};
   const Command command = Add{view, view, {buffer.get(), 32, 1, 32, 32}};
-  const auto plan = device->compile({&command, 1});
+  const auto plan = device->compile({&command, 1}, {});
   EXPECT_THAT([&] { plan->run({}); },
               ThrowsMessage<Error>("SYCL could not finish its work: DEVICE_LOST"));
 }

@@ -115,7 +115,7 @@ TEST(Speculation, ACancelledReplyLeavesNoDraftBehind) {
   twins.plain_tokens.assign(twins.plain.tokens().begin(), twins.plain.tokens().end());
   std::atomic<bool> cancel = false;
   device.on_run = [&](Plan& plan, const Step& step) {
-    cancel = cancel || (step.position > 0 && step.tokens.size() > 4);
+    cancel = cancel || (step.segments[0].position > 0 && step.tokens.size() > 4);
     return plan.run(step);
   };
   const Reply reply = twins.drafting_chat.ask("One", seeded, {.cancel = &cancel});
@@ -125,22 +125,23 @@ TEST(Speculation, ACancelledReplyLeavesNoDraftBehind) {
   EXPECT_EQ(finish(twins.drafting, longer), logits_of(*twins.model, longer));
 }
 
-// Without its replay, a state misses the accepted rows.
-template <typename Kind>
-void expect_a_fault_in_the_replay_to_show(const std::string& architecture) {
-  for (const bool is_planted : {false, true}) {
-    HookedDevice device;
-    device.on_compile = [&](std::vector<Command>& commands) {
-      const auto is_kind = [](const Command& c) { return std::holds_alternative<Kind>(c); };
-      if (is_planted && std::ranges::all_of(commands, is_kind)) commands.pop_back();
-    };
-    EXPECT_EQ(Twins({architecture}, device).agree_on("One", seeded), !is_planted);
-  }
-}
-
+// Each spoils what one kind of state goes back by, in the step after one with drafts.
 TEST(Speculation, AFaultPlantedInARollbackChangesTheText) {
-  expect_a_fault_in_the_replay_to_show<CausalConv>("lfm2");
-  expect_a_fault_in_the_replay_to_show<GatedDelta>("qwen35");
+  const std::pair<const char*, void (*)(Segment&)> faults[] = {
+      {"llama", [](Segment& s) { s.position -= 1; }},
+      {"lfm2", [](Segment& s) { s.position -= 1; }},
+      {"qwen35", [](Segment& s) { s.replay -= 1; }}};
+  for (const auto& fault : faults) {
+    for (const bool is_planted : {false, true}) {
+      HookedDevice device;
+      device.on_run = [&](Plan& plan, const Step& step) {
+        Segment segment = step.segments[0];
+        if (is_planted && segment.replay > 0) fault.second(segment);
+        return plan.run({step.tokens, {&segment, 1}});
+      };
+      EXPECT_EQ(Twins({fault.first}, device).agree_on("One", seeded), !is_planted) << fault.first;
+    }
+  }
 }
 
 // A step takes 1000 s, and each further row adds a share of that.
