@@ -169,7 +169,7 @@ void ChatLoop::set(const std::string& name_and_value) {
   const auto [name, value] = first_word(name_and_value);
   SamplingOptions sampling = speaker_.sampling();
   sampling.set(name, value);
-  choose(speaker_.rules(), std::move(sampling));
+  choose(speaker_.rules(), std::move(sampling), conversation_.transcript().variables);
   keep_chat();
   note(fmt::format("Set {} to {}.", name, value));
 }
@@ -217,7 +217,7 @@ void ChatLoop::load(const std::string& path) {
   for (const auto& [name, value] : chat.settings) sampling.set(name, value);
   ReplyRules rules = rules_for(speaker_.file().name(), chat);
   rules.fill_from(options_.rules);
-  choose(std::move(rules), std::move(sampling));
+  choose(std::move(rules), std::move(sampling), chat.transcript.variables);
   conversation_.replace(std::move(chat.transcript));
   files_ = std::move(files);
   source_ = std::move(chat.source);

@@ -45,7 +45,7 @@ class ChatLoop {
   void send(const std::string& text);
   void reply(const ReplyMaker& produce);
   void keep_unanswered(const std::string& message);
-  void choose(ReplyRules rules, SamplingOptions sampling);
+  void choose(ReplyRules rules, SamplingOptions sampling, const TemplateVariables& variables);
   void replace_lost_device();
   void keep_chat();
   SavedChat saved_form() const;

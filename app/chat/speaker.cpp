@@ -48,12 +48,12 @@ const ReplyOptions& checked(const ReplyOptions& options, const ReplyRules& rules
 
 }  // namespace
 
-Speaker::Speaker(const ReplyOptions& options, ReplyRules rules)
+Speaker::Speaker(const ReplyOptions& options, ReplyRules rules, const TemplateVariables& variables)
     : options_(checked(options, rules)),
       file_(model_file(options.model, options.hub)),
       model_(file_, options.compute) {
   const Stopwatch preparing;
-  choose(std::move(rules), options.sampling);
+  choose(std::move(rules), options.sampling, variables);
   add_drafters();
   if (options.warm_up && device().kind != DeviceInfo::Kind::Cpu) {
     const Token any = 0;  // A GPU builds its pipelines for the first step.
@@ -65,7 +65,8 @@ Speaker::Speaker(const ReplyOptions& options, ReplyRules rules)
            preparing.seconds());
 }
 
-void Speaker::choose(ReplyRules rules, SamplingOptions sampling) {
+void Speaker::choose(ReplyRules rules, SamplingOptions sampling,
+                     const TemplateVariables& variables) {
   model().info.check_file();
   ReplySettings settings = settings_of(rules, options_);
   settings.sampling = sampling.resolve(file_.metadata(), rules);
@@ -73,7 +74,7 @@ void Speaker::choose(ReplyRules rules, SamplingOptions sampling) {
     naming_errors(source->origin,
                   [&] { const Constraint trial(model().tokenizer, settings.grammar); });
   }
-  template_ = load_template(rules);
+  template_ = load_template(rules, variables);
   rules_ = std::move(rules);
   sampling_ = std::move(sampling);
   settings_ = std::move(settings);
@@ -105,7 +106,8 @@ void Speaker::add_drafters() {
   model_.add_drafters(options_.drafts, options_.hub, options_.compute.session_options());
 }
 
-std::unique_ptr<ChatTemplate> Speaker::load_template(const ReplyRules& rules) const {
+std::unique_ptr<ChatTemplate> Speaker::load_template(const ReplyRules& rules,
+                                                     const TemplateVariables& variables) const {
   if (options_.templated == false) return nullptr;
   std::string_view source, origin = file_.name();
   if (const auto& given = rules.chat_template) {
@@ -116,7 +118,7 @@ std::unique_ptr<ChatTemplate> Speaker::load_template(const ReplyRules& rules) co
       fail("{}: expected Jinja text, chatml, or the name of one of the file's templates", origin);
     }
   } else {
-    source = stored_template(file_.metadata(), options_.variables.has_tools());
+    source = stored_template(file_.metadata(), variables.has_tools());
   }
   if (!source.empty()) return std::make_unique<ChatTemplate>(model().tokenizer, source, origin);
   // A chat model that is given raw text does not answer it.
@@ -151,7 +153,7 @@ ExitCode answer_once(const ReplyOptions& options, PromptSource::Input input) {
     throw UsageError("there is no prompt: give -p TEXT or -f FILE, or pipe it in");
   }
   const Transcript opening{.system = options.system_prompt(), .variables = options.variables};
-  Speaker speaker(options, options.read_rules());
+  Speaker speaker(options, options.read_rules(), opening.variables);
 
   const InterruptScope interrupt;
   const auto produce = [&](const ReplySettings& settings, const ReplyEvents& events) {

@@ -13,7 +13,7 @@ using ReplyMaker = std::function<Reply(const ReplySettings&, const ReplyEvents&)
 // A model that is set up to reply as the options say. `options` must outlive it.
 class Speaker {
  public:
-  Speaker(const ReplyOptions& options, ReplyRules rules);
+  Speaker(const ReplyOptions& options, ReplyRules rules, const TemplateVariables& variables);
 
   const gguf::File& file() const { return file_; }
   const DeviceInfo& device() const { return model_.device(); }
@@ -23,8 +23,9 @@ class Speaker {
   const SamplingOptions& sampling() const { return sampling_; }
   const ReplySettings& settings() const { return settings_; }
 
-  // It replaces chat_template(). If it throws, nothing has changed.
-  void choose(ReplyRules rules, SamplingOptions sampling);
+  // It replaces chat_template() with the one for a chat that has `variables`. If it throws, nothing
+  // has changed.
+  void choose(ReplyRules rules, SamplingOptions sampling, const TemplateVariables& variables);
   // Shows the reply that `produce` makes. `keep` is called before anything says that it is over.
   Reply speak(const std::atomic<bool>& cancel, const ReplyMaker& produce,
               const std::function<void()>& keep = {});
@@ -32,7 +33,8 @@ class Speaker {
   void save_prompt_cache() const;
 
  private:
-  std::unique_ptr<ChatTemplate> load_template(const ReplyRules& rules) const;
+  std::unique_ptr<ChatTemplate> load_template(const ReplyRules& rules,
+                                              const TemplateVariables& variables) const;
   void add_drafters();
   void load_prompt_cache() const;
 

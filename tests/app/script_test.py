@@ -162,6 +162,18 @@ class Input(ProgramTest):
             tokens = self.prompt_tokens("-m", model("tuned"), "-p", "Hi", *flags)
             self.assertEqual(bytes(tokens), expected)
 
+    def test_a_saved_chat_s_tools_choose_its_template(self) -> None:
+        chat = ["chat", "-m", model("tuned"), "-n", "1", "--verbose-prompt"]
+        self.gannet(*chat, "--chat-template-kwargs", '{"tools": [1]}', stdin=b"/save tools.json\n")
+        for flags, lines in (
+            (["--resume", "tools.json"], b"Hi\n"),
+            (["--resume", "tools.json"], b"/set temp 0\nHi\n"),
+            ([], b"/load tools.json\nHi\n"),
+        ):
+            listing = self.gannet(*chat, *flags, stdin=lines)[1]
+            tokens = [int(token) for token in re.findall(r"(\d+) -> ", listing)]
+            self.assertEqual(bytes(tokens), b"T:Hi", lines)
+
     def test_three_flags_set_one_thinking_value(self) -> None:
         template = "{{ messages[0].content }}{{ enable_thinking | default('unset') }}"
         echo = ["-p", "Hi", "--chat-template", template]
