@@ -35,8 +35,7 @@ ReplySettings settings_of(const ReplyRules& rules, const ReplyOptions& options) 
 }
 
 // Finds the faults that need no model, before one is fetched and loaded.
-const ReplyOptions& checked(const ReplyOptions& options, const ReplyRules& rules) {
-  settings_of(rules, options);
+const ReplyOptions& checked(const ReplyOptions& options) {
   if (options.drafts.needs_model && !options.drafts.has_model()) {
     throw UsageError("--spec-type draft-simple needs a draft model: give -md or -hfd");
   }
@@ -49,11 +48,12 @@ const ReplyOptions& checked(const ReplyOptions& options, const ReplyRules& rules
 }  // namespace
 
 Speaker::Speaker(const ReplyOptions& options, ReplyRules rules, const TemplateVariables& variables)
-    : options_(checked(options, rules)),
+    : options_(checked(options)),
+      settings_(settings_of(rules, options)),  // A bad schema, too, needs no model to be found.
       file_(model_file(options.model, options.hub)),
       model_(file_, options.compute) {
   const Stopwatch preparing;
-  choose(std::move(rules), options.sampling, variables);
+  adopt(std::move(rules), settings_, options.sampling, variables);
   add_drafters();
   if (options.warm_up && device().kind != DeviceInfo::Kind::Cpu) {
     const Token any = 0;  // A GPU builds its pipelines for the first step.
@@ -67,8 +67,14 @@ Speaker::Speaker(const ReplyOptions& options, ReplyRules rules, const TemplateVa
 
 void Speaker::choose(ReplyRules rules, SamplingOptions sampling,
                      const TemplateVariables& variables) {
-  model().info.check_file();
   ReplySettings settings = settings_of(rules, options_);
+  adopt(std::move(rules), std::move(settings), std::move(sampling), variables);
+}
+
+// `settings` are settings_of() the rules.
+void Speaker::adopt(ReplyRules rules, ReplySettings settings, SamplingOptions sampling,
+                    const TemplateVariables& variables) {
+  model().info.check_file();
   settings.sampling = sampling.resolve(file_.metadata(), rules);
   if (const auto& source = rules.grammar ? rules.grammar : rules.schema) {
     naming_errors(source->origin,

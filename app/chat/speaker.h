@@ -33,6 +33,8 @@ class Speaker {
   void save_prompt_cache() const;
 
  private:
+  void adopt(ReplyRules rules, ReplySettings settings, SamplingOptions sampling,
+             const TemplateVariables& variables);
   std::unique_ptr<ChatTemplate> load_template(const ReplyRules& rules,
                                               const TemplateVariables& variables) const;
   void add_drafters();
