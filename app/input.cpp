@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -56,7 +55,7 @@ std::string read_bytes(const std::string& path) {
 }
 
 std::string read_text(const std::string& path) {
-  std::string text = clean_text(read_bytes(path), source_name(path));
+  std::string text = utf8::clean_text(read_bytes(path), source_name(path));
   if (text.ends_with('\n')) text.pop_back();
   return text;
 }
@@ -68,31 +67,6 @@ std::optional<std::string> read_input_line() {
   if (c == EOF && (line.empty() || std::ferror(stdin) != 0)) return std::nullopt;
   if (line.ends_with('\r')) line.pop_back();
   return line;
-}
-
-std::string clean_text(std::string_view bytes, std::string_view source) {
-  constexpr std::string_view byte_order_mark = "\uFEFF";
-  if (bytes.starts_with(byte_order_mark)) bytes.remove_prefix(byte_order_mark.size());
-  std::string text;
-  text.reserve(bytes.size());
-  for (size_t at = 0; at < bytes.size();) {
-    const size_t start = at;  // Of a run of ASCII that needs no change.
-    while (at < bytes.size() && int8_t(bytes[at]) > 0 && bytes[at] != '\r') ++at;
-    text += bytes.substr(start, at - start);
-    if (at == bytes.size()) break;
-    const utf8::Character character = utf8::decode(bytes, at);
-    if (character.code <= 0) {
-      fail("{}: line {} is not UTF-8 text (byte 0x{:02X}); save or convert it as UTF-8", source,
-           std::ranges::count(text, '\n') + 1, uint8_t(bytes[at]));
-    }
-    if (character.code != '\r') {
-      text += bytes.substr(at, character.size);
-    } else if (!bytes.substr(at).starts_with("\r\n")) {
-      text += '\n';
-    }
-    at += character.size;
-  }
-  return text;
 }
 
 std::string expand_escapes(std::string_view text) {

@@ -14,13 +14,11 @@ bool stdin_is_ready(int patience_ms);  // It has bytes, or has ended, within tha
 
 // The path "-" is standard input.
 std::string read_bytes(const std::string& path);
-// As clean_text(), less one final newline.
+// As utf8::clean_text(), less one final newline.
 std::string read_text(const std::string& path);
 // The next line of standard input, without its end. None at the end of input, or on a signal.
 std::optional<std::string> read_input_line();
 
-// Drops a byte-order mark and makes each line end LF. Throws, naming `source`, if it is not UTF-8.
-std::string clean_text(std::string_view bytes, std::string_view source);
 std::string expand_escapes(std::string_view text);  // \n \r \t \' \" and \\ alone.
 
 }  // namespace gannet::app

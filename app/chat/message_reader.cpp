@@ -11,6 +11,7 @@
 #include "app/terminal/output.h"
 #include "app/terminal/terminal_mode.h"
 #include "engine/files/atomic_file.h"
+#include "engine/text/utf8.h"
 #include "kernels/base/error.h"
 
 namespace gannet::app {
@@ -79,7 +80,7 @@ std::optional<UserInput> MessageReader::next() {
       continued = false;
       continue;
     }
-    line.text = clean_text(line.text, "the message");
+    line.text = utf8::clean_text(line.text, "the message");
     if (!continued) input.is_command = line.typed_start && looks_like_command(line.text);
     input.text += line.text;
     if (line.kind == InputLine::Kind::Editor) return UserInput{edit(input.text)};

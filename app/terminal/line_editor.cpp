@@ -42,15 +42,6 @@ std::string narrow(std::wstring_view text) {
   return bytes;
 }
 
-// Terminals send a pasted line end as CR.
-std::string with_newlines(std::string_view text) {
-  std::string result;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (!text.substr(i).starts_with("\r\n")) result += text[i] == '\r' ? '\n' : text[i];
-  }
-  return result;
-}
-
 }  // namespace
 
 class LineEditor::Implementation {
@@ -164,7 +155,8 @@ class LineEditor::Implementation {
     for (char byte = 0; !text.ends_with(paste_end); text += byte) {
       if (!read_byte(byte)) return CC_EOF;
     }
-    text = with_newlines(text.substr(0, text.size() - paste_end.size()));
+    // Terminals send a pasted line end as CR.
+    text = utf8::with_newlines(text.substr(0, text.size() - paste_end.size()));
     const auto lines = std::ranges::count(text, '\n') + (text.ends_with('\n') ? 0 : 1);
     if (text.size() > most_bytes_shown || lines > most_lines_shown || text != printable(text)) {
       const std::string label =

@@ -8,6 +8,7 @@
 
 #include "engine/text/jinja/template.h"
 #include "engine/text/template_input.h"
+#include "engine/text/utf8.h"
 #include "kernels/base/error.h"
 
 namespace gannet {
@@ -16,7 +17,6 @@ namespace {
 using jinja::Value;
 
 constexpr size_t kMaxSourceBytes = 1 << 20;
-constexpr std::string_view kByteOrderMark = "\uFEFF";
 constexpr std::string_view kDefaultKey = "tokenizer.chat_template";
 constexpr std::string_view kNamedPrefix = "tokenizer.chat_template.";
 
@@ -100,9 +100,8 @@ ChatTemplate::ChatTemplate(const Tokenizer& tokenizer, std::string_view source,
                            std::string_view origin)
     : origin_(origin) {
   if (source.size() > kMaxSourceBytes) fail("{}: the chat template is larger than 1 MiB", origin);
-  if (source.starts_with(kByteOrderMark)) source.remove_prefix(kByteOrderMark.size());
   try {
-    renderer_ = std::make_unique<Renderer>(tokenizer, source);
+    renderer_ = std::make_unique<Renderer>(tokenizer, utf8::without_byte_order_mark(source));
   } catch (const Error& error) {
     fail("{}: cannot read the chat template: {}", origin, error.what());
   }

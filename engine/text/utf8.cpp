@@ -2,6 +2,7 @@
 
 #include <utf8proc.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <memory>
@@ -74,6 +75,41 @@ std::string to_nfc(std::string_view text) {
     }
   }
   return result;
+}
+
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view mark = "\uFEFF";
+  return text.substr(text.starts_with(mark) ? mark.size() : 0);
+}
+
+std::string with_newlines(std::string_view text) {
+  std::string result;
+  result.reserve(text.size());
+  for (size_t end = 0; (end = text.find('\r')) != text.npos;) {
+    result.append(text, 0, end).push_back('\n');
+    text.remove_prefix(end + (text.substr(end).starts_with("\r\n") ? 2 : 1));
+  }
+  result += text;
+  return result;
+}
+
+void check(std::string_view bytes, std::string_view source) {
+  for (size_t at = 0; at < bytes.size();) {
+    const auto [code, size] = decode(bytes, at);
+    if (code == kInvalid || code == 0) {
+      const bool is_wide =
+          bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff") || (code == 0 && at < 2);
+      fail("{}: line {} is not UTF-8 text ({}); save or convert it as UTF-8", source,
+           1 + std::ranges::count(with_newlines(bytes.substr(0, at)), '\n'),
+           is_wide ? "it may be UTF-16" : fmt::format("byte 0x{:02X}", uint8_t(bytes[at])));
+    }
+    at += size;
+  }
+}
+
+std::string clean_text(std::string_view bytes, std::string_view source) {
+  check(bytes, source);
+  return with_newlines(without_byte_order_mark(bytes));
 }
 
 }  // namespace gannet::utf8

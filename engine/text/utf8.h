@@ -22,4 +22,11 @@ bool is_space(int32_t code);  // Unicode's White_Space.
 // Composes letters and accents as Unicode's NFC does. Bytes that are not UTF-8 stay as they are.
 std::string to_nfc(std::string_view text);
 
+std::string_view without_byte_order_mark(std::string_view text);
+std::string with_newlines(std::string_view text);  // Makes each CRLF or CR an LF.
+// Throws, naming `source` and the line, unless `bytes` are UTF-8 with no zero byte.
+void check(std::string_view bytes, std::string_view source);
+// All three of those: for a text file, whichever system saved it.
+std::string clean_text(std::string_view bytes, std::string_view source);
+
 }  // namespace gannet::utf8

@@ -4,6 +4,7 @@
 #include "app/input.h"
 #include "app/terminal/output.h"
 #include "engine/ranks/job.h"
+#include "engine/text/utf8.h"
 
 namespace gannet::app {
 namespace {
@@ -43,7 +44,7 @@ void refuse_late_stdin() {
 
 std::string PromptSource::flag_text(const std::string& value, std::string_view flag,
                                     bool by_default) const {
-  const std::string clean = clean_text(value, flag);
+  const std::string clean = utf8::clean_text(value, flag);
   return escapes.value_or(by_default) ? expand_escapes(clean) : clean;
 }
 

@@ -3,6 +3,7 @@
 #include "app/cli/options/llama_flags.h"
 #include "app/cli/values.h"
 #include "app/input.h"
+#include "engine/text/utf8.h"
 
 namespace gannet::app {
 namespace {
@@ -79,7 +80,7 @@ void declare_display_flags(Flags& flags, ReplyOptions& options) {
 
 SourceText TextOrFile::read(std::string_view flag) const {
   if (is_file) return {read_text(value), value};
-  return {clean_text(value, flag), std::string(flag)};
+  return {utf8::clean_text(value, flag), std::string(flag)};
 }
 
 ReplyRules ReplyOptions::read_rules() const {

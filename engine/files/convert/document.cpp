@@ -10,21 +10,6 @@ namespace gannet::convert {
 
 using nlohmann::json;
 
-void check_utf8(std::string_view text, std::string_view source) {
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") ||
-      text.substr(0, 2).find('\0') != text.npos) {
-    fail("{}: it is UTF-16 or UTF-32; save it as UTF-8", source);
-  }
-  for (size_t at = 0; at < text.size();) {
-    const auto [code, size] = utf8::decode(text, at);
-    if (code == utf8::kInvalid || code == 0) {
-      fail("{}: line {} is not UTF-8 text; save it as UTF-8", source,
-           1 + std::ranges::count(text.substr(0, at), '\n'));
-    }
-    at += size;
-  }
-}
-
 struct Node::Document {
   std::string source;
   json root;
@@ -46,7 +31,7 @@ Node Node::parse(std::string_view text, std::string source) {
 
 Node Node::read(const std::filesystem::path& path) {
   const MappedFile file(path);
-  check_utf8(file.text(), path.string());
+  utf8::check(file.text(), path.string());
   return parse(file.text(), path.string());
 }
 

@@ -13,9 +13,6 @@
 
 namespace gannet::convert {
 
-// Throws, naming `source` and the cause, unless `text` is UTF-8 with no zero byte.
-void check_utf8(std::string_view text, std::string_view source);
-
 // A place in a JSON document. A getter throws if the value there is absent or of another type,
 // naming the source and the place. Null counts as absent.
 class Node {

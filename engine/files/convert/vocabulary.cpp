@@ -8,6 +8,7 @@
 #include "engine/files/convert/encoding.h"
 #include "engine/files/convert/tokens.h"
 #include "engine/text/tokenizer/keys.h"
+#include "engine/text/utf8.h"
 
 namespace gannet::convert {
 namespace {
@@ -140,23 +141,12 @@ void set_suppressed(const Node& generation, const Tokens& tokens, gguf::Writer& 
     writer.set(tokenizer_keys::kSuppressed, std::vector<int32_t>(ids.begin(), ids.end()));
 }
 
-// As Python reads a text file, every line ends with "\n".
-std::string read_template_file(const fs::path& path) {
-  const MappedFile file(path);
-  std::string_view text = file.text();
-  check_utf8(text, path.string());
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  std::string source;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (!text.substr(i).starts_with("\r\n")) source += text[i] == '\r' ? '\n' : text[i];
-  }
-  return source;
-}
-
 // Empty if there is none. A processor, unlike a tokenizer, used to save it as chat_template.json.
 std::string read_chat_template(const fs::path& folder, const Node& settings) {
   if (const fs::path path = folder / "chat_template.jinja"; fs::exists(path)) {
-    if (std::string source = read_template_file(path); !source.empty()) return source;
+    // As Python reads a text file, every line ends with "\n".
+    std::string source = utf8::clean_text(MappedFile(path).text(), path.string());
+    if (!source.empty()) return source;
   }
   Node stored = settings["chat_template"];
   if (!stored) stored = Node::read_if_present(folder / "chat_template.json")["chat_template"];

@@ -4,6 +4,7 @@
 
 #include "engine/text/grammar/scanner.h"
 #include "engine/text/nesting.h"
+#include "engine/text/utf8.h"
 
 namespace gannet::grammar {
 namespace {
@@ -26,8 +27,8 @@ Expression one_of(Characters characters) {
 
 class Parser {
  public:
-  Parser(std::string_view text, const Tokenizer& tokenizer) : in_(text), tokenizer_(tokenizer) {
-    in_.accept("\xEF\xBB\xBF");  // A byte order mark.
+  Parser(std::string_view text, const Tokenizer& tokenizer)
+      : in_(utf8::without_byte_order_mark(text)), tokenizer_(tokenizer) {
     number_of("root");
   }
 

@@ -81,8 +81,8 @@ TEST_F(Convert, LlamasClassMayTurnOffTheSpaceInFront) {
 TEST_F(Convert, RefusesTextThatIsNotUtf8) {
   using namespace std::string_view_literals;
   const std::pair<std::string_view, const char*> cases[] = {
-      {"\xff\xfe{\0}\0"sv, "it is UTF-16"},
-      {"{\0}\0"sv, "it is UTF-16"},
+      {"\xff\xfe{\0}\0"sv, "line 1 is not UTF-8 text (it may be UTF-16)"},
+      {"{\0}\0"sv, "line 1 is not UTF-8 text (it may be UTF-16)"},
       {"\n\"caf\xe9\"", "line 2 is not UTF-8"}};
   for (const std::string name : {"chat_template.jinja", "tokenizer_config.json"}) {
     for (const auto& [bytes, cause] : cases) {
