@@ -8,8 +8,6 @@
 namespace gannet {
 namespace {
 
-constexpr std::string_view signature = prompt_cache_file.signature;
-
 class DraftBuffer : public std::streambuf {
  public:
   explicit DraftBuffer(AtomicFile& file) : file_(file) {}
@@ -34,11 +32,9 @@ CacheStatus load_prompt_cache(const std::filesystem::path& path, Session& sessio
   if (!std::filesystem::exists(path)) return CacheStatus::Absent;
   std::ifstream file(path, std::ios::binary);
   if (!file) fail("{}: {}", path.string(), std::strerror(errno));
-  std::string start(signature.size(), '\0');
-  file.read(start.data(), std::ssize(start));
-  if (file.gcount() == 0 && std::filesystem::is_regular_file(path)) return CacheStatus::Absent;
-  if (start != signature) {
-    fail("{}: it is not {}, so it is left as it is", path.string(), prompt_cache_file.name);
+  if (!read_signature(file, path, prompt_cache_file)) {
+    if (std::filesystem::is_regular_file(path)) return CacheStatus::Absent;
+    fail("{}: it is not {}, nor a regular file", path.string(), prompt_cache_file.name);
   }
   try {
     return session.load(file) ? CacheStatus::Loaded : CacheStatus::Mismatched;
@@ -49,7 +45,7 @@ CacheStatus load_prompt_cache(const std::filesystem::path& path, Session& sessio
 
 void save_prompt_cache(const std::filesystem::path& path, const Session& session) {
   AtomicFile file(path, prompt_cache_file);
-  file.write(signature);
+  file.write(prompt_cache_file.signature);
   DraftBuffer buffer(file);
   std::ostream stream(&buffer);
   stream.exceptions(std::ios::badbit);  // Lets the file's own error through.

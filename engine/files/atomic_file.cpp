@@ -50,6 +50,14 @@ fs::path behind_links(fs::path path) {
   return path;
 }
 
+// As many bytes as the signature has, or all that there are.
+std::string read_start(std::istream& file, const FileKind& kind) {
+  std::string start(kind.signature.size(), '\0');
+  file.read(start.data(), std::ssize(start));
+  start.resize(file.gcount());
+  return start;
+}
+
 }  // namespace
 
 AtomicFile::AtomicFile(const fs::path& path, const FileKind& kind) : path_(path), kind_(kind) {
@@ -104,9 +112,8 @@ void AtomicFile::check_replaceable() const {
   const fs::file_status old = fs::status(path_, absent);
   if (absent) return;
   if (!fs::is_regular_file(old)) fail("{}: cannot write: not a regular file", path_.string());
-  if (holds_another_kind(path_, kind_)) {
-    fail("{}: it is not {}, so it is left as it is", path_.string(), kind_.name);
-  }
+  std::ifstream file(path_, std::ios::binary);
+  read_signature(file, path_, kind_);
   // A rename would pass over the file's own permissions.
   if ((old.permissions() & fs::perms::owner_write) == fs::perms::none) {
     fail("{}: cannot write: it is write-protected", path_.string());
@@ -120,10 +127,16 @@ void AtomicFile::check(bool succeeded) const {
 
 bool holds_another_kind(const fs::path& path, const FileKind& kind) {
   std::ifstream file(path, std::ios::binary);
-  std::string start(kind.signature.size(), '\0');
-  file.read(start.data(), std::ssize(start));
-  start.resize(file.gcount());
+  const std::string start = read_start(file, kind);
   return !start.empty() && start != kind.signature;
+}
+
+bool read_signature(std::istream& file, const fs::path& path, const FileKind& kind) {
+  const std::string start = read_start(file, kind);
+  if (start.empty()) return false;
+  if (start != kind.signature)
+    fail("{}: it is not {}, so it is left as it is", path.string(), kind.name);
+  return true;
 }
 
 void check_writable(const fs::path& path, const FileKind& kind) {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <functional>
+#include <iosfwd>
 #include <span>
 #include <string_view>
 
@@ -60,6 +61,10 @@ class AtomicFile {
 
 // Whether the path holds a file with something in it that is not of this kind.
 bool holds_another_kind(const std::filesystem::path& path, const FileKind& kind);
+
+// Reads past the signature at the start of `file`, which is open at `path`. Returns false if the
+// file is empty, and throws if it is of another kind.
+bool read_signature(std::istream& file, const std::filesystem::path& path, const FileKind& kind);
 
 // Throws what writing the file would throw, so that no work is done in vain.
 void check_writable(const std::filesystem::path& path, const FileKind& kind);

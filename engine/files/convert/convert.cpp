@@ -89,10 +89,7 @@ void check_arguments(const fs::path& folder, const fs::path& output, Format form
     fail("{}: {}", folder.string(),
          fs::exists(folder) ? "give the model's folder, not a file" : "no such folder");
   }
-  if (fs::is_regular_file(output) && !fs::is_empty(output) &&
-      !MappedFile(output).text().starts_with("GGUF")) {
-    fail("{}: this is not a GGUF file, so it will not be replaced", output.string());
-  }
+  check_writable(output, gguf::file_kind);
 }
 
 }  // namespace
