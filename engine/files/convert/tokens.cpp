@@ -10,7 +10,7 @@
 namespace gannet::convert {
 namespace {
 
-enum TokenType : int32_t { Normal = 1, Unknown, Control, UserDefined, Unused, Byte };
+using enum TokenType;
 
 // A token that is `normalized` is itself normalized before it is looked for, in normalized text.
 // SentencePiece's normalizer thus makes it take the place of a space, and be found only after one.
@@ -69,7 +69,7 @@ Tokens::Tokens(const TokenizerFiles& files, uint32_t rows) : types_(rows, Unused
   add_named(files);
 }
 
-void Tokens::add(std::string_view text, uint64_t id, int32_t type, const Node& place) {
+void Tokens::add(std::string_view text, uint64_t id, TokenType type, const Node& place) {
   if (id >= size()) place.refuse("has the id {}, but the model has {} tokens", id, size());
   texts_[id] = text;
   types_[id] = type;
@@ -133,7 +133,9 @@ bool Tokens::is_added(uint32_t id) const {
 
 void Tokens::write(gguf::Writer& writer) const {
   writer.set("tokenizer.ggml.tokens", texts_);
-  writer.set("tokenizer.ggml.token_type", types_);
+  std::vector<int32_t> types(size());
+  std::ranges::transform(types_, types.begin(), [](TokenType type) { return int32_t(type); });
+  writer.set("tokenizer.ggml.token_type", types);
   const auto write_set = [&](std::string_view key, const std::set<int32_t>& ids) {
     if (!ids.empty()) writer.set(key, std::vector(ids.begin(), ids.end()));
   };

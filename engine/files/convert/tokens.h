@@ -10,6 +10,7 @@
 
 #include "engine/files/convert/document.h"
 #include "engine/files/gguf/writer.h"
+#include "engine/text/tokenizer/vocabulary.h"
 
 namespace gannet::convert {
 
@@ -43,12 +44,12 @@ class Tokens {
   void write(gguf::Writer& writer) const;
 
  private:
-  void add(std::string_view text, uint64_t id, int32_t type, const Node& place);
+  void add(std::string_view text, uint64_t id, TokenType type, const Node& place);
   void add_whole(const Node& token, uint64_t id, const Node& tokenizer);
   void add_named(const TokenizerFiles& files);
 
   std::vector<std::string> texts_;
-  std::vector<int32_t> types_;
+  std::vector<TokenType> types_;
   std::unordered_map<std::string, uint32_t> ids_;
   std::set<int32_t> take_space_before_, take_space_after_, found_last_;
 };
