@@ -156,8 +156,6 @@ Constraint::~Constraint() = default;
 
 bool Constraint::allows(Token token) { return state_->after(token) != Recognizer::kRejected; }
 
-bool Constraint::names(Token token) const { return state_->names(token); }
-
 void Constraint::mask(std::span<float> logits) {
   const Bits allowed = state_->allowed_tokens();
   if (std::ranges::all_of(allowed, std::logical_not())) {

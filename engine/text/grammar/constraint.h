@@ -29,9 +29,8 @@ class Constraint {
   bool allows(Token token);
   // Sets the logit of every token that is not allowed to minus infinity. Throws if none is allowed.
   void mask(std::span<float> logits);
-  void accept(Token token);       // It must be allowed.
-  bool names(Token token) const;  // Whether the grammar does, as in <think> or !<think>.
-  void reset();                   // For a new reply.
+  void accept(Token token);  // It must be allowed.
+  void reset();              // For a new reply.
 
  private:
   class State;

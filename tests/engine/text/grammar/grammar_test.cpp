@@ -240,7 +240,6 @@ TEST_F(Constrained, TakesTheTokensThatItNames) {
     }
     return tokens;
   };
-  EXPECT_TRUE(constraint.names(kThink) && !constraint.names(b));
   EXPECT_EQ(allowed(), std::set{kThink});  // And not the pieces that would spell it.
   constraint.accept(kThink);
   const std::set<Token> any = allowed();
