@@ -37,6 +37,12 @@ SignalHandler handle_signal(int signal, SignalHandler handler) {
   return previous.sa_handler;
 }
 
+SignalHandler handle_unless_ignored(int signal, SignalHandler handler) {
+  const SignalHandler previous = handle_signal(signal, handler);
+  if (previous == SIG_IGN) handle_signal(signal, SIG_IGN);
+  return previous;
+}
+
 void turn_signals_into_errors() {
   // A handler, since child processes would inherit SIG_IGN.
   for (const int signal : {SIGPIPE, SIGXFSZ}) handle_signal(signal, [](int) {});
@@ -56,8 +62,7 @@ void InterruptScope::exit_if_raised() const {
 
 DeferredTermination::DeferredTermination() {
   for (size_t i = 0; i < previous_.size(); ++i) {
-    previous_[i] = handle_signal(terminating_signals[i], defer);
-    if (previous_[i] == SIG_IGN) handle_signal(terminating_signals[i], SIG_IGN);  // As under nohup.
+    previous_[i] = handle_unless_ignored(terminating_signals[i], defer);
   }
 }
 

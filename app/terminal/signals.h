@@ -13,6 +13,8 @@ using SignalHandler = void (*)(int);
 
 // Returns the handler that was there. The signal interrupts system calls.
 SignalHandler handle_signal(int signal, SignalHandler handler);
+// Likewise, but a signal that is ignored, as under nohup, stays so.
+SignalHandler handle_unless_ignored(int signal, SignalHandler handler);
 
 // While one lives, Ctrl+C raises a flag in place of ending the program. Blocked reads return.
 class InterruptScope {

@@ -48,8 +48,7 @@ TerminalMode::TerminalMode() {
   tcgetattr(STDIN_FILENO, &original);
   for (const int signal : fatal_signals) earlier_handlers[signal] = SIG_DFL;
   for (auto& [signal, earlier] : earlier_handlers) {
-    earlier = handle_signal(signal, on_fatal_signal);
-    if (earlier == SIG_IGN) handle_signal(signal, SIG_IGN);
+    earlier = handle_unless_ignored(signal, on_fatal_signal);
   }
   enter();
 }
