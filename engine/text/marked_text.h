@@ -9,7 +9,7 @@
 namespace gannet {
 
 // Where a byte came from. Any byte from outside the chat template is quoted: it is never part of a
-// control token. A sealed byte is quoted too, and the template's searches for tags pass over it.
+// control token. A sealed byte is quoted too, and no search for a delimiter finds one in it.
 // Each mark from FirstSealed up is sealed, and stands for one message.
 enum class Mark : uint32_t { Template, Quoted, FirstSealed };
 

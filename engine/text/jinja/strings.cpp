@@ -137,7 +137,7 @@ size_t count_visible(std::string_view text) {
   return count;
 }
 
-bool is_tag(const MarkedText& text) {
+bool is_delimiter(const MarkedText& text) {
   const std::string_view bytes = strip_spaces(text.bytes(), Ends::Both);
   if (bytes.empty() || text.any_quoted()) return false;
   const auto [code, size] = utf8::decode(bytes, 0);
@@ -147,13 +147,13 @@ bool is_tag(const MarkedText& text) {
 }
 
 size_t find_part(const MarkedText& text, const MarkedText& part) {
-  return search(text, part.bytes(), is_tag(part), 0);
+  return search(text, part.bytes(), is_delimiter(part), 0);
 }
 
 bool has_part_at(const MarkedText& text, size_t at, const MarkedText& part) {
   Budget::spend(part.size());
   return at <= text.size() && text.bytes().compare(at, part.size(), part.bytes()) == 0 &&
-         !(text.any_sealed(at, part.size()) && is_tag(part));
+         !(text.any_sealed(at, part.size()) && is_delimiter(part));
 }
 
 std::string_view strip_spaces(std::string_view text, Ends ends) {
@@ -171,12 +171,12 @@ MarkedText strip(const MarkedText& text, const Value& characters, Ends ends) {
 
 List split(const MarkedText& text, const Value& separator, int64_t limit) {
   if (!separator.is_given()) return split_at_spaces(text, limit);
-  return split_at(text, separator.string().bytes(), is_tag(separator.string()), limit);
+  return split_at(text, separator.string().bytes(), is_delimiter(separator.string()), limit);
 }
 
 List split_from_right(const MarkedText& text, const Value& separator, int64_t limit) {
   List parts = separator.is_given() ? split_at(reversed(text), reversed(separator.string()).bytes(),
-                                               is_tag(separator.string()), limit)
+                                               is_delimiter(separator.string()), limit)
                                     : split_at_spaces(reversed(text), limit);
   std::ranges::reverse(parts);
   for (Value& part : parts) part = reversed(part.string());

@@ -23,10 +23,10 @@ size_t price_of(const MarkedText& text);  // Of a copy, in the Budget's bytes.
 std::vector<uint32_t> character_starts(std::string_view text);
 size_t count_visible(std::string_view text);  // The characters that are not white space.
 
-// A tag is text of the template's own that starts with a sign and has more after it, as "</think>"
-// and "### Input" do. No search or comparison finds one in sealed bytes, so what a user writes is
-// not taken for the template's structure.
-bool is_tag(const MarkedText& text);
+// A delimiter is text of the template's own that starts with a sign and has more after it, as
+// "</think>" and "### Input" do. No search or comparison finds one in sealed bytes, so what a user
+// writes is not taken for the template's structure.
+bool is_delimiter(const MarkedText& text);
 size_t find_part(const MarkedText& text, const MarkedText& part);  // npos if absent.
 bool has_part_at(const MarkedText& text, size_t at, const MarkedText& part);
 
