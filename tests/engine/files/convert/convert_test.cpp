@@ -244,7 +244,7 @@ TEST_F(Convert, AFailureLosesNothing) {
   EXPECT_THAT(refusal(), HasSubstr("tensor model.norm.weight holds nan"));
   EXPECT_THAT(refusal(Format::Q4_K), HasSubstr("cannot convert to q4_K"));
   EXPECT_TRUE(read_file(output) == earlier);
-  EXPECT_THAT(error_of([&] { write_gguf(folder, path); }), HasSubstr("will not be replaced"));
+  EXPECT_THAT(error_of([&] { write_gguf(folder, path); }), HasSubstr("so it is left as it is"));
   EXPECT_THAT(error_of([&] { write_gguf(path, output); }), HasSubstr("give the model's folder"));
 }
 
