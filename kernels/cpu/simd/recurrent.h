@@ -81,24 +81,25 @@ struct DeltaBand {
 
 // Applies the drafts that the last step kept. Meanwhile sums what the band holds for the first key.
 GANNET_INLINE void replay_band(const DeltaBand& band, int size, int replay, Floats* recalled) {
-  for (int i = 0; i < size; ++i) {
+  constexpr int rows = 4, vectors = rows * band_vectors;  // They stay in registers for all drafts.
+  for (int i = 0; i < size; i += rows) {
     float* entries = band.entries + i * band_width;
-    prefetch(entries + size * band_width, band_width * sizeof(float));
-    Floats row[band_vectors];
+    prefetch(entries + size * band_width, rows * band_width * sizeof(float));
+    Floats held[vectors];
     GANNET_UNROLL
-    for (int v = 0; v < band_vectors; ++v) row[v] = load<Floats>(entries + v * lanes);
+    for (int v = 0; v < vectors; ++v) held[v] = load<Floats>(entries + v * lanes);
     for (int draft = 0; draft < replay; ++draft) {
       GANNET_UNROLL
-      for (int v = 0; v < band_vectors; ++v) {
-        row[v] = updated_entries(row[v], *band.logged_decays[draft],
-                                 load<Floats>(band.logged_changes[draft] + v * lanes),
-                                 band.logged_keys[draft][i]);
+      for (int v = 0; v < vectors; ++v) {
+        const Floats change = load<Floats>(band.logged_changes[draft] + v % band_vectors * lanes);
+        held[v] = updated_entries(held[v], *band.logged_decays[draft], change,
+                                  band.logged_keys[draft][i + v / band_vectors]);
       }
     }
     GANNET_UNROLL
-    for (int v = 0; v < band_vectors; ++v) {
-      if (replay > 0) store(entries + v * lanes, row[v]);
-      recalled[v] += row[v] * band.keys[0][i];
+    for (int v = 0; v < vectors; ++v) {
+      if (replay > 0) store(entries + v * lanes, held[v]);
+      recalled[v % band_vectors] += held[v] * band.keys[0][i + v / band_vectors];
     }
   }
 }
