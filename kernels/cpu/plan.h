@@ -23,8 +23,8 @@ class CpuPlan : public Plan {
   void add_pass(std::string kernel, std::function<void(const Step&)> run);
   // Adds a pass that calls run(step, segment, its first row) for each segment in turn.
   template <typename Run>
-  void add_segment_pass(std::string kernel, Run run) {
-    add_pass(std::move(kernel), [run](const Step& step) {
+  void add_segment_pass(const char* kernel, Run run) {
+    add_pass(kernel, [run](const Step& step) {
       int first_row = 0;
       for (const Segment& segment : step.segments) {
         run(step, segment, first_row);
