@@ -21,8 +21,8 @@ std::string layer_range(ptrdiff_t first, ptrdiff_t count) {
 
 }  // namespace
 
-Layout::Layout(const gguf::File& file, const ComputeOptions& options)
-    : blueprint_(read_blueprint(file)) {
+Layout::Layout(const gguf::File& file, const ComputeOptions& options, const gguf::File* head_file)
+    : blueprint_(read_blueprint(file, head_file)) {
   log_info("{}: {}, {} layers, {}", file.name(), blueprint_.info.architecture,
            blueprint_.info.layers, format_bytes(double(blueprint_.info.weight_bytes)));
   const Stopwatch opening;
@@ -44,6 +44,7 @@ Layout::Layout(const gguf::File& file, const ComputeOptions& options)
   log_info("Opened {} in {:.3f} s", describe(first_device()), opening.seconds());
 
   fit_ = gannet::fit(blueprint_, choice_, options.session_options(), options.fit);
+  if (!fit_.has_head) blueprint_.head.reset();
   const int asked = options.session.context;
   cuts_context_ = fit_.context < (asked > 0 ? asked : blueprint_.info.trained_context);
 }
@@ -63,6 +64,7 @@ std::string Layout::text() const {
       parts.push_back("the experts of " + layer_range(0, placement.expert_layers));
     }
     if (placement.output == i) parts.emplace_back("output");
+    if (placement.output == i && fit_.has_head) parts.emplace_back("draft head");
     if (parts.empty()) continue;
     line += fmt::format("{}: {} ({}); ", devices_[i]->info().name, fmt::join(parts, ", "),
                         format_bytes(double(fit_.bytes[i])));
@@ -83,6 +85,23 @@ std::unique_ptr<Model> Layout::load() {
                                        [&](double share) { bar.update(task, share); });
   log_info("Loaded the weights in {:.3f} s", loading.seconds());
   return model;
+}
+
+// It shares the model's devices. Threads of its own would spin while the others work.
+std::unique_ptr<Model> Layout::load_beside(const gguf::File& file,
+                                           const SessionOptions& session) const {
+  Device* const cpu = choice_.devices[choice_.cpu];
+  if (fit_.placement.output == choice_.cpu) return load_model(file, *cpu);
+  Blueprint blueprint = read_blueprint(file);
+  const DeviceChoice choice{{choice_.devices[fit_.placement.output], cpu}, 1, 1};
+  const Placement placement =
+      gannet::fit(blueprint, choice, session, {.cap = fit_.spare_bytes, .heeds_memory = false})
+          .placement;
+  if (const auto count = std::ranges::count(placement.layers, choice.cpu); count > 0) {
+    note(fmt::format("{} layers of the draft model are on the CPU; a lower -c would make room.",
+                     count));
+  }
+  return std::make_unique<Model>(std::move(blueprint), choice.devices, placement);
 }
 
 bool is_lender() { return ranks::job() != nullptr && ranks::job()->rank() != 0; }

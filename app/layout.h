@@ -10,9 +10,10 @@ namespace gannet::app {
 // outlive the model, and `file` must outlive it.
 class Layout {
  public:
-  Layout(const gguf::File& file, const ComputeOptions& options);
+  // The draft head in `head_file` is loaded too, if there is room for it.
+  Layout(const gguf::File& file, const ComputeOptions& options,
+         const gguf::File* head_file = nullptr);
 
-  Device& cpu() const { return *devices_[choice_.cpu]; }
   const DeviceInfo& first_device() const { return choice_.devices[0]->info(); }
   const DeviceChoice& choice() const { return choice_; }
   const Fit& fit() const { return fit_; }
@@ -21,6 +22,8 @@ class Layout {
 
   // Once. It shows progress, and the text if the model is split or the context is cut.
   std::unique_ptr<Model> load();
+  // Another model, as far as there is room on the output's device, and else on the CPU.
+  std::unique_ptr<Model> load_beside(const gguf::File& file, const SessionOptions& session) const;
 
  private:
   Blueprint blueprint_;

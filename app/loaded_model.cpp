@@ -4,14 +4,14 @@
 
 #include "app/terminal/output.h"
 #include "engine/generation/drafting/lookup_drafter.h"
-#include "engine/generation/drafting/model_drafter.h"
 #include "kernels/base/log.h"
 #include "kernels/base/stopwatch.h"
-#include "models/registry.h"
 
 namespace gannet::app {
 
-LoadedModel::LoadedModel(const gguf::File& file, const ComputeOptions& options) {
+LoadedModel::LoadedModel(const gguf::File& file, const ComputeOptions& options,
+                         const DraftOptions& drafts, const HubOptions& hub)
+    : drafts_(drafts), draft_files_(file, drafts, hub) {
   // A large vocabulary takes as long to index as a GPU takes to start.
   auto tokenizer =
       std::async(std::launch::async, [&] { return std::make_unique<Tokenizer>(file.metadata()); });
@@ -36,7 +36,10 @@ void LoadedModel::lay_out(const gguf::File& file, const ComputeOptions& options)
   session_.reset();
   model_.reset();
   layout_.reset();
-  layout_ = std::make_unique<Layout>(file, options);
+  layout_ = std::make_unique<Layout>(file, options, draft_files_.head());
+  if (draft_files_.head() != nullptr && !layout_->fit().has_head) {
+    note("The draft head is not used: there is no room for it beside the output.");
+  }
 }
 
 void LoadedModel::load(const ComputeOptions& options) {
@@ -44,29 +47,28 @@ void LoadedModel::load(const ComputeOptions& options) {
   SessionOptions session = options.session_options();
   session.context = layout_->fit().context;
   session_ = std::make_unique<Session>(*model_, session);
+  add_drafters(session);
 }
 
-void LoadedModel::add_drafters(const DraftOptions& options, const HubOptions& hub,
-                               SessionOptions session) {
-  if (options.most_drafts == 0 || !(options.lookup || options.has_model())) return;
+void LoadedModel::add_drafters(const SessionOptions& session) {
+  DraftHead* const head = session_->head();
+  const bool has_model = draft_files_.has_model();
+  if (drafts_.most_drafts == 0 || !(drafts_.lookup || head != nullptr || has_model)) return;
   if (session_->exact_rows() == 1) {
-    log_info("No speculation: a row's bits would depend on the size of its step here");
-    if (options.has_model()) note("The draft model is not used: only the CPU speculates.");
+    log_info("No speculation: a step of several rows would not give the bits of single ones");
+    if (has_model) note("The draft model is not used: a step here can have only one row.");
     return;
   }
-  speculation_ = std::make_unique<Speculation>(Speculation{.most_drafts = options.most_drafts});
-  log_info("Speculation: lookup {}, draft model {}", options.lookup ? "on" : "off",
-           options.has_model() ? "on" : "off");
-  if (options.lookup) speculation_->drafters.push_back(make_lookup_drafter());
-  if (!options.has_model()) return;
-
-  const gguf::File file(model_file(options.model, {.token = hub.token, .offline = hub.offline}));
-  const Tokenizer tokenizer(file.metadata());
-  naming_errors(file.name(), [&] { check_same_vocabulary(tokenizer, *tokenizer_); });
-  session.context = session_->context();
-  // It shares the model's threads. Threads of its own would spin while the others work.
-  speculation_->drafters.push_back(
-      make_model_drafter(load_model(file, layout_->cpu()), session, model_->info()));
+  log_info("Speculation: lookup {}, draft head {}, draft model {}", drafts_.lookup ? "on" : "off",
+           head != nullptr ? draft_files_.head()->name() : "off", has_model ? "on" : "off");
+  speculation_ = std::make_unique<Speculation>(Speculation{.most_drafts = drafts_.most_drafts});
+  const auto add = [&](std::unique_ptr<DraftSource> source) {
+    speculation_->drafters.push_back(
+        std::make_unique<ModelDrafter>(std::move(source), model_->info()));
+  };
+  if (drafts_.lookup) speculation_->drafters.push_back(make_lookup_drafter());
+  if (head != nullptr) add(make_head_source(*head));
+  if (has_model) add(draft_files_.load_model(*layout_, *tokenizer_, session));
 }
 
 void LoadedModel::reload(const gguf::File& file, ComputeOptions options) {

@@ -1,5 +1,7 @@
 #include "models/decoder.h"
 
+#include <utility>
+
 #include "models/experts.h"
 #include "models/rope.h"
 
@@ -13,12 +15,17 @@ Decoder::Decoder(Loader& loader)
 
 Value Decoder::embed() {
   const bool tied = !file.has("output.weight");
-  const Weight& embedding = file.add(file.scaled_matrix("token_embd", width, Loader::any),
-                                     tied ? Device::Use::Both : Device::Use::Lookup);
+  embedding_ = &file.add(file.scaled_matrix("token_embd", width, Loader::any),
+                         tied ? Device::Use::Both : Device::Use::Lookup);
   // The largest matrices go first: each is in memory twice while a device takes it in.
-  output_ = tied ? &embedding : &file.add(file.scaled_matrix("output", width, embedding.rows));
-  const Value rows = folding.unfold_embedding(graph.embed(embedding));
-  return embedding.scales.empty() ? rows : graph.scale(rows, embedding.scale());
+  output_ = tied ? embedding_ : &file.add(file.scaled_matrix("output", width, embedding_->rows));
+  return look_up(*embedding_);
+}
+
+Value Decoder::look_up(const Weight& table) {
+  Value rows = graph.embed(table);
+  if (&table == embedding_) rows = folding.unfold_embedding(rows);
+  return table.scales.empty() ? rows : graph.scale(rows, table.scale());
 }
 
 Value Decoder::logits(Value input) {
@@ -38,17 +45,56 @@ void Decoder::stack(const Style& style, const Mixer& mixer) {
   Value x = embed();
   for (Layer layer{0}; layer.index < file.layers(); ++layer.index) {
     graph.begin_layer();
-    x = graph.add(x, mixer(norm(x, layer / "attn_norm", width), layer));
-    const Value normed = norm(x, layer / style.feed_forward_norm, width);
-    if (!has_experts(*this, layer)) {
-      x = graph.add(x, feed_forward(normed, layer));
-    } else {
-      x = style.experts ? style.experts(x, normed, layer)
-                        : graph.add(x, experts(*this, normed, layer));
-    }
+    x = run_layer(x, layer, style, mixer);
   }
+  const Norm last{file.vector(fmt::format("{}.weight", style.last_norm), {width}), epsilon};
+  logits(last_norm(x, last));
+  if (file.wants_head() && style.may_have_head) draft_head(style, mixer, last);
+}
+
+Value Decoder::run_layer(Value input, Layer layer, const Style& style, const Mixer& mixer) {
+  const Value x = graph.add(input, mixer(norm(input, layer / "attn_norm", width), layer));
+  const Value normed = norm(x, layer / style.feed_forward_norm, width);
+  if (!has_experts(*this, layer)) return graph.add(x, feed_forward(normed, layer));
+  return style.experts ? style.experts(x, normed, layer)
+                       : graph.add(x, experts(*this, normed, layer));
+}
+
+Value Decoder::last_norm(Value input, const Norm& norm) {
   graph.begin_layer();
-  logits(norm(x, std::string(style.last_norm), width));
+  if (file.wants_head()) graph.write_hidden(input, norm);
+  return graph.rms_norm(input, norm);
+}
+
+// One more layer, which takes a token and the hidden state of the position before it. Where it has
+// no table, last norm or output matrix of its own, it uses the model's.
+void Decoder::draft_head(const Style& style, const Mixer& mixer, Norm last) {
+  file.begin_head(std::exchange(graph, {}));
+  const Layer layer{file.layers()};
+  const auto has = [&](std::string_view name) { return file.has(layer / name + ".weight"); };
+
+  const Weight* table = embedding_;
+  if (has("nextn.embed_tokens")) {
+    table = &file.add(file.scaled_matrix(layer / "nextn.embed_tokens", width, table->rows),
+                      Device::Use::Lookup);
+  }
+  Value x = look_up(*table);
+  graph.begin_layer();
+  x = norm(x, layer / "nextn.enorm", width);
+  x = graph.concat(x, norm(graph.read_hidden(width), layer / "nextn.hnorm", width), 1);
+  x = run_layer(linear(x, layer / "nextn.eh_proj", width), layer, style, mixer);
+  if (!graph.states().empty()) fail("the draft head has no attention");
+
+  if (has("nextn.shared_head_norm")) {
+    last.weight = file.vector(layer / "nextn.shared_head_norm.weight", {width});
+  }
+  x = last_norm(x, last);
+  if (has("nextn.shared_head_head")) {
+    linear(x, layer / "nextn.shared_head_head", output_->rows);
+  } else {
+    file.count_product(*output_);
+    logits(x);
+  }
 }
 
 Value Decoder::product(Value input, const Weight& weight, const std::vector<float>& bias) {

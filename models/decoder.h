@@ -35,12 +35,14 @@ class Decoder {
     std::string_view feed_forward_norm = "ffn_norm";
     std::string_view last_norm = "output_norm";
     Block experts;  // For the layers that have a router. By default, with softmax routing.
+    bool may_have_head = false;
   };
 
   explicit Decoder(Loader& loader);
 
   // The whole model: an embedding; in each layer a mixer and a feed-forward block, each of them
-  // normed before and added to the residual stream; a last norm; and the logits.
+  // normed before and added to the residual stream; a last norm; and the logits. Then the draft
+  // head, if the loader wants it.
   void stack(const Style& style, const Mixer& mixer);
 
   void expect_activation(Activation activation);  // Refuses a file that names another.
@@ -69,8 +71,13 @@ class Decoder {
     Value query, key, value, gate;
   };
 
+  Value look_up(const Weight& table);
+  Value run_layer(Value input, Layer layer, const Style& style, const Mixer& mixer);
+  Value last_norm(Value input, const Norm& norm);
+  void draft_head(const Style& style, const Mixer& mixer, Norm last);
   Projections project(Value input, Layer layer, int head_size, bool gated);
 
+  const Weight* embedding_ = nullptr;
   const Weight* output_ = nullptr;
   std::optional<Rotation> rotation_;  // Shared by all layers.
 };

@@ -102,7 +102,7 @@ void build_deepseek2(Decoder& model) {
     if (!file.has(layer / "ffn_up_shexp.weight")) return x;
     return model.graph.add(x, model.feed_forward(normed, layer, Activation::Silu, "_shexp"));
   };
-  model.stack({.experts = add_experts}, LatentAttention(model));
+  model.stack({.experts = add_experts, .may_have_head = true}, LatentAttention(model));
 }
 
 }  // namespace gannet

@@ -35,8 +35,10 @@ std::string shape_text(const std::vector<int64_t>& shape) {
 
 }  // namespace
 
-Loader::Loader(const gguf::File& file, std::string_view architecture)
-    : file_(file), blueprint_{{.file = file.name(), .architecture = std::string(architecture)}} {
+Loader::Loader(const gguf::File& file, std::string_view architecture, const gguf::File* head_file)
+    : file_(file),
+      head_file_(head_file),
+      blueprint_{{.file = file.name(), .architecture = std::string(architecture)}} {
   experts_ = count("expert_count", 0, 0);
   if (count("attention.causal", 1, 0) == 0) fail("this is an encoder, which writes no text");
   draft_layers_ = count("nextn_predict_layers", 0, 0);
@@ -56,6 +58,10 @@ bool Loader::is_draft_layer(int block) const {
          std::ranges::any_of(file_.tensors(), [&](const gguf::Tensor& tensor) {
            return tensor.name.starts_with(prefix + "nextn.");
          });
+}
+
+const gguf::Tensor* Loader::find(std::string_view tensor) const {
+  return (blueprint_.head && tensor.starts_with("blk.") ? *head_file_ : file_).find(tensor);
 }
 
 std::string Loader::full_key(std::string_view key) const {
@@ -83,7 +89,9 @@ int Loader::count_in_layer(std::string_view key, int layer, std::optional<int> f
   if (counts.size() < size_t(layers())) {
     fail("key {} has {} values for {} layers", full_key(key), counts.size(), layers());
   }
-  return checked_count(key, counts[layer], least);
+  // A list may leave the draft head out. That has attention and experts, if any layer has.
+  const bool is_listed = size_t(layer) < counts.size();
+  return checked_count(key, is_listed ? counts[layer] : std::ranges::max(counts), least);
 }
 
 float Loader::real(std::string_view key, std::optional<float> fallback) {
@@ -99,7 +107,7 @@ std::string_view Loader::text(std::string_view key, std::string_view fallback) {
 }
 
 const gguf::Tensor& Loader::open(std::string_view name, const std::vector<int64_t>& shape) {
-  const gguf::Tensor* tensor = file_.find(name);
+  const gguf::Tensor* tensor = find(name);
   if (tensor == nullptr && blueprint_.second_file) tensor = blueprint_.second_file->find(name);
   if (tensor == nullptr) fail("tensor {} is missing", name);
   if (!fits(tensor->shape, shape)) {
@@ -109,8 +117,8 @@ const gguf::Tensor& Loader::open(std::string_view name, const std::vector<int64_
     fail("tensor {} is {}, a format that gannet does not run", name, info(tensor->format).name);
   }
   if (opened_.insert(tensor).second) {
-    info_.parameters += tensor->element_count();
-    info_.weight_bytes += tensor->data.size();
+    counted().parameters += tensor->element_count();
+    counted().weight_bytes += tensor->data.size();
   }
   return *tensor;
 }
@@ -133,7 +141,7 @@ StoredMatrix Loader::matrix(std::string_view name, int64_t columns, int64_t rows
 StoredMatrix Loader::scaled_matrix(const std::string& name, int64_t columns, int64_t rows,
                                    int64_t count) {
   StoredMatrix stored = matrix(name + ".weight", columns, rows, count);
-  if (const gguf::Tensor* scale = file_.find(name + ".scale")) {
+  if (const gguf::Tensor* scale = find(name + ".scale")) {
     std::vector<float>& scales = stored.matrix.scales;
     scales = values(scale->name, {scale->element_count() == 1 ? 1 : count});
     scales.resize(count, scales[0]);
@@ -160,7 +168,7 @@ std::vector<float> Loader::values(std::string_view name, const std::vector<int64
   const gguf::Tensor& tensor = open(name, shape);
   std::vector<float> values(tensor.element_count());
   dequantize(tensor.format, tensor.data, values);
-  info_.bytes_per_token += tensor.data.size();
+  counted().bytes_per_token += tensor.data.size();
   return values;
 }
 
@@ -173,15 +181,16 @@ const Weight& Loader::add_experts(const StoredMatrix& stored, int used) {
 }
 
 const Weight& Loader::add(const StoredMatrix& stored, Device::Use use, int used) {
-  const HostMatrix& matrix = stored.matrix;
   auto& weight = *blueprint_.matrices.emplace_back(std::make_unique<Blueprint::Matrix>(stored));
   weight.stored.matrix.number = blueprint_.matrices.size() - 1;
-  info_.quantized |= info(matrix.format).quantized();
-  if (use != Device::Use::Lookup) {
-    info_.bytes_per_token += info(matrix.format).row_bytes(matrix.columns) * matrix.rows * used;
-    info_.flops_per_token += 2 * int64_t(matrix.rows) * matrix.columns * used;
-  }
+  counted().quantized |= info(weight.format).quantized();
+  if (use != Device::Use::Lookup) count_product(weight, used);
   return weight;
+}
+
+void Loader::count_product(const Weight& weight, int used) {
+  counted().bytes_per_token += info(weight.format).row_bytes(weight.columns) * weight.rows * used;
+  counted().flops_per_token += 2 * int64_t(weight.rows) * weight.columns * used;
 }
 
 Vector Loader::add(std::span<const float> values) {
@@ -202,7 +211,28 @@ bool Loader::is_for_another_task(std::string_view tensor) const {
   return layer >= layers() && layer < layers() + draft_layers_;
 }
 
-Blueprint Loader::finish(Graph graph) {
+void Loader::begin_head(Graph model) {
+  const gguf::Metadata& keys = head_file_->metadata();
+  if (const auto own = keys.string("general.architecture"); own != info_.architecture) {
+    fail("the draft head is for {}, not {}", own.value_or("no architecture"), info_.architecture);
+  }
+  const auto tokens = keys.strings("tokenizer.ggml.tokens");
+  if (!tokens.empty() && tokens.size() != metadata().strings("tokenizer.ggml.tokens").size()) {
+    fail("the draft head is for another vocabulary, of {} tokens", tokens.size());
+  }
+  ModelInfo head{.file = head_file_->name(),
+                 .architecture = info_.architecture,
+                 .layers = 1,
+                 .vocabulary_size = model.logits().width,
+                 .trained_context = info_.trained_context};
+  if (head_file_ != &file_) head.parts = head_file_->parts();
+  blueprint_.graph = std::move(model);
+  blueprint_.head = {std::move(head)};
+}
+
+Blueprint Loader::finish(Graph last) {
+  (blueprint_.head ? blueprint_.head->graph : blueprint_.graph) = std::move(last);
+  const Graph& graph = blueprint_.graph;
   refuse_unread_keys(metadata(), info_.architecture, read_keys_);
   for (const gguf::Tensor& tensor : file_.tensors()) {
     if (!opened_.contains(&tensor) && !is_for_another_task(tensor.name)) {
@@ -222,7 +252,6 @@ Blueprint Loader::finish(Graph graph) {
   if (tokens > size_t(info_.vocabulary_size)) {
     fail("the tokenizer has {} tokens, but the model only {}", tokens, info_.vocabulary_size);
   }
-  blueprint_.graph = std::move(graph);
   return std::move(blueprint_);
 }
 

@@ -16,7 +16,8 @@ class Loader {
  public:
   static constexpr int64_t any = -1;  // For an axis whose length the tensor itself says.
 
-  Loader(const gguf::File& file, std::string_view architecture);
+  // `head_file` has the draft head, if one is wanted. It may be `file` itself.
+  Loader(const gguf::File& file, std::string_view architecture, const gguf::File* head_file);
 
   int experts() const { return experts_; }
   int layers() const { return info_.layers; }  // Without those that only draft tokens.
@@ -34,7 +35,7 @@ class Loader {
   }
   const gguf::Metadata& metadata() const { return file_.metadata(); }
 
-  bool has(std::string_view tensor) const { return file_.find(tensor) != nullptr; }
+  bool has(std::string_view tensor) const { return find(tensor) != nullptr; }
   StoredMatrix matrix(std::string_view name, int64_t columns, int64_t rows, int64_t count = 1);
   // NAME.weight, with the factors of NAME.scale if the file has that.
   StoredMatrix scaled_matrix(const std::string& name, int64_t columns, int64_t rows,
@@ -52,10 +53,18 @@ class Loader {
     return add(values(tensor, shape));
   }
 
+  bool wants_head() const { return head_file_ != nullptr; }
+  // Takes the model's graph. The layer that is read from then on, and the graph that finish() gets,
+  // are the draft head's.
+  void begin_head(Graph model);
+  void count_product(const Weight& weight, int used = 1);  // Into the cost of a token.
+
   // Refuses a file with a key or tensor that was not asked for, and may change the arithmetic.
-  Blueprint finish(Graph graph);
+  Blueprint finish(Graph last);
 
  private:
+  const gguf::Tensor* find(std::string_view tensor) const;
+  ModelInfo& counted() { return blueprint_.head ? blueprint_.head->info : info_; }
   std::string full_key(std::string_view key) const;
   int checked_count(std::string_view key, std::optional<int64_t> value, int least);
   const gguf::Tensor& open(std::string_view name, const std::vector<int64_t>& shape);
@@ -63,6 +72,7 @@ class Loader {
   bool is_draft_layer(int block) const;
 
   const gguf::File& file_;
+  const gguf::File* head_file_;
   Blueprint blueprint_;
   ModelInfo& info_ = blueprint_.info;
   int experts_ = 0;

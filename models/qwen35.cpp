@@ -69,7 +69,8 @@ Value add_experts(Decoder& model, Value x, Value normed, Layer layer) {
 
 void build_qwen35(Decoder& model) {
   model.stack({.feed_forward_norm = "post_attention_norm",
-               .experts = std::bind_front(add_experts, std::ref(model))},
+               .experts = std::bind_front(add_experts, std::ref(model)),
+               .may_have_head = true},
               [&](Value x, Layer layer) {
                 // Converters differ in the keys that mark a layer's kind, but not in its tensors.
                 if (model.file.has(layer / "ssm_a") || model.file.has(layer / "ssm_out.weight")) {

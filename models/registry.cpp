@@ -50,14 +50,18 @@ const Architecture& architecture_of(const gguf::File& file) {
 
 }  // namespace
 
-Blueprint read_blueprint(const gguf::File& file) {
+Blueprint read_blueprint(const gguf::File& file, const gguf::File* head_file) {
   return naming_file(file.name(), [&] {
     const Architecture& architecture = architecture_of(file);
-    Loader loader(file, architecture.name);
+    Loader loader(file, architecture.name, head_file);
     Decoder decoder(loader);
     architecture.build(decoder);
     decoder.folding.refuse_unused_names();
-    return loader.finish(std::move(decoder.graph));
+    Blueprint blueprint = loader.finish(std::move(decoder.graph));
+    if (head_file != nullptr && !blueprint.head) {
+      fail("gannet runs no draft head for {}", architecture.name);
+    }
+    return blueprint;
   });
 }
 

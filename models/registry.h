@@ -8,7 +8,8 @@
 namespace gannet {
 
 // Checks the file's keys and shapes, and reads no matrix. Errors start with the file's name.
-Blueprint read_blueprint(const gguf::File& file);
+// With `head_file`, which may be `file` itself, the blueprint has that file's draft head too.
+Blueprint read_blueprint(const gguf::File& file, const gguf::File* head_file = nullptr);
 
 // Puts the whole model on the device.
 std::unique_ptr<Model> load_model(const gguf::File& file, Device& device,

@@ -51,18 +51,16 @@ Speaker::Speaker(const ReplyOptions& options, ReplyRules rules, const TemplateVa
     : options_(checked(options)),
       settings_(settings_of(rules, options)),  // A bad schema, too, needs no model to be found.
       file_(model_file(options.model, options.hub)),
-      model_(file_, options.compute) {
+      model_(file_, options.compute, options.drafts, options.hub) {
   const Stopwatch preparing;
   adopt(std::move(rules), settings_, options.sampling, variables);
-  add_drafters();
   if (options.warm_up && device().kind != DeviceInfo::Kind::Cpu) {
     const Token any = 0;  // A GPU builds its pipelines for the first step.
     model().session.evaluate({&any, 1});
     model().session.rewind(0);
   }
   if (!options.prompt_cache.empty()) load_prompt_cache();
-  log_info("Readied the template, drafters, first step and prompt cache in {:.3f} s",
-           preparing.seconds());
+  log_info("Readied the template, first step and prompt cache in {:.3f} s", preparing.seconds());
 }
 
 void Speaker::choose(ReplyRules rules, SamplingOptions sampling,
@@ -105,11 +103,6 @@ Reply Speaker::speak(const std::atomic<bool>& cancel, const ReplyMaker& produce,
 void Speaker::reload() {
   model().info.check_file();
   model_.reload(file_, options_.compute);
-  add_drafters();
-}
-
-void Speaker::add_drafters() {
-  model_.add_drafters(options_.drafts, options_.hub, options_.compute.session_options());
 }
 
 std::unique_ptr<ChatTemplate> Speaker::load_template(const ReplyRules& rules,

@@ -37,7 +37,6 @@ class Speaker {
              const TemplateVariables& variables);
   std::unique_ptr<ChatTemplate> load_template(const ReplyRules& rules,
                                               const TemplateVariables& variables) const;
-  void add_drafters();
   void load_prompt_cache() const;
 
   const ReplyOptions& options_;

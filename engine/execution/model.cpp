@@ -10,10 +10,24 @@ Model::Model(Blueprint blueprint, std::vector<Device*> devices, const Placement&
       graph_(std::move(blueprint.graph)),
       devices_(std::move(devices)),
       device_of_command_(placement.device_of_commands(graph_)),
-      stages_(naming_file(info_.file, [&] { return load(blueprint, progress); })) {}
+      stages_(naming_file(info_.file, [&] { return load(blueprint, placement, progress); })) {
+  if (blueprint.head)
+    head_.reset(new Model(std::move(*blueprint.head), *this, placement.of_head()));
+}
 
-StagedGraph Model::load(const Blueprint& blueprint, const LoadProgress& progress) {
-  const auto uses = matrix_uses(graph_, device_of_command_);
+Model::Model(Blueprint::Head head, const Model& owner, const Placement& placement)
+    : info_(std::move(head.info)),
+      graph_(std::move(head.graph)),
+      devices_(owner.devices_),
+      device_of_command_(placement.device_of_commands(graph_)),
+      stages_(naming_file(info_.file, [&] { return bind(owner.weights_); })) {}
+
+StagedGraph Model::load(const Blueprint& blueprint, const Placement& placement,
+                        const LoadProgress& progress) {
+  MatrixUses uses = matrix_uses(graph_, device_of_command_);
+  if (const auto& head = blueprint.head) {
+    uses.merge(matrix_uses(head->graph, placement.of_head().device_of_commands(head->graph)));
+  }
   const auto size_of = [&](size_t number) {
     const Weight& matrix = *blueprint.matrices[number];
     return double(matrix.rows) * matrix.columns * matrix.count;
@@ -27,14 +41,17 @@ StagedGraph Model::load(const Blueprint& blueprint, const LoadProgress& progress
   }
   // Reading one tensor maps its neighbours' pages too.
   for (const auto& matrix : blueprint.matrices) matrix->stored.release();
+  return bind(weights_);
+}
 
+// Gives the commands those weights, and their vectors on their devices.
+StagedGraph Model::bind(const Weights& weights) {
   std::map<std::pair<const Buffer*, int>, Buffer*> sent;
   for (size_t i = 0; i < device_of_command_.size(); ++i) {
     Device& device = *devices_[device_of_command_[i]];
     const Operands all = operands(graph_.commands()[i]);
     for (const Weight** weight : all.weights) {
-      *weight =
-          weights_.at({Blueprint::stored(*weight).matrix.number, device_of_command_[i]}).get();
+      *weight = weights.at({Blueprint::stored(*weight).matrix.number, device_of_command_[i]}).get();
     }
     for (Vector* vector : all.vectors) {
       Buffer*& copy = sent[{vector->buffer, device_of_command_[i]}];

@@ -25,18 +25,27 @@ class Model {
   Device& device_of(const Placeholder& cache_or_state) const {
     return *device_of_state_.at(&cache_or_state);
   }
+  Device& output_device() const { return *devices_[device_of_command_.back()]; }
+  const Model* head() const { return head_.get(); }  // Null without a draft head.
 
  private:
-  StagedGraph load(const Blueprint& blueprint, const LoadProgress& progress);
+  using Weights =
+      std::map<std::pair<size_t, int>, std::unique_ptr<Weight>>;  // By MatrixUses' keys.
+
+  Model(Blueprint::Head head, const Model& owner, const Placement& placement);
+  StagedGraph load(const Blueprint& blueprint, const Placement& placement,
+                   const LoadProgress& progress);
+  StagedGraph bind(const Weights& weights);
 
   ModelInfo info_;
   Graph graph_;
   std::vector<Device*> devices_;
   std::vector<int> device_of_command_;
-  std::map<std::pair<size_t, int>, std::unique_ptr<Weight>> weights_;  // By number and device.
+  Weights weights_;  // The head's too.
   std::vector<std::unique_ptr<Buffer>> vectors_;
   std::map<const Buffer*, Device*> device_of_state_;
   StagedGraph stages_;
+  std::unique_ptr<Model> head_;
 };
 
 }  // namespace gannet

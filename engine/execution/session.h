@@ -8,10 +8,12 @@
 #include <string>
 #include <vector>
 
+#include "engine/execution/logits.h"
 #include "kernels/device.h"
 
 namespace gannet {
 
+class DraftHead;
 class Model;
 
 struct SessionOptions {
@@ -41,6 +43,8 @@ struct SessionMemory {
   size_t total() const { return cache + recurrent + activations; }
 };
 
+int shared_length(std::span<const Token> a, std::span<const Token> b);
+
 // One sequence of tokens passing through a model, with the caches and recurrent state that it made.
 class Session {
  public:
@@ -57,6 +61,11 @@ class Session {
                 const std::atomic<bool>* cancel = nullptr);
   // Of the last evaluate(): a row of the vocabulary's size for each output. The caller may edit it.
   std::span<float> logits();
+  LogitRow logit_row(int output);
+  // While this is on, and where the device can, logits stay on it until they are asked for, and
+  // only their shortlists come at once.
+  void want_shortlists(bool wanted);
+  DraftHead* head();  // Null unless the model has one. It follows all that the session does.
 
   // The most tokens in a step whose logits and state are, bit for bit, those of single steps.
   int exact_rows() const;
@@ -85,7 +94,8 @@ class Session {
   void on_progress(std::function<void(int done, int total)> report);
   SessionMemory memory() const;
 
-  // Writes the tokens, the state and its snapshots, but no logits. The caller checks the stream.
+  // Writes the tokens, the state, its snapshots and the head's, but no logits. The caller checks
+  // the stream.
   void save(std::ostream& to) const;
   // Takes up what save() wrote. Returns false, with nothing changed, if that came from another
   // version, model, kind of device or cache format, or does not fit the context. Throws if it is no

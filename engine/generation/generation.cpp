@@ -44,10 +44,6 @@ std::string_view cause_of(StopReason stop) {
 
 }  // namespace
 
-int shared_length(std::span<const Token> a, std::span<const Token> b) {
-  return int(std::ranges::mismatch(a, b).in1 - a.begin());
-}
-
 void refuse_if_far_too_long(const LanguageModel& model, std::string_view text) {
   constexpr size_t quickly_encoded = 1 << 20;  // Up to here, the error gives the exact count.
   if (text.size() <= quickly_encoded) return;
@@ -91,6 +87,7 @@ StopReason Generation::run(const Prompt& prompt) {
   if (events_.on_prompt) events_.on_prompt(prompt.tokens);
   reply_.prompt_tokens = int(prompt.tokens.size());
 
+  model_.session.want_shortlists(sampler_.reads_shortlists());
   std::optional<StopReason> stop;
   while (!stop) {
     std::vector<Token> tokens = prompt.tokens;
@@ -199,15 +196,17 @@ std::optional<Token> Generation::choose_token() {
     }
   }
   if (!constraint_->allows(token)) {
-    constraint_->mask(lookahead_->logits());
-    token = sample();
+    const std::span<float> logits = lookahead_->logits().whole();
+    constraint_->mask(logits);
+    token = sampler_.sample(logits, lookahead_->text(), length());
   }
   constraint_->accept(token);
   return token;
 }
 
 Token Generation::sample() {
-  return sampler_.sample(lookahead_->logits(), lookahead_->text(), length());
+  const Token token = sampler_.sample(lookahead_->logits(), lookahead_->text(), length());
+  return settings_.overrule ? settings_.overrule(token) : token;
 }
 
 // Before a constrained answer a model may open its reasoning, and leave a blank line after that.

@@ -29,7 +29,6 @@ struct Prompt {
   std::vector<int> marks;
 };
 
-int shared_length(std::span<const Token> a, std::span<const Token> b);
 // Throws at once if a text cannot fit the context, where encoding it would take long.
 void refuse_if_far_too_long(const LanguageModel& model, std::string_view text);
 

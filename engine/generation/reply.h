@@ -21,6 +21,8 @@ struct ReplySettings {
   std::string schema;   // A JSON schema that the finished answer is checked against, or empty.
   bool ignore_end = false;
   bool show_special = false;  // Control tokens are spelled out.
+  // If set, it is given each sampled token, and returns the one to take. `bench` simulates with it.
+  std::function<Token(Token)> overrule;
 };
 
 // Any member may be left out.

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -63,8 +64,15 @@ struct Blueprint {
     return static_cast<const Matrix*>(weight)->stored;
   }
 
+  // The layer that drafts tokens. Its graph shares the model's embedding table and output matrix.
+  struct Head {
+    ModelInfo info;  // Its sizes are of its own tensors, and its parts of its own file, if any.
+    Graph graph;
+  };
+
   ModelInfo info;
   Graph graph;
+  std::optional<Head> head;
   std::vector<std::unique_ptr<Matrix>> matrices;  // By HostMatrix::number.
   std::vector<std::unique_ptr<Values>> vectors;
   std::unique_ptr<gguf::File> second_file;  // If one of the tensors is kept apart.

@@ -203,6 +203,11 @@ Value Graph::gated_delta(Value qkv, Value alpha, Value beta, const DeltaRule& ru
   return emit(command, heads * size);
 }
 
+Value Graph::read_hidden(int width) { return hidden_input_ = new_value(width); }
+
+// The logits have a norm of their own, so that they fuse and round as they would without this one.
+void Graph::write_hidden(Value input, const Norm& norm) { hidden_output_ = rms_norm(input, norm); }
+
 Value Graph::slice(Value whole, int first, int width) {
   if (first < 0 || first % 4 != 0 || width <= 0 || first + width > whole.width) {
     fail("{} values from {} are no slice of {}", width, first, whole.width);

@@ -89,12 +89,18 @@ class Graph {
   Value shared_attention(Value query, Value earlier);
   Value causal_conv(Value input, Vector taps, Activation activation);
   Value gated_delta(Value qkv, Value alpha, Value beta, const DeltaRule& rule);
+  // A hidden state is a row after the last norm. A model writes its own for its draft head, which
+  // reads one with each token, and writes its own in turn. All are in one buffer, from its start.
+  Value read_hidden(int width);
+  void write_hidden(Value input, const Norm& norm);
   static Value slice(Value whole, int first, int width);
 
   std::span<const Command> commands() const { return commands_; }
   std::span<Command> commands() { return commands_; }
-  int layer_of(size_t command) const;  // -1 for the input.
-  Value logits() const;                // The last command's output.
+  int layer_of(size_t command) const;                   // -1 for the input.
+  Value logits() const;                                 // The last command's output.
+  Value hidden_input() const { return hidden_input_; }  // Either may be absent.
+  Value hidden_output() const { return hidden_output_; }
   const std::deque<CachePlaceholder>& caches() const { return caches_; }
   const std::deque<StatePlaceholder>& states() const { return states_; }
 
@@ -105,6 +111,7 @@ class Graph {
 
   std::vector<Command> commands_;
   std::vector<size_t> layer_starts_;
+  Value hidden_input_, hidden_output_;
   std::deque<Placeholder> activations_;
   std::deque<CachePlaceholder> caches_;
   std::deque<StatePlaceholder> states_;

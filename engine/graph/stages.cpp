@@ -45,9 +45,11 @@ StagedGraph::StagedGraph(const Graph& graph, std::span<const int> device_of_comm
       }
       View held = value.whole;
       held.buffer = value.copies[from];
-      commands_.emplace_back(Scale{.input = held, .output = place_like(held, {from, true})});
-      const View arrived = place_like(held, {to, false});
-      arrivals.emplace_back(Scale{.input = place_like(held, {to, true}), .output = arrived});
+      commands_.emplace_back(
+          Scale{.input = held, .output = place_like(held, {from, Home::Mailbox})});
+      const View arrived = place_like(held, {to});
+      arrivals.emplace_back(
+          Scale{.input = place_like(held, {to, Home::Mailbox}), .output = arrived});
       value.copies[to] = arrived.buffer;
     }
     commands_.insert(commands_.end(), arrivals.begin(), arrivals.end());
@@ -57,13 +59,19 @@ StagedGraph::StagedGraph(const Graph& graph, std::span<const int> device_of_comm
     if (i > 0 && device_of_command[i] != device_of_command[i - 1]) cross(i);
     const Operands all = operands(commands_.emplace_back(original[i]));
     for (View* view : all.inputs) {
+      if (view->buffer == graph.hidden_input().buffer) {
+        sites_[view->buffer] = {device_of_command[i], Home::Hidden};
+        continue;
+      }
       view->buffer = activations[placeholder(view->buffer).index].copies.at(device_of_command[i]);
     }
     for (const View* view : all.outputs) {
       activations[placeholder(view->buffer).index].copies[device_of_command[i]] = view->buffer;
-      sites_[view->buffer] = {device_of_command[i], i + 1 == original.size()};
+      sites_[view->buffer] = {device_of_command[i]};
     }
   }
+  sites_[graph.logits().buffer].home = Home::Logits;
+  if (graph.hidden_output()) sites_[graph.hidden_output().buffer].home = Home::Hidden;
 }
 
 View StagedGraph::place_like(const View& whole, Site site) {

@@ -9,6 +9,9 @@
 
 namespace gannet {
 
+// The buffer that a value is in.
+enum class Home { Activations, Mailbox, Hidden, Logits };
+
 // A graph's commands with those copies among them. No activation is on two devices, so no fusion
 // joins commands of two.
 class StagedGraph {
@@ -18,12 +21,12 @@ class StagedGraph {
 
   std::span<const Command> commands() const { return commands_; }
   int device_of(const Command& command) const;  // One of those, or a fusion of them.
-  bool is_mail(const View& view) const { return sites_.at(view.buffer).is_mail; }
+  Home home_of(const View& view) const { return sites_.at(view.buffer).home; }
 
  private:
   struct Site {
     int device = 0;
-    bool is_mail = false;
+    Home home = Home::Activations;
   };
 
   View place_like(const View& whole, Site site);

@@ -47,10 +47,15 @@ class Needs {
         ring_(ring_size(model.graph, session.batch)),
         peak_width_(peak_width(model.graph)) {}
 
-  void place(const Placement& placement) {
-    const std::vector<int> device_of_command = placement.device_of_commands(model_.graph);
+  void place(const Placement& placement, bool with_head) {
     fixed_.assign(devices_.size(), 0);
-    for (const auto& entry : matrix_uses(model_.graph, device_of_command)) {
+    is_used_.assign(devices_.size(), false);
+    device_of_state_.clear();
+    caches_.clear();
+    MatrixUses uses = add(model_.graph, placement);
+    head_device_ = with_head ? placement.output : -1;
+    if (with_head) uses.merge(add(model_.head->graph, placement.of_head()));
+    for (const auto& entry : uses) {
       const auto [number, device] = entry.first;
       const auto [known, is_new] = upload_bytes_.try_emplace(entry);
       if (is_new) {
@@ -59,31 +64,23 @@ class Needs {
       }
       fixed_[device] += known->second;
     }
-    device_of_state_.clear();
-    for (size_t i = 0; i < device_of_command.size(); ++i) {
-      Command command = model_.graph.commands()[i];
-      const Operands all = operands(command);
-      for (const Vector* vector : all.vectors)
-        fixed_[device_of_command[i]] += vector->buffer->bytes();
-      for (const Buffer* memory : all.memories()) device_of_state_[memory] = device_of_command[i];
-    }
-    for (const Placeholder& state : model_.graph.states()) {
-      fixed_[device_of_state_[&state]] += sizeof(float) * state.width * (1 + max_snapshots);
-    }
-    is_used_.assign(devices_.size(), false);
-    for (const int device : device_of_command) is_used_[device] = true;
   }
 
   std::vector<size_t> bytes(int context) const {
     std::vector<size_t> all = fixed_, growing(all.size());
-    for (const CachePlaceholder& cache : model_.graph.caches()) {
-      const size_t size = cache_bytes(cache, session_, ring_, context);
-      const int device = device_of_state_.at(&cache);
-      all[device] += cache.kept > 0 && context > ring_ ? 2 * size : size;  // A ring may be copied.
+    for (const CachePlaceholder* cache : caches_) {
+      const size_t size = cache_bytes(*cache, session_, ring_, context);
+      const int device = device_of_state_.at(cache);
+      all[device] += cache->kept > 0 && context > ring_ ? 2 * size : size;  // A ring may be copied.
       growing[device] = std::max(growing[device], size);  // One is there twice while it grows.
     }
     // Kernels prepare their inputs in as much again as the activations take.
-    const size_t step = 2 * sizeof(float) * peak_width_ * std::min(session_.batch, context);
+    const size_t column = sizeof(float) * std::min(session_.batch, context);
+    const size_t step = 2 * column * peak_width_;
+    if (head_device_ >= 0) {
+      const Graph& head = model_.head->graph;
+      all[head_device_] += column * (peak_width(head) + head.hidden_input().width);
+    }
     for (size_t i = 0; i < all.size(); ++i) {
       using enum DeviceInfo::Kind;
       const DeviceInfo::Kind kind = devices_[i]->info().kind;
@@ -94,6 +91,25 @@ class Needs {
   }
 
  private:
+  // Counts all but the graph's matrices, which it returns.
+  MatrixUses add(const Graph& graph, const Placement& placement) {
+    const std::vector<int> device_of_command = placement.device_of_commands(graph);
+    for (size_t i = 0; i < device_of_command.size(); ++i) {
+      Command command = graph.commands()[i];
+      const Operands all = operands(command);
+      if (all.outputs[0]->buffer == graph.hidden_output().buffer) continue;  // It shares its norm.
+      const int device = device_of_command[i];
+      for (const Vector* vector : all.vectors) fixed_[device] += vector->buffer->bytes();
+      for (const Buffer* memory : all.memories()) device_of_state_[memory] = device;
+      is_used_[device] = true;
+    }
+    for (const Placeholder& state : graph.states()) {
+      fixed_[device_of_state_[&state]] += sizeof(float) * state.width * (1 + max_snapshots);
+    }
+    for (const CachePlaceholder& cache : graph.caches()) caches_.push_back(&cache);
+    return matrix_uses(graph, device_of_command);
+  }
+
   const Blueprint& model_;
   std::span<Device* const> devices_;
   const SessionOptions& session_;
@@ -103,6 +119,8 @@ class Needs {
   std::vector<size_t> fixed_;
   std::vector<bool> is_used_;
   std::map<const Buffer*, int> device_of_state_;
+  std::vector<const CachePlaceholder*> caches_;
+  int head_device_ = -1;  // If there is a head.
 };
 
 // Each layer's first that it must share a device with, since a cache is read across them.
@@ -153,7 +171,7 @@ class Fitter {
     while (true) {
       for (const std::vector<double>& shares : splits) {
         const Placement placement = arrange(shares, gpu_layers, expert_layers);
-        needs_.place(placement);
+        needs_.place(placement, false);
         if (short_device(context) < 0) return placement;
       }
       if (overflows && has_experts_ && !options_.expert_layers && expert_layers < layers_) {
@@ -168,6 +186,13 @@ class Fitter {
 
   // These are of the last candidate.
 
+  bool add_head(const Placement& placement, int context) {
+    needs_.place(placement, true);
+    if (short_device(context) < 0) return true;
+    needs_.place(placement, false);
+    return false;
+  }
+
   int longest_context(int least, int most) const {
     while (least < most) {
       const int middle = most - (most - least) / 2;
@@ -181,6 +206,7 @@ class Fitter {
   }
 
   std::vector<size_t> bytes(int context) const { return needs_.bytes(context); }
+  size_t room(int device) const { return rooms_[device]; }
 
   [[noreturn]] void refuse(int context) const {
     const int index = short_device(context);
@@ -247,8 +273,11 @@ Fit fit(const Blueprint& model, const DeviceChoice& choice, const SessionOptions
     const int usual = std::min(wanted, usual_context);
     for (const int context : {session.context > 0 ? wanted : usual, usual, least}) {
       if (const std::optional<Placement> placement = fitter.search(context)) {
+        const bool has_head = model.head && fitter.add_head(*placement, context);
         const int longest = fitter.longest_context(context, wanted);
-        return {*placement, longest, fitter.bytes(longest)};
+        const std::vector<size_t> bytes = fitter.bytes(longest);
+        const size_t spare = fitter.room(placement->output) - bytes[placement->output];
+        return {*placement, longest, bytes, spare, has_head};
       }
     }
     fitter.refuse(least);

@@ -28,10 +28,14 @@ struct Fit {
   Placement placement;
   int context = 0;            // That which was asked for, or as much as there is room for.
   std::vector<size_t> bytes;  // On each device when that is full.
+  size_t spare_bytes = 0;     // On the output's device, beyond those.
+  bool has_head = false;
 };
 
 // Prefers, in this order: all on the chosen devices; the fewest layers' experts on the CPU; the
-// fewest layers there. Throws what is needed and what would help, if nothing fits.
+// fewest layers there. Throws what is needed and what would help, if nothing fits. A draft head
+// moves no layer, as that would change the model's bits: it is left out unless there is room beside
+// them.
 Fit fit(const Blueprint& model, const DeviceChoice& choice, const SessionOptions& session,
         const FitOptions& options);
 

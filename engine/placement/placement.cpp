@@ -21,10 +21,9 @@ std::vector<int> Placement::device_of_commands(const Graph& graph) const {
   return devices;
 }
 
-std::map<std::pair<size_t, int>, Device::Use> matrix_uses(const Graph& graph,
-                                                          std::span<const int> device_of_command) {
+MatrixUses matrix_uses(const Graph& graph, std::span<const int> device_of_command) {
   using enum Device::Use;
-  std::map<std::pair<size_t, int>, Device::Use> uses;
+  MatrixUses uses;
   for (size_t i = 0; i < device_of_command.size(); ++i) {
     Command command = graph.commands()[i];
     const Device::Use use = std::holds_alternative<GetRows>(command) ? Lookup : Product;

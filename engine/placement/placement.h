@@ -17,10 +17,12 @@ struct Placement {
 
   int device_of_layer(int layer) const;  // As Graph::layer_of() counts.
   std::vector<int> device_of_commands(const Graph& graph) const;
+  // A draft head is with the output, and looks its tokens up where the model does.
+  Placement of_head() const { return {input, {output}, output}; }
 };
 
 // How each matrix is used on each device that needs it, by its number and then the device.
-std::map<std::pair<size_t, int>, Device::Use> matrix_uses(const Graph& graph,
-                                                          std::span<const int> device_of_command);
+using MatrixUses = std::map<std::pair<size_t, int>, Device::Use>;
+MatrixUses matrix_uses(const Graph& graph, std::span<const int> device_of_command);
 
 }  // namespace gannet

@@ -65,6 +65,34 @@ class Output(ProgramTest):
         self.assertGreater(self.reply(*repeating)["accepted_tokens"], 0)
         self.assertEqual(self.reply(*repeating, "--spec-draft-n-max", "0")["drafted_tokens"], 0)
 
+    def test_finds_the_draft_head_and_it_changes_no_text(self) -> None:
+        flags = ["run", "-v", "-p", "Hi", "-n", "40", "--ignore-eos", "-s", "1", "-m"]
+        text, log = self.gannet(*flags, model("headed"), "--spec-type", "none")
+        self.assertNotIn("draft head", log)
+
+        def expect_head(name: str, *more: str) -> None:
+            out, log = self.gannet(*flags, *more)
+            self.assertEqual(out, text)
+            self.assertRegex(log, rf"lookup \w+, draft head \S*{name}, draft model off")
+
+        expect_head("headed.gguf", model("headed"))
+        expect_head("headed.gguf", model("headed"), "--spec-type", "draft-mtp")
+        expect_head("off", model("headed"), "--spec-type", "lookup")
+        expect_head("/head.gguf", model("headless"), "-md", model("head"))
+        bare = self.write("q.gguf", Path(model("headless")).read_bytes())
+        self.write("mtp-q-other.gguf", Path(model("plain")).read_bytes())
+        expect_head("off", bare)
+        self.write("mtp-z.gguf", Path(model("head")).read_bytes())
+        expect_head("mtp-z.gguf", bare)
+
+    def test_an_unsound_draft_head_is_refused_only_if_it_was_asked_for(self) -> None:
+        run = ["run", "-p", "Hi", "-n", "2", "-m"]
+        self.assertRegex(self.gannet(*run, model("half-headed"))[1], "head is not used.*hnorm")
+        insisting = ["--spec-type", "draft-mtp"]
+        self.assert_refused(1, "hnorm.weight is missing", *run, model("half-headed"), *insisting)
+        self.assert_refused(1, "it has no draft .MTP. head", *run, model("headless"), *insisting)
+        self.assert_refused(1, "head.gguf cannot draft", *run, model("plain"), "-md", model("head"))
+
     def test_a_closed_pipe_ends_it_quietly(self) -> None:
         process = self.start("run", "-f", self.write("prompt", b"Hi"), *ONLY_X)
         assert process.stdout and process.stderr
@@ -300,7 +328,7 @@ class Errors(ProgramTest):
             ("run -p a -n 1x", "-n/.*: expected a whole number"),
             ("run -p a --temp nan", "expected a number"),
             ("run -p a --spec-type draft-simple", "needs a draft model"),
-            ("run -p a --spec-type draft-mtp", "draft-mtp is not supported"),
+            ("run -p a --spec-type draft-eagle3", "draft-eagle3 is not supported"),
             ("run -p a --lora x", "--lora: not supported"),
             ("run -p a --mirostat 2", "--mirostat: not supported"),
             ("run -p a -j {} --grammar x", "not both"),

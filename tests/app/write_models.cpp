@@ -1,5 +1,5 @@
 // Writes the models that the program's tests run into the folder that it is given.
-#include "tests/support/tiny_model.h"
+#include "tests/support/file_forms.h"
 
 int main(int, char** argv) {
   using gannet::test::TinyModel;
@@ -13,7 +13,16 @@ int main(int, char** argv) {
   TinyModel({.chat_template = ""}).write(folder / "base.gguf");
   TinyModel({.chat_template = "\n{{ raise_exception('No') }}"}).write(folder / "raises.gguf");
 
-  TinyModel model = plain;
+  TinyModel model({.architecture = "qwen35", .has_head = true});
+  model.write(folder / "headed.gguf");
+  gannet::test::split_off_head(model).write(folder / "head.gguf");
+  model.write(folder / "headless.gguf");
+
+  model = TinyModel({.architecture = "qwen35"});
+  gannet::test::add_draft_layer(model);
+  model.write(folder / "half-headed.gguf");
+
+  model = plain;
   model.keys.set("general.sampling.top_k", 7);
   model.keys.set("general.sampling.temp", 0.25f);
   model.keys.set("tokenizer.chat_templates", std::vector<std::string>{"rag", "tool_use"});

@@ -1,6 +1,10 @@
 #include "tests/model_devices/drafts.h"
 
-#include "tests/support/loaded_model.h"
+#include <algorithm>
+
+#include "kernels/reference/checked_device.h"
+#include "kernels/reference/reference_device.h"
+#include "tests/support/head_drafts.h"
 
 namespace gannet::test {
 namespace {
@@ -34,6 +38,35 @@ void speculates_exactly(Device& device, const TinyOptions& options,
   EXPECT_TRUE(std::ranges::equal(plain.tokens(), drafting.tokens()));
 }
 
+// Quantized products round differently in a large step, so a row that took one would show.
+void head_changes_no_bit(Device& device, const std::string& architecture) {
+  const ModelFile file({.architecture = architecture, .format = Format::Q4_0, .has_head = true});
+  EXPECT_EQ(converse(*file.load_with_head(device)), converse(*file.load(device)));
+}
+
+void head_drafts_as_the_reference(Device& device, const std::string& architecture) {
+  const ModelFile file({.architecture = architecture, .format = Format::F16, .has_head = true});
+  const auto reference = open_reference_device();
+  EXPECT_LE(relative_error(converse_with_head(*file.load_with_head(device)),
+                           converse_with_head(*file.load_with_head(*reference))),
+            1e-2);
+}
+
+void shortlists_change_no_bit(Device& device) {
+  const auto model = ModelFile({.format = Format::Q4_0, .extra_tokens = 8000}).load(device);
+  Session session(*model, {});
+  session.want_shortlists(true);
+  const std::vector<float> logits = finish(session, some_tokens(9), 3);
+  const std::span<const float> shortlist = session.logit_row(2).shortlist();
+  if (shortlist.empty()) GTEST_SKIP() << "this device makes no shortlists";
+  EXPECT_EQ(logits, logits_of(*model, some_tokens(9), {}, 3));
+  EXPECT_EQ(std::ranges::max(session.logit_row(2).whole()), [&] {
+    float greatest = shortlist[0];
+    for (size_t i = 0; i < shortlist.size(); i += 2) greatest = std::max(greatest, shortlist[i]);
+    return greatest;
+  }());
+}
+
 }  // namespace
 
 void add_speculation_tests(std::vector<DeviceTest>& tests) {
@@ -45,6 +78,11 @@ void add_speculation_tests(std::vector<DeviceTest>& tests) {
   for (const FormatInfo& format : all_formats()) {
     if (is_runnable(format.format)) add(std::string(format.name), {"llama", format.format});
   }
+  for (const std::string name : {"qwen35", "deepseek2"}) {
+    tests.push_back({"head_bits_" + name, [=](Device& d) { head_changes_no_bit(d, name); }});
+    tests.push_back({"head_" + name, [=](Device& d) { head_drafts_as_the_reference(d, name); }});
+  }
+  tests.push_back({"shortlists", shortlists_change_no_bit});
   add("unfused", {"qwen35", Format::Q8_0}, {.fuse = false});
   add("quantized_cache", {"qwen3", Format::Q8_0},
       {.key_cache = Format::Q8_0, .value_cache = Format::Q4_0});

@@ -1,8 +1,10 @@
 // Every rank runs each test, on a file of its own.
+#include <algorithm>
+
 #include "engine/placement/fit.h"
 #include "engine/ranks/job.h"
 #include "kernels/devices.h"
-#include "tests/support/conversation.h"
+#include "tests/support/head_drafts.h"
 
 namespace gannet::test {
 namespace {
@@ -12,8 +14,10 @@ class Ranks : public testing::TestWithParam<std::string> {};
 TEST_P(Ranks, GiveOneDevicesLogits) {
   ranks::Channel* job = ranks::job();
   ASSERT_NE(job, nullptr) << "run this under mpirun";
-  const ModelFile file({.architecture = GetParam(), .format = Format::Q4_0});
-  Blueprint blueprint = read_blueprint(file.file());
+  const bool has_head = std::ranges::count(head_architectures, GetParam()) > 0;
+  const ModelFile file({.architecture = GetParam(), .format = Format::Q4_0, .has_head = has_head});
+  Blueprint blueprint =
+      has_head && job->rank() == 0 ? file.blueprint_with_head() : read_blueprint(file.file());
   const auto own = open_device("CPU", {.threads = 1});
   if (job->rank() != 0) {
     EXPECT_TRUE(ranks::lend_device(*job, *own, blueprint));
@@ -35,6 +39,8 @@ TEST_P(Ranks, GiveOneDevicesLogits) {
       some_tokens(128);  // Its last batch is halved, and has over 16 outputs in each half.
   EXPECT_EQ(logits_of(model, prompt, {.batch = 64}, 56),
             logits_of(*whole, prompt, {.batch = 64}, 56));
+  if (!has_head) return;
+  EXPECT_EQ(converse_with_head(model), converse_with_head(*file.load_with_head(*own)));
 }
 
 INSTANTIATE_TEST_SUITE_P(Each, Ranks,

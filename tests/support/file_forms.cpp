@@ -93,6 +93,18 @@ void add_draft_layer(TinyModel& model) {
   model.tensors["blk.3.nextn.enorm.weight"] = model.tensors["blk.1.attn_norm.weight"];
 }
 
+TinyModel split_off_head(TinyModel& model) {
+  const auto projection = std::ranges::find_if(
+      model.tensors, [](const auto& each) { return each.first.ends_with("eh_proj.weight"); });
+  const std::string prefix = projection->first.substr(0, projection->first.find("nextn"));
+  TinyModel head = model;
+  std::erase_if(model.tensors, [&](const auto& each) { return each.first.starts_with(prefix); });
+  std::erase_if(head.tensors, [&](const auto& each) {
+    return each.first.starts_with("blk.") && !each.first.starts_with(prefix);
+  });
+  return head;
+}
+
 void fold(TinyModel& model, const FoldOptions& options) {
   Random random;
   std::map<int64_t, std::vector<int32_t>> signs;

@@ -10,7 +10,10 @@ void join_qkv(TinyModel& model, const std::string& ending);
 void fuse_qkv(TinyModel& model);  // Matrices and biases.
 void fuse_delta_nets(TinyModel& model);
 
-void add_draft_layer(TinyModel& model);  // To a qwen35.
+void add_draft_layer(TinyModel& model);  // To a qwen35. It lacks a tensor, and cannot draft.
+// Leaves the model without its draft head, and returns a file that has only that, as mtp-*.gguf
+// has.
+TinyModel split_off_head(TinyModel& model);
 
 // Folds a Hadamard transform into the F32 matrices of the model, but for routers and gates.
 struct FoldOptions {

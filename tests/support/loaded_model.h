@@ -20,6 +20,10 @@ class ModelFile {
 
   const gguf::File& file() const { return file_; }
   std::unique_ptr<Model> load(Device& device) const { return load_model(file_, device); }
+  Blueprint blueprint_with_head() const { return read_blueprint(file_, &file_); }
+  std::unique_ptr<Model> load_with_head(Device& device) const {
+    return std::make_unique<Model>(blueprint_with_head(), std::vector{&device}, Placement{});
+  }
   std::vector<CheckPass> check(Device& device, const CheckOptions& options = {}) const {
     return check_device([&](Device& target) { return load(target); }, device, options);
   }

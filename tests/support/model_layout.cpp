@@ -48,10 +48,10 @@ class Layout : ModelShape {
     norm(is("lfm2") ? "token_embd_norm" : "output_norm", width);
     if (!tied) matrix("output", {width, vocabulary});
     if (is("gemma4")) start_gemma();
-    for (uint32_t layer = 0; layer < layers; ++layer) {
+    for (uint32_t layer = 0; layer < layers + uint32_t(has_head); ++layer) {
       prefix_ = fmt::format("blk.{}.", layer);
       norm("attn_norm", width);
-      if (is("qwen35") && layer % 2 == 0) {
+      if (is("qwen35") && layer % 2 == 0 && layer < layers) {
         delta_net();
       } else if (is("lfm2") && layer % 2 == 0) {
         short_convolution();
@@ -67,6 +67,7 @@ class Layout : ModelShape {
       if (!has_experts || is("gemma4")) feed_forward("", hidden);
       if (has_experts) add_experts();
     }
+    if (has_head) finish_head();
   }
 
  private:
@@ -92,7 +93,8 @@ class Layout : ModelShape {
 
   void add_keys() {
     keys_.set("general.architecture", architecture);
-    key("block_count", layers);
+    key("block_count", layers + uint32_t(has_head));
+    if (has_head) key("nextn_predict_layers", 1u);
     key("context_length", context);
     key("embedding_length", width);
     key("feed_forward_length", hidden);
@@ -215,6 +217,17 @@ class Layout : ModelShape {
     matrix("attn_k_b", {head_size - turned, latent, heads});
     matrix("attn_v_b", {latent, value_size, heads});
     matrix("attn_output", {heads * value_size, width});
+  }
+
+  // The families differ here in which of the optional tensors they have.
+  void finish_head() {
+    matrix("nextn.eh_proj", {2 * width, width});
+    norm("nextn.enorm", width);
+    norm("nextn.hnorm", width);
+    if (architecture != "qwen35moe") norm("nextn.shared_head_norm", width);
+    if (!is("deepseek2")) return;
+    matrix("nextn.embed_tokens", {width, vocabulary});
+    matrix("nextn.shared_head_head", {width, vocabulary});
   }
 
   bool is_sliding(uint32_t layer) const { return (layer + 1) % global_period != 0; }

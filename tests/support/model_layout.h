@@ -14,6 +14,7 @@ struct ModelShape {
   uint32_t layers = 0, width = 0, hidden = 0, heads = 0, kv_heads = 0, head_size = 0;
   uint32_t vocabulary = 0, context = 32768;
   bool tied = true;
+  bool has_head = false;     // One more layer drafts tokens.
   uint32_t delta_heads = 0;  // In Qwen3.5, as in LFM2, every other layer has attention.
 
   uint32_t experts = 0, experts_used = 0, expert_hidden = 0;

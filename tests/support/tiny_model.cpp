@@ -19,9 +19,10 @@ ModelShape tiny_shape(const TinyOptions& options) {
                    .kv_heads = 2,
                    // As in the real ones, Qwen3's heads add up to more than the width.
                    .head_size = width / (name.starts_with("qwen3") ? 2 : 4),
-                   .vocabulary = TinyModel::vocabulary_size,
+                   .vocabulary = TinyModel::vocabulary_size + options.extra_tokens,
                    .context = options.context,
                    .tied = name != "llama" && !name.starts_with("qwen35")};
+  shape.has_head = options.has_head;
   shape.delta_heads = name == "qwen35_uneven" ? 6 : 4;
   if (name == "mixtral" || name.ends_with("moe") || name.starts_with("deepseek2")) {
     shape.experts = 8;

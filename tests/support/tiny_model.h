@@ -23,6 +23,8 @@ inline const std::vector<std::string> architectures = [] {
   return all;
 }();
 
+inline const std::vector<std::string> head_architectures = {"qwen35", "qwen35moe", "deepseek2"};
+
 struct TinyOptions {
   std::string architecture = "llama";
   Format format =
@@ -32,6 +34,8 @@ struct TinyOptions {
       "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
       "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}";
   uint32_t seed = 1;
+  bool has_head = false;      // A draft head: in qwen35, qwen35moe or deepseek2.
+  uint32_t extra_tokens = 0;  // Unused ones, after the usual vocabulary.
 };
 
 // The tokenizer is a byte-level BPE in which token i is byte i, and it adds no BOS. Then come "th",

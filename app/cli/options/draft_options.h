@@ -9,7 +9,9 @@ namespace gannet::app {
 struct DraftOptions {
   bool lookup = true;
   bool by_model = true;  // If `model` names one.
+  bool by_head = true;   // If the model has one.
   bool needs_model = false;
+  bool needs_head = false;
   ModelSource model;
   int most_drafts = small_step_rows - 1;
 
@@ -17,5 +19,6 @@ struct DraftOptions {
 };
 
 void declare_draft_flags(Flags& flags, DraftOptions& options);
+void declare_drafter_flags(Flags& flags, DraftOptions& options);  // Those but --spec-type.
 
 }  // namespace gannet::app

@@ -17,11 +17,6 @@ Lookahead::Lookahead(Session& session, Speculation* speculation, const SamplerSe
   for (const auto& drafter : speculation_->drafters) drafter->start(sampling);
 }
 
-std::span<float> Lookahead::logits() {
-  const size_t width = session_.logits().size() / step_.size();
-  return session_.logits().subspan(row_ * width, width);
-}
-
 void Lookahead::advance(Token token, int place, int most_after) {
   const bool was_drafted = row_ + 1 < int(step_.size()) && step_[row_ + 1] == token;
   if (!was_drafted) settle();

@@ -25,7 +25,7 @@ class Lookahead {
             const std::atomic<bool>* cancel);
 
   std::span<const Token> text() const { return text_; }
-  std::span<float> logits();  // For the token after text().
+  LogitRow logits() { return session_.logit_row(row_); }  // For the token after text().
 
   // Appends the token chosen for `place` in the reply. At most `most_after` will follow it.
   void advance(Token token, int place, int most_after);

@@ -38,7 +38,22 @@ void Candidates::gather(std::span<const float> logits, size_t count) {
       if (logits[i] >= least) items_.push_back({Token(i), logits[i], 0});
     }
   }
+  keep_gathered(count);
+}
+
+bool Candidates::gather(ShortRow& row, size_t count) {
+  const std::span<const ShortRow::Pick> top = row.top();
+  if (top.size() < count || count > most_from_shortlist) return false;
+  items_.clear();
+  for (const auto& [logit, token] : top) items_.push_back({Token(token), logit, 0});
+  keep_gathered(count);
+  return true;
+}
+
+// Sums round by their order, so both ways of gathering must leave the same one.
+void Candidates::keep_gathered(size_t count) {
   keep_top_k(count);
+  if (count <= most_from_shortlist) std::ranges::sort(items_, likelier);
 }
 
 void Candidates::keep_top_k(size_t count) {

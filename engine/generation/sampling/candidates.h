@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engine/generation/sampling/noise.h"
+#include "engine/generation/sampling/short_row.h"
 
 namespace gannet {
 
@@ -16,11 +17,15 @@ struct Candidate {
 // The tokens that may still be drawn. No cut-off leaves it empty, and none allocates.
 class Candidates {
  public:
+  static constexpr int most_from_shortlist = 256;  // It seldom proves more.
+
   explicit Candidates(size_t vocabulary_size) { items_.reserve(vocabulary_size); }
 
   // Starts from the `count` largest logits. Minus infinity rules a token out. Throws if a logit is
   // NaN or plus infinity, or if all are ruled out.
   void gather(std::span<const float> logits, size_t count);
+  // The very same from a shortlist, if that proves them. Returns whether it does.
+  bool gather(ShortRow& row, size_t count);
   std::span<Candidate> items() { return items_; }
 
   void keep_top_k(size_t count);
@@ -35,6 +40,7 @@ class Candidates {
   Token draw(const Noise& noise) const;
 
  private:
+  void keep_gathered(size_t count);
   float largest_logit() const;
   void keep_from(float least_logit);
   void normalize();

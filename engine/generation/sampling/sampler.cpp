@@ -14,6 +14,10 @@ std::span<const Token> last_tokens(std::span<const Token> history, int window) {
   return window < 0 ? history : history.last(std::min<size_t>(window, history.size()));
 }
 
+bool is_cut_off(SamplerFilter filter) {
+  return filter != SamplerFilter::Penalties && filter != SamplerFilter::Dry;
+}
+
 // A penalty never makes a finite logit infinite, nor lets a token back in.
 void lower(float& logit, double value) {
   if (std::isfinite(logit)) logit = float(std::clamp<double>(value, -FLT_MAX / 4, FLT_MAX / 4));
@@ -22,7 +26,7 @@ void lower(float& logit, double value) {
 }  // namespace
 
 Sampler::Sampler(SamplerSettings settings, int vocabulary_size, const PieceOf& piece_of)
-    : settings_(std::move(settings)), candidates_(vocabulary_size) {
+    : settings_(std::move(settings)), short_row_(vocabulary_size), candidates_(vocabulary_size) {
   if (!settings_.seed) settings_.seed = std::random_device()();
   for (const LogitBias& entry : settings_.biases) {
     if (entry.token < 0 || entry.token >= vocabulary_size) {
@@ -32,6 +36,7 @@ Sampler::Sampler(SamplerSettings settings, int vocabulary_size, const PieceOf& p
   filters_ = settings_.filters;
   std::erase_if(filters_, [&](SamplerFilter filter) { return !is_active(filter); });
   plan_whole_draw();
+  first_count_ = find_first_count();
   if (is_active(SamplerFilter::Penalties) || is_active(SamplerFilter::Dry)) {
     tally_.resize(vocabulary_size);
   }
@@ -60,11 +65,44 @@ Token Sampler::sample(std::span<float> logits, std::span<const Token> history, i
   return token;
 }
 
+Token Sampler::sample(const LogitRow& row, std::span<const Token> history, int place) {
+  if (const auto shortlist = row.shortlist(); !shortlist.empty() && reads_shortlists()) {
+    if (const auto token = sample_shortlist(shortlist, history, place)) return *token;
+  }
+  return sample(row.whole(), history, place);
+}
+
+std::optional<Token> Sampler::sample_shortlist(std::span<const float> shortlist,
+                                               std::span<const Token> history, int place) {
+  const Noise noise(*settings_.seed, place);
+  logits_ = {};
+  gathered_ = false;
+  short_row_.start(shortlist);
+  for (const LogitBias& entry : settings_.biases) *editable_logit(entry.token) += entry.bias;
+  for (const SamplerFilter filter : filters_) {
+    if (!gathered_ && is_cut_off(filter)) {
+      if (!candidates_.gather(short_row_, first_count_)) return std::nullopt;
+      gathered_ = true;
+    }
+    apply(filter, history, noise);
+  }
+  return candidates_.draw(noise);
+}
+
+int Sampler::find_first_count() const {
+  const auto first = std::ranges::find_if(filters_, is_cut_off);
+  if (first == filters_.end()) return 0;
+  if (*first == SamplerFilter::TopK) {
+    return settings_.top_k <= Candidates::most_from_shortlist ? settings_.top_k : 0;
+  }
+  const bool is_greedy = settings_.temperature <= 0 && settings_.dynamic_range <= 0;
+  return *first == SamplerFilter::Temperature && is_greedy ? 1 : 0;
+}
+
 // Without top-k, listing the candidates of a large vocabulary would take longer than a GPU's step.
 void Sampler::plan_whole_draw() {
   using enum SamplerFilter;
-  const auto cuts = std::ranges::find_if(
-      filters_, [](SamplerFilter filter) { return filter != Penalties && filter != Dry; });
+  const auto cuts = std::ranges::find_if(filters_, is_cut_off);
   auto next = cuts;
   const auto takes = [&](SamplerFilter filter) {
     const bool is_next = next != filters_.end() && *next == filter;
@@ -179,6 +217,7 @@ float Sampler::temperature() {
 }
 
 float* Sampler::editable_logit(Token token) {
+  if (!gathered_ && logits_.empty()) return &short_row_.logit_of(token);
   if (!gathered_) {
     originals_.emplace_back(token, logits_[token]);
     return &logits_[token];

@@ -208,7 +208,8 @@ TEST(ModelDrafter, ACopyOfTheModelDrawsItsVeryTokens) {
     const auto model = file.load(device);
     ModelInfo target = model->info();
     target.bytes_per_token *= 1000;
-    const auto drafter = make_model_drafter(file.load(device), {}, target);
+    const auto drafter =
+        std::make_unique<ModelDrafter>(make_model_source(file.load(device), {}), target);
     Sampler sampler({.seed = 5}, TinyModel::vocabulary_size);
     drafter->start(sampler.settings());
     std::vector<Token> text = some_tokens(9);

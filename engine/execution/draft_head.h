@@ -1,0 +1,74 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "engine/execution/executor.h"
+
+namespace gannet {
+
+// A model's draft (MTP) head, following one sequence. Its entry at position p is made from the
+// token there and the model's hidden state at p - 1, and its logits there guess the token at p + 1.
+//
+// Hidden states stay on the device. Each step of the model leaves its own in one buffer, and the
+// head takes them from there before the next: in its first draft's step, or else in one that only
+// fills its cache. Where it lacks one, as at position 0 or after the model has gone back to no
+// mark, it takes zeros. That can spoil a draft, but never the text.
+class DraftHead {
+ public:
+  // `hidden` is from allocate_hidden(). All three must outlive the head.
+  DraftHead(const Model& head, const SessionOptions& options, const Sequence& followed,
+            Buffer& hidden);
+  static std::unique_ptr<Buffer> allocate_hidden(const Model& head, const SessionOptions& options);
+
+  const ModelInfo& info() const { return model_.info(); }
+  SessionMemory memory() const;
+  void profile_into(std::vector<KernelProfile>* profile) { executor_.profile_into(profile); }
+
+  // For a drafter. The first takes the token that the model has chosen but not yet run, and the
+  // second each draft in turn. Either gives logits(), or returns false if those are not finite.
+  bool start_drafts(Token chosen);
+  bool extend_drafts(Token draft);
+  bool is_damaged() const { return is_damaged_; }
+  std::span<const Token> tokens() { return executor_.sequence().tokens(); }  // With the drafts.
+  Logits& logits() { return executor_.logits(); }
+
+  // For the session. The first is for before each step of the model, with its first token. The
+  // second is for after a whole one. If that wrote no hidden states, the head starts anew from
+  // there.
+  void catch_up(Token next);
+  void follow_step(int rows, bool wrote_hidden);
+  void mark();  // Catches up as far as it can, and keeps what it needs to go on from here later.
+  void clear();
+
+  void save(std::ostream& to);
+  // After the followed sequence has loaded. If what comes next in the stream is nothing, or is from
+  // another head, this one starts anew. Throws if it is damaged.
+  void load(std::istream& from);
+
+ private:
+  void restart();
+  void forget_what_was_taken_back();
+  bool run_up_to(Token next, int outputs);
+  void gather_unread();
+  bool run(std::span<const Token> tokens, int outputs);
+
+  const Model& model_;
+  const Sequence& followed_;
+  Buffer& hidden_;
+  Executor executor_;
+  const size_t width_;  // Of a hidden state.
+  const bool shortlists_;
+
+  // These are positions in the followed sequence.
+  int start_ = 0;  // Of the first entry.
+  int end_ = 0;    // After the last entry that was made from the model's state, and not a draft's.
+  int hidden_end_ = 0;  // `hidden_` has the model's states from end_ - 1 up to this, or none if 0.
+  std::map<int, std::vector<float>> marks_;  // The hidden state before each of these.
+
+  std::vector<Token> unread_;
+  bool is_damaged_ = false;
+};
+
+}  // namespace gannet
