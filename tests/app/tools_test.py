@@ -64,6 +64,22 @@ class Bench(ProgramTest):
         rows = json.loads(self.bench("-p 0 -n 0 --rows 1,4 -r 1 -o json"))
         self.assertEqual([(row["n_rows"], row["n_gen"]) for row in rows], [(1, 16), (4, 64)])
 
+    def test_times_a_drafter_at_a_simulated_acceptance_and_says_so(self) -> None:
+        flags = "-p 4 -n 40 -r 2 --acceptance 0,0.75"
+        rows = table_rows(self.bench(flags, model("headed")))
+        simulated = [f"tg40, draft-mtp at a simulated {share}%" for share in (0, 75)]
+        self.assertEqual([r["test"] for r in rows], ["pp4", "tg40", "pp4, draft-mtp", *simulated])
+        flags = f"-p 0 -n 40 -r 2 --acceptance 0,1 -md {model('other')} -o "
+        plain, never, always = json.loads(self.bench(flags + "json"))
+        self.assertEqual((plain["simulated_acceptance"], plain["drafted_tokens"]), (None, 0))
+        self.assertEqual((never["drafter"], never["accepted_tokens"]), ("draft-simple", 0))
+        self.assertEqual(always["accepted_tokens"], always["drafted_tokens"])
+        cells = csv.DictReader(self.bench(flags + "csv").splitlines())
+        self.assertEqual([row["simulated_acceptance"] for row in cells], ["null", "0.0", "1.0"])
+        bench = ["bench", "-m", model("plain")]
+        self.assert_refused(1, "it has no draft .MTP. head", *bench, "--acceptance", "0.5")
+        self.assert_refused(2, "only with --acceptance", *bench, "-md", model("other"))
+
     def test_plots_a_point_for_each_depth(self) -> None:
         self.bench("-p 2 -n 0 -r 1 --plot rates.svg")
         self.bench("-p 2 -n 1 -d 0-16+8 -r 1 --plot rates.svg")

@@ -31,6 +31,8 @@ struct Options {
   std::set<std::string> given;  // Long names of flags.
   std::vector<int> prompts, generations, rows, depths;
   std::vector<BenchTest> combined;
+  std::vector<double> acceptances;
+  DraftOptions drafts;
   BenchMethod method;
   int delay = 0;
   bool limits = false;
@@ -100,6 +102,26 @@ std::vector<BenchTest> list_tests(const Options& options) {
   return tests;
 }
 
+// The same tests again with a drafter. A prompt's does not depend on the acceptance.
+std::vector<BenchTest> list_drafting_tests(const Options& options) {
+  if (options.acceptances.empty() && options.drafts.has_model()) {
+    throw UsageError("a drafter is timed only with --acceptance");
+  }
+  if (!options.acceptances.empty() && options.drafts.most_drafts == 0) {
+    throw UsageError("--acceptance needs at least one draft in a step");
+  }
+  std::vector<BenchTest> tests;
+  for (BenchTest test : list_tests(options)) {
+    if (test.rows > 0) continue;
+    for (const double acceptance : options.acceptances) {
+      test.acceptance = acceptance;
+      tests.push_back(test);
+      if (test.generated == 0) break;
+    }
+  }
+  return tests;
+}
+
 std::string model_type(const gguf::File& file, const ModelInfo& model) {
   const double count = double(model.parameters);
   const std::string size = count < 1e9 ? fmt::format("{:.0f}M", count / 1e6)
@@ -132,7 +154,12 @@ BenchSplit split_of(const Layout& layout) {
 
 class Benchmark {
  public:
-  explicit Benchmark(Options& options) : options_(options), tests_(list_tests(options)) {
+  explicit Benchmark(Options& options)
+      : options_(options),
+        tests_(list_tests(options)),
+        drafting_tests_(list_drafting_tests(options)) {
+    options.drafts.by_head = options.drafts.needs_head = !options.drafts.has_model();
+    if (!options.acceptances.empty()) options.given.insert("--acceptance");
     if (options.models.empty()) options.models.emplace_back();
     if (!options.compute.device.gpu_features_off.empty()) options.given.insert("--gpu-off");
     combine(options, 0, combinations_);
@@ -151,7 +178,16 @@ class Benchmark {
     for (const ModelSource& source : options_.models) {
       files.emplace_back(model_file(source, options_.hub, Needs::Weights));
     }
-    for (; !files.empty(); files.pop_front()) run_model(files.front());
+    std::deque<DraftFiles> drafters;
+    for (const gguf::File& file : files) {
+      drafters.emplace_back(
+          file, drafting_tests_.empty() ? DraftOptions{.most_drafts = 0} : options_.drafts,
+          options_.hub);
+    }
+    for (; !files.empty(); drafters.pop_front(), files.pop_front()) {
+      run_model(files.front(), nullptr);
+      if (!drafting_tests_.empty()) run_model(files.front(), &drafters.front());
+    }
     for (BenchReport& report : reports_) report.finish();
     if (!options_.plot.empty()) write_atomically(options_.plot, plot_file, plot_svg(results_));
     return ExitCode::Success;
@@ -169,20 +205,31 @@ class Benchmark {
   ExitCode lend() const {
     for (const ModelSource& source : options_.models) {
       const gguf::File file(model_file(source, options_.hub, Needs::Weights));
-      for (auto at = combinations_.begin(); at != combinations_.end(); at = next_load(at))
-        lend_device(file, *at);
+      for (int run = 0; run < (drafting_tests_.empty() ? 1 : 2); ++run) {
+        for (auto at = combinations_.begin(); at != combinations_.end(); at = next_load(at))
+          lend_device(file, *at);
+      }
     }
     return ExitCode::Success;
   }
 
-  void run_model(const gguf::File& file) {
+  // Tests with drafters load the model anew, so that the others run without its draft head.
+  void run_model(const gguf::File& file, const DraftFiles* drafters) {
+    const std::vector<BenchTest>& tests = drafters != nullptr ? drafting_tests_ : tests_;
+    const gguf::File* const head = drafters != nullptr ? drafters->head() : nullptr;
+    std::optional<Tokenizer> tokenizer;
+    if (drafters != nullptr) tokenizer.emplace(file.metadata());
     for (auto compute = combinations_.cbegin(); compute != combinations_.end();) {
       ComputeOptions longest = *compute;
-      for (const BenchTest& test : tests_) {
+      for (const BenchTest& test : tests) {
         longest.session.context =
             std::max(longest.session.context, test.depth + test.prompt + test.generated);
       }
-      Layout layout(file, longest);
+      Layout layout(file, longest, head);
+      if (head != nullptr && !layout.fit().has_head) fail("there is no room for the draft head");
+      std::optional<BenchDrafter> drafter;
+      if (tokenizer)
+        drafter.emplace(BenchDrafter{*drafters, layout, *tokenizer, options_.drafts.most_drafts});
       BenchResult result{.device = layout.first_device(), .split = split_of(layout)};
       if (options_.limits) {
         if (result.device.kind != DeviceInfo::Kind::Cpu) fail("--limits measures only the CPU");
@@ -194,28 +241,34 @@ class Benchmark {
       result.model_type = model_type(file, result.model);
       for (const auto end = next_load(compute); compute != end; ++compute) {
         result.compute = *compute;
-        for (const BenchTest& test : tests_) run_test(file, *model, test, result);
+        for (const BenchTest& test : tests) {
+          result.test = test;
+          if (drafter) result.test.drafter = head != nullptr ? "draft-mtp" : "draft-simple";
+          run_test(file, *model, drafter ? &*drafter : nullptr, result);
+        }
       }
     }
   }
 
-  void run_test(const gguf::File& file, const Model& model, const BenchTest& test,
+  void run_test(const gguf::File& file, const Model& model, const BenchDrafter* drafter,
                 BenchResult result) {
+    const BenchTest& test = result.test;
     std::this_thread::sleep_for(std::chrono::seconds(options_.delay));
-    const size_t total = options_.models.size() * combinations_.size() * tests_.size();
+    const size_t total =
+        options_.models.size() * combinations_.size() * (tests_.size() + drafting_tests_.size());
     const auto show_phase = [&](std::string_view phase) {
       (options_.progress_lines ? note : show_status)(
           fmt::format("Test {}/{}, {}: {}", results_.size() + 1, total, test.name(), phase));
     };
-    result.test = test;
     result.started = std::time(nullptr);
-    result.measurement = measure(file, model, result.compute, test, options_.method, show_phase);
+    result.measurement =
+        measure(file, model, result.compute, test, options_.method, drafter, show_phase);
     for (BenchReport& report : reports_) report.add(result);
     results_.push_back(std::move(result));
   }
 
   Options& options_;
-  std::vector<BenchTest> tests_;
+  std::vector<BenchTest> tests_, drafting_tests_;
   std::vector<ComputeOptions> combinations_;
   std::vector<BenchReport> reports_;
   std::vector<BenchResult> results_;
@@ -239,6 +292,14 @@ void declare_test_flags(Flags& flags, Options& options) {
               const auto [least, most] = std::ranges::minmax(options.rows);
               if (least < 1 || most > small_step_rows) fail("expected 1 to {}", small_step_rows);
             });
+  flags.add("--acceptance P,...",
+            "Also run each test with the draft head or -md, accepting each draft by this chance",
+            [&](const std::string& list) {
+              for (const std::string& chance : list_items(list)) {
+                options.acceptances.push_back(parse_real(chance, 0, 1));
+              }
+            });
+  declare_drafter_flags(flags, options.drafts);
   flags.add("-d --n-depth N,...", "Tokens already in the context (default: 0)",
             append_counts(options.depths));
   flags.add("-r --repetitions N", "Timed runs of each test (default: 5)",

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <random>
 
+#include "app/commands/bench/simulation.h"
 #include "kernels/base/arithmetic.h"
 #include "kernels/base/stopwatch.h"
 #include "kernels/platform/memory_use.h"
@@ -12,38 +13,47 @@
 namespace gannet::app {
 namespace {
 
-// Feeds random tokens to a session.
+constexpr int drafting_warm_ups = 2;
+
+// Feeds random tokens to a session. Each generated row is sampled too, as chat does by default.
 class Workload {
  public:
   Workload(const gguf::File& file, const Model& model, Session& session, int logical_batch)
       : session_(session),
         logical_batch_(logical_batch),
-        any_token_(0, model.info().vocabulary_size - 1) {
+        any_token_(0, model.info().vocabulary_size - 1),
+        sampler_({.seed = 1}, model.info().vocabulary_size) {
+    session.want_shortlists(sampler_.reads_shortlists());
     if (file.metadata().flag("tokenizer.ggml.add_bos_token").value_or(false)) {
       bos_ = file.metadata().integer("tokenizer.ggml.bos_token_id");
     }
   }
 
-  void read_prompt(int count) { feed(count, logical_batch_); }
-  void generate(int count) { feed(count, 1); }
-  // As a speculating reply does, when all of its drafts are accepted.
-  void verify(int count, int rows) {
-    tokens_.resize(rows);
+  Token any_token() { return any_token_(random_); }
+
+  // Each call to evaluate() ends with the last token's logits, or their shortlist, on the host.
+  void read_prompt(int count) {
+    for (int done = 0; done < count; done += int(tokens_.size())) {
+      session_.evaluate(draw(std::min(logical_batch_, count - done), done == 0));
+    }
+  }
+
+  // With several rows, as a speculating reply does when all of its drafts are accepted.
+  void generate(int count, int rows) {
     for (int done = 0; done < count; done += rows) {
-      for (Token& token : tokens_) token = any_token_(random_);
-      session_.evaluate_drafts(tokens_);
+      session_.evaluate_drafts(draw(rows, done == 0));
+      for (int row = 0; row < rows; ++row) {
+        sampler_.sample(session_.logit_row(row), session_.tokens(), done + row);
+      }
     }
   }
 
  private:
-  // Each call to evaluate() ends with the last token's logits on the host.
-  void feed(int count, int at_once) {
-    for (int done = 0; done < count; done += int(tokens_.size())) {
-      tokens_.resize(std::min(at_once, count - done));
-      for (Token& token : tokens_) token = any_token_(random_);
-      if (done == 0 && bos_) tokens_[0] = Token(*bos_);
-      session_.evaluate(tokens_);
-    }
+  std::span<const Token> draw(int count, bool is_start) {
+    tokens_.resize(count);
+    for (Token& token : tokens_) token = any_token();
+    if (is_start && bos_) tokens_[0] = Token(*bos_);
+    return tokens_;
   }
 
   Session& session_;
@@ -51,6 +61,7 @@ class Workload {
   std::optional<int64_t> bos_;
   std::mt19937 random_;
   std::uniform_int_distribution<Token> any_token_;
+  Sampler sampler_;
   std::vector<Token> tokens_;
 };
 
@@ -61,12 +72,30 @@ int count_steps(const BenchTest& test, int logical_batch, int step_batch) {
          test.generated / std::max(test.rows, 1);
 }
 
+std::unique_ptr<SimulatedReplies> simulate(const Model& model, Session& session,
+                                           const SessionOptions& options,
+                                           const BenchDrafter& drafter, double acceptance) {
+  if (session.exact_rows() == 1) fail("--acceptance: a step here can have only one row");
+  auto source = drafter.files.has_model()
+                    ? drafter.files.load_model(drafter.layout, drafter.tokenizer, options)
+                    : make_head_source(*session.head());
+  return std::make_unique<SimulatedReplies>(LanguageModel{model.info(), drafter.tokenizer, session},
+                                            std::move(source), drafter.most_drafts, acceptance);
+}
+
 }  // namespace
+
+std::string BenchTest::speculation() const {
+  if (!acceptance) return "";
+  if (generated == 0) return ", " + drafter;
+  return fmt::format(", {} at a simulated {:g}%", drafter, *acceptance * 100);
+}
 
 std::string BenchTest::kind() const {
   if (rows > 0) return fmt::format("rows{}", rows);
-  if (generated == 0) return fmt::format("pp{}", prompt);
-  return prompt == 0 ? fmt::format("tg{}", generated) : fmt::format("pp{}+tg{}", prompt, generated);
+  if (generated == 0) return fmt::format("pp{}{}", prompt, speculation());
+  return (prompt == 0 ? "" : fmt::format("pp{}+", prompt)) +
+         fmt::format("tg{}{}", generated, speculation());
 }
 
 std::string BenchTest::name() const {
@@ -76,7 +105,7 @@ std::string BenchTest::name() const {
 double Measurement::bytes_per_second() const { return weight_bytes / mean(seconds); }
 
 Measurement measure(const gguf::File& file, const Model& model, const ComputeOptions& compute,
-                    const BenchTest& test, const BenchMethod& method,
+                    const BenchTest& test, const BenchMethod& method, const BenchDrafter* drafter,
                     const std::function<void(std::string_view)>& phase) {
   SessionOptions options = compute.session_options();
   options.context = test.depth + test.prompt + test.generated;
@@ -87,16 +116,25 @@ Measurement measure(const gguf::File& file, const Model& model, const ComputeOpt
     workload.read_prompt(test.depth);
     session.snapshot();
   }
+  const auto replies =
+      test.acceptance ? simulate(model, session, options, *drafter, *test.acceptance) : nullptr;
+  Reply reply;
   const auto repeat = [&](int generated) {
     session.rewind(test.depth);
     const Stopwatch stopwatch;
     workload.read_prompt(test.prompt);
-    test.rows > 0 ? workload.verify(generated, test.rows) : workload.generate(generated);
+    if (replies && generated > 0) {
+      reply = replies->generate(workload.any_token(), generated);
+    } else {
+      workload.generate(generated, std::max(test.rows, 1));
+    }
     return stopwatch.seconds();
   };
 
   if (method.warm_up) {
     phase("warming up");
+    // A drafter has costs to learn, and steps of many sizes to plan.
+    for (int i = 0; replies && i < drafting_warm_ups; ++i) repeat(test.generated);
     repeat(std::min(test.generated, 1));
   }
   Measurement result;
@@ -104,9 +142,12 @@ Measurement measure(const gguf::File& file, const Model& model, const ComputeOpt
     phase(fmt::format("run {}/{}", i, method.repetitions));
     result.seconds.push_back(repeat(test.generated));
     result.rates.push_back((test.prompt + test.generated) / result.seconds.back());
+    result.drafted_tokens += reply.drafted_tokens;
+    result.accepted_tokens += reply.accepted_tokens;
   }
   result.weight_bytes = double(model.info().bytes_per_token) *
-                        count_steps(test, compute.logical_batch, options.batch);
+                        (count_steps(test, compute.logical_batch, options.batch) -
+                         double(result.accepted_tokens) / method.repetitions);
   result.peak_host_bytes = peak_resident_bytes();
   for (const Device* device : model.devices())
     result.peak_device_bytes += device->peak_device_bytes();

@@ -61,7 +61,7 @@ Panel make_panel(const std::vector<const BenchResult*>& results) {
     if (depths.size() > 1) {
       add("depth (tokens)", test.depth, result->model_type + ", " + test.kind());
     } else if (sizes.size() > 1) {
-      add("size (tokens)", test.prompt + test.generated, result->model_type);
+      add("size (tokens)", test.prompt + test.generated, result->model_type + test.speculation());
     } else {
       add("model size (MiB)", double(result->model.weight_bytes) / (1 << 20), test.name());
     }

@@ -81,6 +81,10 @@ Json scalar_fields(const BenchResult& result) {
   set("kernels", result.device.features);
   set("fuse", session.fuse);
   set("n_rows", result.test.rows);
+  set("drafter", result.test.drafter);
+  set("simulated_acceptance", result.test.acceptance ? Json(*result.test.acceptance) : Json());
+  set("drafted_tokens", measured.drafted_tokens);
+  set("accepted_tokens", measured.accepted_tokens);
   set("avg_gbs", measured.bytes_per_second() / 1e9);
   set("peak_host_bytes", measured.peak_host_bytes);
   set("peak_device_bytes", measured.peak_device_bytes);
@@ -204,7 +208,10 @@ void BenchReport::add_to_table(const BenchResult& result) {
   cell({"kernels"}, result.device.features, given("--cpu-isa") || given("--gpu-off"));
   cell({"repack", Right}, int(!on_cpu(result)), !result.compute.device.repack);
   cell({"fuse", Right}, 0, !session.fuse);
-  cell({"test", Right, 14}, result.test.name());
+  cell({"test", Right, given("--acceptance") ? 38 : 14}, result.test.name());
+  cell({"accepted", Right, 11},
+       fmt::format("{}/{}", measured.accepted_tokens, measured.drafted_tokens),
+       given("--acceptance"));
   cell({"t/s", Right, 18},
        fmt::format("{:.2f} ± {:.2f}", mean(measured.rates), standard_deviation(measured.rates)));
   cell({"GB/s", Right, 6}, fmt::format("{:.1f}", measured.bytes_per_second() / 1e9));
