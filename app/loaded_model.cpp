@@ -36,8 +36,9 @@ void LoadedModel::lay_out(const gguf::File& file, const ComputeOptions& options)
   session_.reset();
   model_.reset();
   layout_.reset();
-  layout_ = std::make_unique<Layout>(file, options, draft_files_.head());
-  if (draft_files_.head() != nullptr && !layout_->fit().has_head) {
+  const gguf::File* head = options.session_options().batch > 1 ? draft_files_.head() : nullptr;
+  layout_ = std::make_unique<Layout>(file, options, head);
+  if (head != nullptr && !layout_->fit().has_head) {
     note("The draft head is not used: there is no room for it beside the output.");
   }
 }

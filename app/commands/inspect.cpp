@@ -6,7 +6,7 @@
 
 #include "app/cli/values.h"
 #include "app/commands/commands.h"
-#include "app/layout.h"
+#include "app/draft_files.h"
 #include "app/terminal/output.h"
 #include "app/terminal/table.h"
 #include "engine/files/gguf/file.h"
@@ -183,7 +183,8 @@ ExitCode inspect(const Options& options) {
   const gguf::File file(model_file(options.model, options.hub, Needs::File));
   if (!options.other.empty()) return print_difference(file, gguf::File(options.other));
   if (options.fit) {
-    print(Layout(file, options.compute).text() + "\n");
+    const DraftFiles drafters(file, {}, options.hub);  // A chat would load the draft head.
+    print(Layout(file, options.compute, drafters.head()).text() + "\n");
   } else if (!options.key.empty()) {
     print_key(file, options.key);
   } else if (!options.tensor.empty()) {

@@ -64,7 +64,7 @@ void DraftHead::mark() {
   if (is_damaged_) return;
   forget_what_was_taken_back();
   const int length = followed_.length();
-  if (length > hidden_end_ || length < end_ || length == 0) return;
+  if (!has_unread_states()) return;
   std::vector<float> last(width_);
   model_.output_device().read(hidden_, sizeof(float) * width_ * (length - end_),
                               std::as_writable_bytes(std::span(last)));
@@ -100,10 +100,16 @@ void DraftHead::forget_what_was_taken_back() {
   executor_.sequence().rewind(end_ - start_);
 }
 
+// Whether `hidden_` has all that the missing entries need, and the one after them.
+bool DraftHead::has_unread_states() const {
+  const int length = followed_.length();
+  return length > 0 && end_ <= length && length <= hidden_end_;
+}
+
 bool DraftHead::run_up_to(Token next, int outputs) {
   forget_what_was_taken_back();
   const int length = followed_.length();
-  if (end_ > length || hidden_end_ < length || length == 0) {
+  if (!has_unread_states()) {
     if (end_ < length) restart();  // A fault has lost the states between.
     end_ = length;
     executor_.sequence().rewind(end_ - start_);

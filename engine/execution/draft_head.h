@@ -34,10 +34,9 @@ class DraftHead {
   std::span<const Token> tokens() { return executor_.sequence().tokens(); }  // With the drafts.
   Logits& logits() { return executor_.logits(); }
 
-  // For the session. The first is for before each step of the model, with its first token. The
-  // second is for after a whole one. If that wrote no hidden states, the head starts anew from
-  // there.
-  void catch_up(Token next);
+  // For the session.
+  void catch_up(Token next);  // Before each step of the model, with its first token.
+  // After a whole step. If that wrote no hidden states, the head starts anew from its end.
   void follow_step(int rows, bool wrote_hidden);
   void mark();  // Catches up as far as it can, and keeps what it needs to go on from here later.
   void clear();
@@ -50,7 +49,8 @@ class DraftHead {
  private:
   void restart();
   void forget_what_was_taken_back();
-  bool run_up_to(Token next, int outputs);
+  bool has_unread_states() const;
+  bool run_up_to(Token next, int outputs);  // Makes the missing entries, and one for `next`.
   void gather_unread();
   bool run(std::span<const Token> tokens, int outputs);
 
@@ -67,7 +67,7 @@ class DraftHead {
   int hidden_end_ = 0;  // `hidden_` has the model's states from end_ - 1 up to this, or none if 0.
   std::map<int, std::vector<float>> marks_;  // The hidden state before each of these.
 
-  std::vector<Token> unread_;
+  std::vector<Token> unread_;  // The followed tokens from `end_` on.
   bool is_damaged_ = false;
 };
 

@@ -74,7 +74,9 @@ class Session::Implementation {
     return true;
   }
 
-  void prepare_drafts(int rows) {
+  void prepare_drafts(std::span<const Token> tokens) {
+    const auto rows = int(tokens.size());
+    if (head) head->catch_up(tokens.front());
     executor.make_room_for(1);
     executor.make_room_for(rows);
     executor.prepare(shape_of(rows, 0, rows));
@@ -189,8 +191,11 @@ void Session::evaluate_drafts(std::span<const Token> tokens) {
 
 void Session::take_back(int count) { self_->sequence.take_back(count); }
 
-void Session::prepare_drafts(int rows) {
-  naming_file(self_->facts.file, [&] { self_->prepare_drafts(rows); });
+void Session::prepare_drafts(std::span<const Token> tokens) {
+  naming_file(self_->facts.file, [&] {
+    self_->check_input(tokens);
+    self_->prepare_drafts(tokens);
+  });
 }
 
 void Session::snapshot() {

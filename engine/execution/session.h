@@ -77,8 +77,8 @@ class Session {
   void evaluate_drafts(std::span<const Token> tokens);
   // Before the next step, undoes the last `count` of those drafts. The logits stay.
   void take_back(int count);
-  // Does now what the first such step of `rows` tokens would do only once, so that it can be timed.
-  void prepare_drafts(int rows);
+  // Does now all that would make that step take longer than others of its size, so it can be timed.
+  void prepare_drafts(std::span<const Token> tokens);
 
   // Marks the present state as one that rewind() can return to. Eight marks are kept: the
   // first, the last four, and a spread of the others.

@@ -18,8 +18,7 @@ struct StepShape {
   int outputs = 1;           // The last rows, which need logits.
   bool shortlisted = false;  // Those stay on the device, and their shortlists are mailed instead.
   HiddenRows hidden = HiddenRows::None;
-  bool only_appends =
-      false;  // All that is wanted of a graph with one layer is its keys and values.
+  bool only_appends = false;  // Only the keys and values are wanted, of a graph with one layer.
 
   bool operator==(const StepShape&) const = default;
 };

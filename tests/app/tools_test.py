@@ -69,13 +69,16 @@ class Bench(ProgramTest):
         rows = table_rows(self.bench(flags, model("headed")))
         simulated = [f"tg40, draft-mtp at a simulated {share}%" for share in (0, 75)]
         self.assertEqual([r["test"] for r in rows], ["pp4", "tg40", "pp4, draft-mtp", *simulated])
-        flags = f"-p 0 -n 40 -r 2 --acceptance 0,1 -md {model('other')} -o "
-        plain, never, always = json.loads(self.bench(flags + "json"))
+        # Before it has timed a draft, it expects so small a head to pay.
+        flags = "-p 0 -n 40 -r 1 --no-warmup --acceptance 0,1 -o json"
+        plain, never, always = json.loads(self.bench(flags, model("headed")))
         self.assertEqual((plain["simulated_acceptance"], plain["drafted_tokens"]), (None, 0))
-        self.assertEqual((never["drafter"], never["accepted_tokens"]), ("draft-simple", 0))
+        self.assertGreater(min(never["drafted_tokens"], always["drafted_tokens"]), 0)
+        self.assertEqual(never["accepted_tokens"], 0)
         self.assertEqual(always["accepted_tokens"], always["drafted_tokens"])
-        cells = csv.DictReader(self.bench(flags + "csv").splitlines())
-        self.assertEqual([row["simulated_acceptance"] for row in cells], ["null", "0.0", "1.0"])
+        out = self.bench(f"-p 0 -n 4 -r 1 --acceptance 0.5 -md {model('other')} -o csv")
+        cells = [(r["drafter"], r["simulated_acceptance"]) for r in csv.DictReader(out.splitlines())]
+        self.assertEqual(cells, [("", "null"), ("draft-simple", "0.5")])
         bench = ["bench", "-m", model("plain")]
         self.assert_refused(1, "it has no draft .MTP. head", *bench, "--acceptance", "0.5")
         self.assert_refused(2, "only with --acceptance", *bench, "-md", model("other"))

@@ -228,8 +228,9 @@ class Benchmark {
       Layout layout(file, longest, head);
       if (head != nullptr && !layout.fit().has_head) fail("there is no room for the draft head");
       std::optional<BenchDrafter> drafter;
-      if (tokenizer)
+      if (tokenizer) {
         drafter.emplace(BenchDrafter{*drafters, layout, *tokenizer, options_.drafts.most_drafts});
+      }
       BenchResult result{.device = layout.first_device(), .split = split_of(layout)};
       if (options_.limits) {
         if (result.device.kind != DeviceInfo::Kind::Cpu) fail("--limits measures only the CPU");

@@ -35,7 +35,7 @@ void Lookahead::advance(Token token, int place, int most_after) {
   drafted_ += int(step_.size());
   step_.insert(step_.begin(), token);
   row_ = 0;
-  session_.prepare_drafts(int(step_.size()));
+  session_.prepare_drafts(step_);
   const Stopwatch stopwatch;
   session_.evaluate_drafts(step_);
   if (speculation_ != nullptr) speculation_->costs.record(int(step_.size()), stopwatch.seconds());

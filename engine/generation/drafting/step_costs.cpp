@@ -1,6 +1,7 @@
 #include "engine/generation/drafting/step_costs.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace gannet {
 namespace {
@@ -19,6 +20,10 @@ StepCosts::StepCosts() {
 
 void StepCosts::record(int rows, double seconds) {
   total_seconds_ += seconds;
+  // A driver may compile kernels in a first run. To believe that one would rule its size out for
+  // good.
+  const bool is_first = !std::exchange(has_run_[rows], true);
+  if (is_first && rows > 1 && seconds > 2 * this->seconds(rows)) return;
   const int earlier = samples_[rows]++;
   // Disturbances only ever add time, so the least of the first few is the best guess.
   if (earlier < first_samples && rows == 1) {

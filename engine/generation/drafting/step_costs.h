@@ -30,6 +30,7 @@ class StepCosts {
   double unit_seconds_ = 0;
   std::array<double, small_step_rows + 1> units_{};  // By rows.
   std::array<int, small_step_rows + 1> samples_{};
+  std::array<bool, small_step_rows + 1> has_run_{};
   double total_seconds_ = 0;
 };
 

@@ -166,6 +166,16 @@ TEST(StepCosts, ChoosesTheDraftsThatPay) {
   EXPECT_EQ(costs_with(0.1).choose(halves, 400).drafts, 0);
 }
 
+TEST(StepCosts, PassesOverASlowFirstRunButNotASecond) {
+  StepCosts costs;
+  costs.record(1, 1);
+  const double guess = costs.seconds(4);
+  costs.record(4, 100);
+  EXPECT_EQ(costs.seconds(4), guess);
+  costs.record(4, 100);
+  EXPECT_GT(costs.seconds(4), guess);
+}
+
 std::vector<Token> drafts_after(Drafter& drafter, std::span<const Token> text, int most,
                                 const StepCosts& costs, int place = 0) {
   drafter.observe(text);
