@@ -56,7 +56,7 @@ void LoadedModel::add_drafters(const SessionOptions& session) {
   const bool has_model = draft_files_.has_model();
   if (drafts_.most_drafts == 0 || !(drafts_.lookup || head != nullptr || has_model)) return;
   if (session_->exact_rows() == 1) {
-    log_info("No speculation: a step of several rows would not give the bits of single ones");
+    log_info("No speculation: the batch size is 1");
     if (has_model) note("The draft model is not used: a step here can have only one row.");
     return;
   }

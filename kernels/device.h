@@ -50,6 +50,8 @@ struct KernelTime {
   double seconds = 0;
 };
 
+// In a step of up to small_step_rows, each row gets the very bits that it would get alone, from a
+// plan with the same StepLimits::pages. Speculation counts on that.
 class Plan {
  public:
   virtual ~Plan() = default;
@@ -70,9 +72,6 @@ struct DeviceInfo {
   size_t memory_bytes = 0;
   int threads = 0;  // On the CPU alone.
   int rank = 0;     // Of the MPI process that has it. Any but 0 reads matrices from its own file.
-  // In a step of up to so many rows, each row gets the very bits that it would get alone, from a
-  // plan with the same StepLimits::pages.
-  int exact_rows = 1;
 };
 
 class Device {

@@ -17,14 +17,6 @@ const SessionOptions& checked(const SessionOptions& options) {
   return options;
 }
 
-int find_exact_rows(const Model& model, int batch) {
-  int rows = batch;
-  for (const Command& command : model.stages().commands()) {
-    rows = std::min(rows, model.devices()[model.stages().device_of(command)]->info().exact_rows);
-  }
-  return rows;
-}
-
 }  // namespace
 
 int shared_length(std::span<const Token> a, std::span<const Token> b) {
@@ -45,7 +37,7 @@ class Session::Implementation {
         hidden_(model.head() ? DraftHead::allocate_hidden(*model.head(), options) : nullptr),
         facts(model.info()),
         executor(model, options, hidden_.get()),
-        exact_rows(find_exact_rows(model, options.batch)) {
+        exact_rows(std::min(small_step_rows, options.batch)) {
     if (model.head() != nullptr) head.emplace(*model.head(), options, sequence, *hidden_);
   }
 
@@ -55,8 +47,8 @@ class Session::Implementation {
     facts.check_file();
     const auto total = int(tokens.size());
     executor.logits().clear();
-    if (drafts > 0)
-      executor.make_room_for(1);  // How far the caches grow must not depend on drafts.
+    // How far the caches grow must not depend on drafts.
+    if (drafts > 0) executor.make_room_for(1);
     executor.make_room_for(total);
     for (int done = 0; done < total;) {
       const int count = next_batch(done, total);
@@ -82,16 +74,9 @@ class Session::Implementation {
     executor.prepare(shape_of(rows, 0, rows));
   }
 
-  int draft_room() const {
-    const int length = sequence.length() + 1;
-    const int end = std::min(sequence.capacity_for(length), sequence.context());
-    return std::clamp(end - length, 0, exact_rows - 1);
-  }
-
   void check_drafts(std::span<const Token> tokens) const {
-    const int most = std::min(small_step_rows, options_.batch);
-    if (int(tokens.size()) <= most) return;
-    fail("a step with drafts has at most {} rows, not {}", most, tokens.size());
+    if (int(tokens.size()) <= exact_rows) return;
+    fail("a step with drafts has at most {} rows, not {}", exact_rows, tokens.size());
   }
 
   void check_input(std::span<const Token> tokens) const {
@@ -228,7 +213,7 @@ void Session::save(std::ostream& to) const {
 }
 
 int Session::exact_rows() const { return self_->exact_rows; }
-int Session::draft_room() const { return self_->draft_room(); }
+int Session::draft_room() const { return std::min(self_->sequence.draft_room(), exact_rows() - 1); }
 int Session::context() const { return self_->sequence.context(); }
 std::span<const Token> Session::tokens() const { return self_->sequence.tokens(); }
 std::span<float> Session::logits() { return self_->executor.logits().all(); }

@@ -85,7 +85,7 @@ class Session {
   void snapshot();
   // Keeps at most the first `length` tokens. Recurrent state can return only to a snapshot or to
   // the start, so tokens() may come out shorter. A cache that keeps only its window can go back
-  // 512 tokens or to the latest mark, and otherwise starts again.
+  // 256 tokens or to the latest mark, and otherwise starts again.
   void rewind(int length);
 
   // While `profile` is not null, every step is timed kernel by kernel and added to it.

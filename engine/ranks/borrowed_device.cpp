@@ -69,8 +69,7 @@ class BorrowedDevice : public Device {
              answer.take<DeviceInfo::Kind>(),
              answer.take<size_t>(),
              answer.take<int>(),
-             rank,
-             answer.take<int>()};
+             rank};
   }
   ~BorrowedDevice() override { link_.tell(Request::Close); }
 

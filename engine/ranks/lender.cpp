@@ -65,7 +65,7 @@ class Lender {
     }
     const DeviceInfo& own = device_.info();
     answer(0, own.name, own.backend, own.description, own.features, own.kind,
-           device_.usable_bytes(), own.threads, own.exact_rows);
+           device_.usable_bytes(), own.threads);
   }
 
   void run(Plan& plan, bool profiles) {

@@ -117,6 +117,13 @@ int Sequence::capacity_for(int needed) const {
   return int(round_up(wanted, KvCache::page_positions));
 }
 
+int Sequence::draft_room() const {
+  const int first = length() + 1;
+  const int end =
+      rings_.size() > 0 ? round_up(first, KvCache::page_positions) : capacity_for(first);
+  return std::max(std::min(end, context_) - first, 0);
+}
+
 void Sequence::grow(int needed) {
   const int capacity = capacity_for(needed);
   for (size_t i = 0; i < caches_.size(); ++i) {
@@ -138,7 +145,10 @@ void Sequence::grow(int needed) {
 }
 
 Segment Sequence::begin_step(int rows, int drafts) {
-  rings_.advance(length(), length() + rows);
+  // A small step claims the rest of its page, so that how far back the rings can go does not depend
+  // on drafts that were taken back.
+  const int end = length() + rows;
+  rings_.advance(length(), rows <= small_step_rows ? round_up(end, KvCache::page_positions) : end);
   const auto in_use = [&](std::span<const int32_t> table) {
     return table.empty() ? table : table.first(divide_up(length() + rows, KvCache::page_positions));
   };

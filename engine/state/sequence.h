@@ -31,7 +31,8 @@ class Sequence {
   // The graph's commands with this sequence's buffers. They are good until the caches grow.
   std::vector<Command> commands() const;
   int capacity() const { return capacity_; }
-  int capacity_for(int needed) const;  // What it would be with room for so many tokens.
+  // How many drafts may follow the next token, and leave no trace on the caches' size or the rings.
+  int draft_room() const;
   void grow(int needed);
 
   // The segment of a step that is about to run. It is good until the caches grow.
@@ -62,6 +63,7 @@ class Sequence {
   Device& cache_device(size_t i) const { return model_.device_of(model_.graph().caches()[i]); }
   Device& state_device(size_t i) const { return model_.device_of(model_.graph().states()[i]); }
   size_t cache_bytes(size_t cache, int positions) const;
+  int capacity_for(int needed) const;  // What it would be with room for so many tokens.
   uint64_t identity() const;
   template <typename Visit>
   void for_each_saved_buffer(Visit visit) const;

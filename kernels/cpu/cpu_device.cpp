@@ -108,8 +108,7 @@ DeviceInfo describe_cpu(const DeviceOptions& options) {
                       (options.repack ? "" : " no-repack"),
           .kind = DeviceInfo::Kind::Cpu,
           .memory_bytes = physical_memory_bytes(),
-          .threads = choose_threads(options.threads),
-          .exact_rows = small_step_rows};
+          .threads = choose_threads(options.threads)};
 }
 
 std::unique_ptr<Device> open_cpu_device(const DeviceOptions& options) {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "kernels/command.h"
+#include "kernels/device.h"
 #include "kernels/gpu/hardware.h"
 
 namespace gannet::gpu {
@@ -16,19 +16,32 @@ struct ProductShape {
   std::vector<int> rows;  // Of each product.
   bool gated = false;     // The one product has two weights.
   int tokens = 0;
-  int slots = 0;     // Of each token, in an expert product,
-  int matrices = 1;  // which has so many.
+  int slots = 0;                 // Of each token, in an expert product,
+  int matrices = 1;              // which has so many.
+  std::vector<int> rows_beside;  // Of each product in other formats, which runs at the same time.
 
   // The workgroups that cover the products, with `tile_rows` weight rows each.
   int row_tiles(int tile_rows) const;
 };
 
+// The order in which a row's terms are added up: see source/gemv.inc. The tokens have no say in it.
+struct SumOrder {
+  int chunk_units = 0;
+  int lanes = 0;
+};
+
 struct GemvGeometry {
+  SumOrder order;
+  bool prepares_input = false;
   int threads = 0;
   int tile_rows = 0;
+  int shared_vectors = 0;
+  // For multi_gemv.kernel, and otherwise zeros.
   int tile_tokens = 0;
-  int chunk_units = 0;
-  int prepared_vectors = 0;  // 0 if the input is prepared beforehand.
+  int part_rows = 0;
+  int pass_rounds = 0;
+
+  bool is_multi() const { return tile_tokens > 0; }
 };
 
 // Nothing if the tokens are too many for gemv.
@@ -49,7 +62,10 @@ struct GemmGeometry {
 
 GemmGeometry gemm_geometry(const Hardware& hardware, const ProductShape& shape);
 
-bool suits_flash(const Hardware& hardware, const Attention& attention);
+// How many workgroups share out a query's positions in flash attention, or 0 if attend.kernel suits
+// it better. Among small steps the rows have no say in this, or in anything that affects their
+// bits.
+int flash_splits(const Hardware& hardware, const Attention& attention, const StepLimits& limits);
 
 struct AttendGeometry {
   int threads = 0;
@@ -57,9 +73,12 @@ struct AttendGeometry {
   int tile_heads = 0;
   int tile_positions = 0;
   int splits = 0;
+  int new_tokens =
+      0;  // Whose keys and values a workgroup has room to make; 0 if it does not append.
 };
 
-AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attention);
+AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attention,
+                               const StepLimits& limits);
 
 struct FlashGeometry {
   int threads = 0;
@@ -67,22 +86,25 @@ struct FlashGeometry {
   int tile_rows = 0;
   int part_rows = 0;
   int part_pieces = 0;  // Of the values, that one workgroup makes.
-  int splits = 1;       // With matrix units, the subgroups that share out the columns of a query.
+  int head_slices = 1;  // With matrix units, the subgroups that share out the columns of a query.
   int tile_positions = 0;
   int shared_vectors = 0;
 };
 
-FlashGeometry flash_geometry(const Hardware& hardware, const Attention& attention);
+FlashGeometry flash_geometry(const Hardware& hardware, const Attention& attention, bool has_splits);
 
 struct DeltaGeometry {
   int lanes = 0;
   int tile_rows = 0;
   int part_rows = 0;
   int tile_tokens = 0;
+  int tiles = 0;           // Of tokens, if workgroups have whole heads, and otherwise 0.
+  int shared_vectors = 0;  // For the tokens' inputs, or some entries of the log.
 
   int teams() const { return tile_rows / part_rows; }
 };
 
-DeltaGeometry delta_geometry(const Hardware& hardware, const GatedDelta& delta);
+DeltaGeometry delta_geometry(const Hardware& hardware, const GatedDelta& delta,
+                             const StepLimits& limits);
 
 }  // namespace gannet::gpu

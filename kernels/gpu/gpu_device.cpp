@@ -1,5 +1,7 @@
 #include "kernels/gpu/gpu_device.h"
 
+#include <fmt/ranges.h>
+
 #include <bit>
 #include <cassert>
 
@@ -100,9 +102,10 @@ void GpuDevice::write(Buffer& to, size_t byte_offset, std::span<const std::byte>
 }
 
 void GpuDevice::copy(const Buffer& from, Buffer& to) {
-  assert(from.bytes() % sizeof(uint) == 0);
-  if (from.bytes() == 0) return;
-  const Axes words = {uint(std::min(from.bytes(), to.bytes()) / sizeof(uint)), 1, 1, 1};
+  const size_t bytes = std::min(from.bytes(), to.bytes());
+  assert(bytes % sizeof(uint) == 0);
+  if (bytes == 0) return;
+  const Axes words = {uint(bytes / sizeof(uint)), 1, 1, 1};
   enqueue(copy_launch({address_of(&from), TYPE_I32, words}, {address_of(&to), TYPE_I32, words}));
 }
 
@@ -114,16 +117,15 @@ bool GpuDevice::supports(const Command& command) const {
     return experts->gate == nullptr || experts->gate->format == experts->weight->format;
   }
   if (const auto* delta = std::get_if<GatedDelta>(&command)) return delta->norm || !delta->gate;
-  return !std::holds_alternative<Shortlist>(command);
+  return true;
 }
 
-std::unique_ptr<Plan> GpuDevice::compile(std::span<const Command> commands, const StepLimits&) {
-  Program program = Lowering::lower(commands, *this);
-  std::map<std::string, int> counts;
+std::unique_ptr<Plan> GpuDevice::compile(std::span<const Command> commands,
+                                         const StepLimits& limits) {
+  Program program = Lowering::lower(commands, limits, *this);
+  std::map<std::string_view, int> counts;
   for (const Launch& launch : program.launches) ++counts[launch.kernel.name];
-  std::string list;
-  for (const auto& [name, count] : counts) list += fmt::format(" {} x{}", name, count);
-  log_debug("{}: launches:{}", info_.name, list);
+  log_debug("{}: launches {}", info_.name, counts);
   return record(std::move(program));
 }
 

@@ -1,15 +1,14 @@
 #include "kernels/gpu/gpu_plan.h"
 
-#include <algorithm>
+#include "kernels/gpu/step_words.h"
 
 namespace gannet::gpu {
 
 GpuPlan::GpuPlan(Program program)
-    : program_(std::move(program)), step_words_(1 + program_.tokens) {}
+    : program_(std::move(program)), step_words_(step_word_count(program_.rows, program_.limits)) {}
 
 void GpuPlan::start(const Step& step) {
-  step_words_[0] = step.segments.empty() ? 0 : step.segments[0].position;
-  std::copy_n(step.tokens.begin(), program_.tokens, step_words_.begin() + 1);
+  if (program_.rows > 0) write_step_words(step, program_.rows, program_.limits, step_words_);
   write_step(step_words_);
 }
 

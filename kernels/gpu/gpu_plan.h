@@ -16,7 +16,7 @@ class GpuPlan : public Plan {
  protected:
   const Program& program() const { return program_; }
   size_t submission_count() const { return program_.submission_starts.size(); }
-  void start(const Step& step);  // Sends the position and the tokens.
+  void start(const Step& step);  // Sends its words: see step_words.h.
 
  private:
   // Sees that the words reach Program::step before any launch does. They stay until the next call.

@@ -11,7 +11,7 @@
 #include <tuple>
 #include <vector>
 
-#include "kernels/memory.h"
+#include "kernels/device.h"
 
 namespace gannet::gpu {
 
@@ -86,9 +86,10 @@ struct Launch {
 
 struct Program {
   std::vector<Launch> launches;
-  std::vector<size_t> submission_starts;         // Indices of launches.
-  int tokens = 0;                                // That the launches look up.
-  std::shared_ptr<Region> step;                  // The position, then the tokens.
+  std::vector<size_t> submission_starts;  // Indices of launches.
+  StepLimits limits;
+  int rows = 0;                                  // Of a step, or 0 if no launch reads `step`.
+  std::shared_ptr<Region> step;                  // See step_words.h.
   std::vector<std::shared_ptr<Buffer>> scratch;  // All else that the launches borrow.
 
   // The launches, in the runs that go to the GPU at a time.

@@ -19,7 +19,7 @@ Constants head_constants(const Attention& a) {
           {WINDOW, a.window},
           {LATENT_SIZE, a.latent_size},
           {NEW_KINDS, new_kinds(a)},
-          {RING_GRANULES, 0},
+          {SLIDES, a.cache.slides},
           {HAS_NORM, bool(a.query_norm)},
           {HAS_KEY_NORM, bool(a.key_norm)},
           {HAS_GATE, bool(a.gate)},
@@ -29,7 +29,13 @@ Constants head_constants(const Attention& a) {
           {KEY_STRIDE, a.key.stride},
           {VALUE_STRIDE, a.value.stride},
           {GATE_STRIDE, a.gate.stride},
-          {OUTPUT_STRIDE_0, a.output.stride}};
+          {OUTPUT_STRIDE_0, a.output.stride},
+          {HAS_SPLITS, 0}};
+}
+
+// The records that cache.inc lays out.
+size_t record_bytes(const Attention& a, int splits) {
+  return sizeof(float) * a.query.rows * a.heads() * splits * (a.head_size + 4);
 }
 
 AttentionArguments head_arguments(const Attention& a, Address step, float query_scale) {
@@ -69,14 +75,14 @@ void Lowering::add(const Rope& command) {
                                 .output = command.output,
                                 .rotation = command.rotation};
   add_heads(MODE_ROTATE, queries_alone.heads(), head_constants(queries_alone),
-            head_arguments(queries_alone, program_.step->address(), 1));
+            head_arguments(queries_alone, step(command.input.rows), 1));
 }
 
 void Lowering::add(const Attention& command) {
-  const AttentionArguments arguments = head_arguments(command, program_.step->address(),
+  const AttentionArguments arguments = head_arguments(command, step(command.query.rows),
                                                       command.scale * std::numbers::log2e_v<float>);
-  if (suits_flash(hardware_, command)) {
-    add_flash(command, head_constants(command), arguments);
+  if (const int splits = flash_splits(hardware_, command, program_.limits); splits > 0) {
+    add_flash(command, head_constants(command), arguments, splits);
   } else {
     add_attend(command, head_constants(command), arguments);
   }
@@ -85,23 +91,21 @@ void Lowering::add(const Attention& command) {
 void Lowering::add_attend(const Attention& command, Constants constants,
                           AttentionArguments arguments) {
   const int tokens = command.query.rows;
-  const bool appends = tokens == 1 && command.key && command.cache.key_format == Format::F16 &&
-                       command.cache.value_format == Format::F16;
-  if (!appends && command.key) {
+  const AttendGeometry g = attend_geometry(hardware_, command, program_.limits);
+  if (g.new_tokens == 0 && command.key) {
     add_heads(MODE_APPEND, new_kinds(command) * command.kv_heads(), constants, arguments);
   }
 
-  const AttendGeometry g = attend_geometry(hardware_, command);
   const int head_sets = command.heads() / g.tile_heads;
   arguments.splits = g.splits;
   if (hardware_.workgroups_share_writes) arguments.counters = counters(size_t(head_sets) * tokens);
-  arguments.scratch =
-      scratch(sizeof(float) * tokens * command.heads() * g.splits * (command.head_size + 4));
+  arguments.scratch = scratch(record_bytes(command, g.splits));
   constants.insert({{THREADS, g.threads},
                     {LANES, g.lanes},
                     {TILE_HEADS, g.tile_heads},
                     {TILE_POSITIONS, g.tile_positions},
-                    {APPENDS, appends}});
+                    {TILE_TOKENS, g.new_tokens},
+                    {APPENDS, g.new_tokens > 0}});
   launch("attend", constants, arguments, {g.splits, head_sets, tokens});
   if (g.splits > 1 && !hardware_.workgroups_share_writes) {
     launch("attend_finish", constants, arguments, {1, head_sets, tokens});
@@ -109,11 +113,14 @@ void Lowering::add_attend(const Attention& command, Constants constants,
 }
 
 void Lowering::add_flash(const Attention& command, Constants constants,
-                         AttentionArguments arguments) {
-  const FlashGeometry g = flash_geometry(hardware_, command);
+                         AttentionArguments arguments, int splits) {
+  const FlashGeometry g = flash_geometry(hardware_, command, splits > 1);
   const int queries = command.query.rows * command.heads();
   // The last tile reads past the last query.
-  arguments.scratch = scratch(size_t(queries + g.tile_rows) * round_up(command.head_size, 16) * 2);
+  const size_t query_bytes = size_t(queries + g.tile_rows) * round_up(command.head_size, 16) * 2;
+  arguments.scratch = scratch((splits > 1 ? record_bytes(command, splits) : 0) + query_bytes);
+  arguments.splits = splits;
+  constants[HAS_SPLITS] = int(splits > 1);
   add_heads(MODE_FLASH, command.heads() + new_kinds(command) * command.kv_heads(), constants,
             arguments);
 
@@ -123,11 +130,18 @@ void Lowering::add_flash(const Attention& command, Constants constants,
                     {PART_ROWS, g.part_rows},
                     {TILE_POSITIONS, g.tile_positions},
                     {PART_PIECES, g.part_pieces},
-                    {SPLITS, g.splits},
+                    {HEAD_SLICES, g.head_slices},
                     {SHARED_VECTORS, g.shared_vectors}});
+  const StepLimits& limits = program_.limits;
+  const int group = command.heads() / command.kv_heads();
   launch(matrix_variant("flash"), constants, arguments,
-         {command.kv_heads(), divide_up(queries / command.kv_heads(), g.tile_rows),
-          divide_up(command.value_size() / 8, g.part_pieces)});
+         {command.kv_heads() * splits, divide_up(limits.segment_rows * group, g.tile_rows),
+          divide_up(command.value_size() / 8, g.part_pieces) * limits.segments});
+  if (splits == 1) return;
+  constants[TILE_HEADS] = 1;
+  constants[THREADS] =
+      std::min(simple_threads(), round_up(command.head_size / 4, hardware_.subgroup));
+  launch("attend_finish", constants, arguments, {1, command.heads(), command.query.rows});
 }
 
 void Lowering::add(const CausalConv& command) {
@@ -144,20 +158,22 @@ void Lowering::add_convolution(const CausalConv& c, Address output) {
           {HAS_INPUT_GATE, bool(c.input_gate)},
           {HAS_GATE, bool(c.output_gate)}},
          ConvolutionArguments{
-             program_.step->address(), address_of(c.input), address_of(c.input_gate),
+             step(c.input.rows), address_of(c.input), address_of(c.input_gate),
              address_of(c.convolution.taps.buffer), address_of(c.convolution.state),
              address_of(c.output_gate), output, uint(c.input.stride), uint(c.input_gate.stride),
              uint(c.output_gate.stride), uint(c.output.stride), uint(c.input.rows)},
-         {divide_up(c.input.width, simple_threads()), divide_up(c.input.rows, tile_tokens), 1});
+         {divide_up(c.input.width, simple_threads()),
+          divide_up(program_.limits.segment_rows, tile_tokens), program_.limits.segments});
 }
 
-// One token takes one launch. A batch's convolution and norm have no order to keep, so they get
+// Small segments take one launch. A batch's convolution and norm have no order to keep, so they get
 // launches of their own, which fill the GPU better.
 void Lowering::add(const GatedDelta& d) {
   const int tokens = d.qkv.rows;
-  const bool is_whole = tokens == 1;
+  const DeltaGeometry g = delta_geometry(hardware_, d, program_.limits);
+  const bool is_whole = g.tiles > 0;
   DeltaArguments arguments{
-      .step = program_.step->address(),
+      .step = step(tokens),
       .qkv = address_of(d.qkv),
       .alpha = address_of(d.alpha),
       .beta = address_of(d.beta),
@@ -185,20 +201,23 @@ void Lowering::add(const GatedDelta& d) {
   }
   if (!is_whole && d.norm) arguments.result = base + convolved_bytes;
 
-  const DeltaGeometry g = delta_geometry(hardware_, d);
   launch("delta",
          {{THREADS, g.lanes * g.teams()},
           {PART_ROWS, g.part_rows},
           {LANES, g.lanes},
           {TILE_ROWS, g.tile_rows},
           {TILE_TOKENS, g.tile_tokens},
+          {TILES, g.tiles},
+          {SHARED_VECTORS, g.shared_vectors},
           {HEAD_SIZE, d.head_size},
+          {HEADS, d.value_heads},
+          {GATE_STRIDE, d.gate.stride},
           {KEY_HEADS, d.key_heads},
           {COLUMNS, d.qkv.width},
           {TAPS, is_whole && d.convolution ? d.convolution->length : 0},
           {HAS_NORM, is_whole && d.norm},
           {HAS_GATE, is_whole && d.gate}},
-         arguments, {d.head_size / g.tile_rows, d.value_heads, 1});
+         arguments, {d.head_size / g.tile_rows, d.value_heads, program_.limits.segments});
   if (!is_whole && d.norm) add_norm({d.output, *d.norm, d.output}, arguments.result, d.gate);
 }
 

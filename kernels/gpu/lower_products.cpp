@@ -52,7 +52,7 @@ struct Lowering::ProductGroup {
   void choose(const Hardware& hardware) {
     gemv = gemv_geometry(hardware, shape);
     if (gemv) {
-      if (gemv->prepared_vectors != 0) return;
+      if (gemv->prepares_input) return;
       mode = info(shape.format).quantized() ? MODE_BYTES : MODE_FLOATS;
       return;
     }
@@ -108,7 +108,6 @@ void Lowering::add(const ExpertLinear& c) {
     const Constants own = {{SLOTS, c.slots()},
                            {SLOT_INPUTS, !c.shares_input()},
                            {SLOT_STRIDE, first->rows},
-                           {INPUT_STRIDE, c.input.stride},
                            {ROUTE_STRIDE, c.experts.stride},
                            {FIRST_MATRIX, band.first_matrix},
                            {BAND_MATRICES, band.matrices}};
@@ -119,15 +118,20 @@ void Lowering::add(const ExpertLinear& c) {
 
 void Lowering::add_products(const View& input, const std::optional<Norm>& norm,
                             std::vector<ProductGroup> groups, const View& experts) {
-  // Scratch has the input in each form that is needed (none is larger than f32), then splits' sums
-  // or experts' lists.
+  // Scratch has the input in each form that is needed (none is larger than f32) with its scales,
+  // then splits' sums or experts' lists.
   const ProductShape& shape = groups.front().shape;
   std::map<uint, size_t> prepared_at;
+  const int inputs = input.rows * (input.width / shape.columns);
   size_t bytes = 0;
   for (ProductGroup& group : groups) {
+    for (const ProductGroup& other : groups) {
+      if (&other != &group)
+        std::ranges::copy(other.shape.rows, std::back_inserter(group.shape.rows_beside));
+    }
     group.choose(hardware_);
     if (group.mode && prepared_at.try_emplace(*group.mode, bytes).second) {
-      bytes += sizeof(float) * input.rows * input.width;
+      bytes += sizeof(float) * (size_t(input.rows) * input.width + round_up(inputs, 4));
     }
   }
   size_t sums_at = bytes;
@@ -159,7 +163,7 @@ void Lowering::add_products(const View& input, const std::optional<Norm>& norm,
     group.arguments.extra = group.gemv ? address_of(norm) : base + sums_at;
     group.arguments.epsilon = epsilon;
     if (experts) group.arguments.weights[2] = group.gemv ? address_of(experts) : base + sums_at;
-    group.constants[HAS_NORM] = int(norm && !group.mode);
+    if (group.gemv) group.constants.insert({{HAS_NORM, bool(norm)}, {INPUT_STRIDE, input.stride}});
     sums_at += group.split_bytes();
     if (group.gemv) {
       add_gemv(group, *group.gemv);
@@ -185,18 +189,22 @@ void Lowering::add_gemv(const ProductGroup& group, const GemvGeometry& g) {
   Constants constants = group.constants;
   constants.insert({{THREADS, g.threads},
                     {TILE_ROWS, g.tile_rows},
-                    {TILE_TOKENS, g.tile_tokens},
-                    {CHUNK_UNITS, g.chunk_units},
-                    {PREPARES_INPUT, g.prepared_vectors != 0},
-                    {SHARED_VECTORS, std::max(g.prepared_vectors, 1)}});
+                    {CHUNK_UNITS, g.order.chunk_units},
+                    {LANES, g.order.lanes},
+                    {PREPARES_INPUT, g.prepares_input},
+                    {SHARED_VECTORS, std::max(g.shared_vectors, 1)}});
   const ProductShape& shape = group.shape;
-  ProductArguments arguments = group.arguments;
-  Grid grid{shape.row_tiles(g.tile_rows), 1, 1};
-  if (shape.slots > 0) {
-    arguments.tokens = 1;
-    grid = {grid[0], shape.slots, shape.tokens};
+  const std::string variant = hardware_.integer_dot ? ".integer_dot" : "";
+  const int row_tiles = shape.row_tiles(g.tile_rows);
+  if (g.is_multi()) {
+    constants.insert(
+        {{TILE_TOKENS, g.tile_tokens}, {PART_ROWS, g.part_rows}, {PASS_ROUNDS, g.pass_rounds}});
+    launch("multi_gemv" + variant, constants, group.arguments,
+           {divide_up(shape.tokens, g.tile_tokens), row_tiles, 1});
+  } else {
+    launch("gemv" + variant, constants, group.arguments,
+           {row_tiles, std::max(shape.slots, 1), shape.tokens});
   }
-  launch(hardware_.integer_dot ? "gemv.integer_dot" : "gemv", constants, arguments, grid);
 }
 
 void Lowering::add_gemm(const ProductGroup& group) {

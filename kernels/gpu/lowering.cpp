@@ -1,39 +1,51 @@
 #include "kernels/gpu/lowering.h"
 
+#include <cassert>
 #include <cmath>
 
 #include "kernels/base/arithmetic.h"
 #include "kernels/base/error.h"
 #include "kernels/gpu/copy.h"
+#include "kernels/gpu/step_words.h"
 #include "kernels/operands.h"
 
 namespace gannet::gpu {
+
+static_assert(MOST_DRAFTS == most_drafts && PAGE_POSITIONS == KvCache::page_positions &&
+              SHORTLIST_HANDS == Shortlist::hands && SHORTLIST_PICKS == Shortlist::picks);
 
 Address address_of(const std::optional<Norm>& norm) {
   return norm ? address_of(norm->weight.buffer) : 0;
 }
 
-Program Lowering::lower(std::span<const Command> commands, GpuDevice& device) {
+Program Lowering::lower(std::span<const Command> commands, const StepLimits& limits,
+                        GpuDevice& device) {
   Lowering lowering(device);
-  Program& program = lowering.program_;
-  for (const Command& command : commands) {
-    if (const auto* lookup = std::get_if<GetRows>(&command)) program.tokens = lookup->output.rows;
-  }
-  program.step = device.reserve((1 + program.tokens) * sizeof(Token), Device::Reader::Device);
+  lowering.program_.limits = limits;
   for (const Command& command : commands) {
     lowering.weigh(command);
     std::visit([&](const auto& each) { lowering.add(each); }, command);
     ++lowering.command_;
   }
-  return std::move(program);
+  if (!lowering.program_.step) lowering.step(0);
+  return std::move(lowering.program_);
+}
+
+Address Lowering::step(int rows) {
+  if (!program_.step) {
+    program_.rows = rows;
+    const size_t words = step_word_count(rows, program_.limits);
+    program_.step = device_.reserve(words * sizeof(int32_t), Device::Reader::Device);
+  }
+  assert(rows == program_.rows);
+  return program_.step->address();
 }
 
 // A submission is whole commands, and about what slow cores do in 100 ms: no watchdog fires, and a
 // cancelled run ends soon.
 void Lowering::weigh(const Command& command) {
   const double most_flops = hardware_.cores * (hardware_.has_matrices() ? 30e9 : 6e9);
-  const auto* attention = std::get_if<Attention>(&command);
-  const double flops = cost(command, attention != nullptr ? KvCache::page_positions : 0).flops;
+  const double flops = cost(command, program_.limits.pages * KvCache::page_positions).flops;
   submission_flops_ += flops;
   if (command_ > 0 && submission_flops_ <= most_flops) return;
   program_.submission_starts.push_back(program_.launches.size());
@@ -83,7 +95,7 @@ void Lowering::add(const GetRows& command) {
   const View& output = command.output;
   for (const PackedWeight::Band& band : table.bands) {
     launch("get_rows", table.constants(),
-           GetRowsArguments{program_.step->address(), band.region->address(), address_of(output),
+           GetRowsArguments{step(output.rows), band.region->address(), address_of(output),
                             uint(output.stride), uint(band.first_row), uint(band.rows),
                             uint(output.rows)},
            flat_grid(size_t(table.layout.units) * output.rows, simple_threads()));
@@ -157,7 +169,7 @@ void Lowering::add(const Mix& c) {
 void Lowering::add(const Temperature& c) {
   launch(
       "temperature", {{COLUMNS, c.output.width}},
-      TemperatureArguments{program_.step->address(), address_of(c.input), address_of(c.output),
+      TemperatureArguments{step(c.output.rows), address_of(c.input), address_of(c.output),
                            uint(c.input.stride), uint(c.output.stride), uint(c.period), c.growth},
       {divide_up(c.output.width, simple_threads()), c.output.rows, 1});
 }
@@ -186,6 +198,14 @@ void Lowering::add(const AddBias& command) {
 
 void Lowering::add(const Gate& command) {
   add_elementwise(MODE_GATE, command.activation, command.gate, command.input, command.output);
+}
+
+void Lowering::add(const Shortlist& c) {
+  const int threads = simple_threads();
+  launch("shortlist", {},
+         ShortlistArguments{address_of(c.input), address_of(c.output), uint(c.input.stride),
+                            uint(c.output.stride), uint(c.input.width)},
+         {Shortlist::hands / (threads / hardware_.subgroup), c.output.rows, 1});
 }
 
 void Lowering::add_elementwise(uint mode, Activation activation, const View& left,

@@ -9,7 +9,8 @@ namespace gannet::gpu {
 
 class Lowering {
  public:
-  static Program lower(std::span<const Command> commands, GpuDevice& device);
+  static Program lower(std::span<const Command> commands, const StepLimits& limits,
+                       GpuDevice& device);
 
  private:
   struct ProductGroup;
@@ -28,12 +29,13 @@ class Lowering {
   void add(const Add& command);
   void add(const AddBias& command);
   void add(const Gate& command);
-  void add(const Shortlist& /*command*/) {}
+  void add(const Shortlist& command);
   void add_norm(const RmsNorm& command, Address input, const View& gate);
   void add_elementwise(uint mode, Activation activation, const View& left, const View& right,
                        const View& output, float factor = 1);
   void weigh(const Command& command);
   Launch& launch(std::string kernel, Constants constants, const Arguments& arguments, Grid grid);
+  Address step(int rows);          // What source/step.inc reads.
   Address scratch(size_t bytes);   // Good until the next call.
   Address counters(size_t count);  // They are zero between launches.
   std::string matrix_variant(const std::string& kernel) const;
@@ -55,7 +57,8 @@ class Lowering {
   void add(const GatedDelta& d);
   void add_heads(uint mode, int heads, Constants constants, const AttentionArguments& arguments);
   void add_attend(const Attention& command, Constants constants, AttentionArguments arguments);
-  void add_flash(const Attention& command, Constants constants, AttentionArguments arguments);
+  void add_flash(const Attention& command, Constants constants, AttentionArguments arguments,
+                 int splits);
   void add_convolution(const CausalConv& c, Address output);
 
   GpuDevice& device_;

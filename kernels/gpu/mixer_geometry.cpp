@@ -8,23 +8,39 @@
 namespace gannet::gpu {
 namespace {
 
+bool is_small(const StepLimits& limits) { return limits.segment_rows <= small_step_rows; }
+
+// The rows of a small segment that a kernel is built for. Each size is another kernel to build.
+int built_rows(const StepLimits& limits) {
+  if (limits.segment_rows == 1) return 1;
+  return std::max(4, int(std::bit_ceil(unsigned(limits.segment_rows))));
+}
+
+// The most positions that a row sees.
+int reach_of(const Attention& attention, const StepLimits& limits) {
+  const int positions = limits.pages * KvCache::page_positions;
+  return attention.window == 0 ? positions : std::min(attention.window, positions);
+}
+
 // The tile shrinks until it fits, which may leave it shorter than a matrix.
-FlashGeometry split_flash(const Hardware& hardware, const Attention& attention, int splits) {
+FlashGeometry sliced_flash(const Hardware& hardware, const Attention& attention, int slices,
+                           bool has_splits) {
   const MatrixShape& matrix = hardware.matrix;
   const int pitch = round_up(attention.head_size / 8, 2) + 1;
-  FlashGeometry g{.splits = splits};
+  FlashGeometry g{.head_slices = slices};
   // The sums of more would not fit a subgroup's registers. lavapipe compiles them slowly.
   const int value_pieces = attention.value_size() / 8;
-  const int most_pieces = splits * (hardware.is_software && value_pieces > 32 ? 8 : 32);
+  const int most_pieces = slices * (hardware.is_software && value_pieces > 32 ? 8 : 32);
   const int parts = divide_up(value_pieces, tuned(hardware, "part_pieces", most_pieces));
-  g.part_pieces = round_up(divide_up(value_pieces, parts), 2 * splits);
+  g.part_pieces = round_up(divide_up(value_pieces, parts), 2 * slices);
   const int value_pitch = attention.latent_size > 0 ? 0 : g.part_pieces + 1;
   if (hardware.has_matrices()) {
     // lavapipe takes a subgroup's barrier for its workgroup's, and subgroups with different queries
     // pass different ones.
-    const int most = std::min(splits == 1 ? 4 : 8, hardware.max_threads / hardware.subgroup);
-    const int teams = tuned(hardware, "subgroups", hardware.is_software ? splits : most) / splits;
-    g.threads = teams * splits * hardware.subgroup;
+    const int most =
+        std::min(slices == 1 || has_splits ? 4 : 8, hardware.max_threads / hardware.subgroup);
+    const int teams = tuned(hardware, "subgroups", hardware.is_software ? slices : most) / slices;
+    g.threads = teams * slices * hardware.subgroup;
     g.part_rows = matrix.m;
     g.tile_rows = teams * g.part_rows;
   } else {
@@ -33,12 +49,12 @@ FlashGeometry split_flash(const Hardware& hardware, const Attention& attention, 
     g.part_rows = tuned(hardware, "part_rows", attention.head_size / g.lanes <= 16 ? 2 : 1);
     g.tile_rows = g.threads / g.lanes * g.part_rows;
   }
-  // A split head's sums and queries leave registers for only one matrix of scores.
-  const int positions = hardware.is_software || splits > 1 ? std::max({8, matrix.k, matrix.n}) : 32;
+  // A sliced head's sums and queries leave registers for only one matrix of scores.
+  const int positions = hardware.is_software || slices > 1 ? std::max({8, matrix.k, matrix.n}) : 32;
   for (g.tile_positions = tuned(hardware, "tile_positions", positions);; g.tile_positions /= 2) {
     g.shared_vectors = g.tile_positions * (pitch + value_pitch);
     if (hardware.has_matrices()) {
-      g.shared_vectors += splits * g.tile_rows * (std::max(g.tile_positions / 8, matrix.n / 4) | 1);
+      g.shared_vectors += slices * g.tile_rows * (std::max(g.tile_positions / 8, matrix.n / 4) | 1);
     }
     if (g.shared_vectors * 16 <= hardware.shared_bytes || g.tile_positions == 1) return g;
   }
@@ -46,15 +62,23 @@ FlashGeometry split_flash(const Hardware& hardware, const Attention& attention, 
 
 }  // namespace
 
-bool suits_flash(const Hardware& hardware, const Attention& attention) {
-  return attention.query.rows > tuned(hardware, "attend_tokens", 16);
+int flash_splits(const Hardware& hardware, const Attention& attention, const StepLimits& limits) {
+  if (!is_small(limits)) return 1;
+  // Over a long cache, the rows of a small step need matrix units to keep up with the memory. Over
+  // a short one, that way's three launches would cost more.
+  const int reach = reach_of(attention, limits);
+  if (!hardware.has_matrices() || reach <= tuned(hardware, "attend_positions", 8192)) return 0;
+  // One token's queries get two workgroups a core, unless merging so many would take too long.
+  constexpr int most_splits = 66;
+  const int groups = std::max(attention.kv_heads(), attention.heads() / hardware.matrix.m);
+  return tuned(hardware, "splits", std::clamp(2 * hardware.cores / groups, 2, most_splits));
 }
 
-AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attention) {
+AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attention,
+                               const StepLimits& limits) {
   const int pieces = attention.head_size / 8;
   const int group = attention.heads() / attention.kv_heads();
-  const int tokens = attention.query.rows;
-  const int reach = KvCache::page_positions;
+  const int reach = reach_of(attention, limits);
   AttendGeometry g;
   g.lanes =
       tuned(hardware, "lanes", std::min(hardware.subgroup, int(std::bit_ceil(unsigned(pieces)))));
@@ -64,13 +88,14 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
 
   // A short cache is all latency: each head gets workgroups of its own. A
   // long one is all bytes: they are read once for as many heads as the registers hold.
-  const bool is_short = reach <= 512 && tokens == 1;
+  const bool is_short = reach <= 512;
   g.tile_heads = is_short ? 1 : std::min(group, std::max(1, 8 / own_pieces));
   while (group % g.tile_heads != 0) --g.tile_heads;
   g.tile_heads = tuned(hardware, "tile_heads", g.tile_heads);
 
-  const auto shared_bytes = [&](int subgroups) {
-    return ((subgroups + 1) * g.tile_heads + 2) * (attention.head_size + 4) * int(sizeof(float));
+  const auto shared_bytes = [&](int subgroups, int new_tokens = 1) {
+    return ((subgroups + 1) * g.tile_heads + 2 * new_tokens) * (attention.head_size + 4) *
+           int(sizeof(float));
   };
   int subgroups =
       std::min((is_short ? 16 : 8) * hardware.width, hardware.max_threads) / hardware.subgroup;
@@ -85,41 +110,69 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
   g.threads = subgroups * hardware.subgroup;
 
   const int step = g.threads / g.lanes * g.tile_positions;
-  const int groups = attention.heads() / g.tile_heads * tokens;
+  const int groups = attention.heads() / g.tile_heads;
   g.splits = std::clamp(hardware.cores / groups, 1, divide_up(reach, step));
-  if (is_short && !hardware.workgroups_share_writes)
-    g.splits = 1;  // A second launch would cost more.
+  // A second launch would cost more.
+  if (is_short && !hardware.workgroups_share_writes) g.splits = 1;
   g.splits = tuned(hardware, "splits", g.splits);
+
+  // What follows changes no bits, and so may depend on the rows.
+  // More than four tokens would have more workgroups than run at once, so heads go in pairs.
+  const int paired_bytes = (2 * subgroups + 4) * (attention.head_size + 4) * int(sizeof(float));
+  if (is_short && attention.query.rows > 4 && group % 2 == 0 && own_pieces == 1 &&
+      paired_bytes <= hardware.shared_bytes / 2) {
+    g.tile_heads = 2;
+  }
+  const int new_tokens = built_rows(limits);
+  const KvCache& cache = attention.cache;
+  if (attention.key && cache.key_format == Format::F16 && cache.value_format == Format::F16 &&
+      new_tokens <= tuned(hardware, "new_tokens", 8) &&
+      shared_bytes(subgroups, new_tokens) <= hardware.shared_bytes) {
+    g.new_tokens = new_tokens;
+  }
   return g;
 }
 
-FlashGeometry flash_geometry(const Hardware& hardware, const Attention& attention) {
+FlashGeometry flash_geometry(const Hardware& hardware, const Attention& attention,
+                             bool has_splits) {
   const MatrixShape& matrix = hardware.matrix;
-  const int splits = tuned(hardware, "splits", attention.head_size > 256 ? 4 : 1);
-  if (hardware.has_matrices() && attention.head_size % (splits * std::max(matrix.k, 16)) == 0 &&
-      attention.value_size() % (splits * std::max(matrix.n, 16)) == 0 &&
-      splits * hardware.subgroup <= hardware.max_threads) {
-    const FlashGeometry g = split_flash(hardware, attention, splits);
+  // With few queries, more subgroups must share each.
+  const int fewest = has_splits && attention.head_size > 128 ? 2 : 1;
+  const int slices = tuned(hardware, "head_slices", attention.head_size > 256 ? 4 : fewest);
+  if (hardware.has_matrices() && attention.head_size % (slices * std::max(matrix.k, 16)) == 0 &&
+      attention.value_size() % (slices * std::max(matrix.n, 16)) == 0 &&
+      slices * hardware.subgroup <= hardware.max_threads) {
+    const FlashGeometry g = sliced_flash(hardware, attention, slices, has_splits);
     if (g.tile_positions >= std::max(matrix.k, matrix.n)) return g;
   }
-  return split_flash(hardware, attention, 1);
+  return sliced_flash(hardware, attention, 1, has_splits);
 }
 
-DeltaGeometry delta_geometry(const Hardware& hardware, const GatedDelta& delta) {
+DeltaGeometry delta_geometry(const Hardware& hardware, const GatedDelta& delta,
+                             const StepLimits& limits) {
   const int head = delta.head_size;
-  if (delta.qkv.rows == 1) {
+  const auto fitting_tokens = [&](int tile_rows) {
+    const int token_bytes = (2 * head + 2 * tile_rows + 5) * int(sizeof(float));
+    return int(std::bit_floor(unsigned(hardware.shared_bytes / token_bytes)));
+  };
+  DeltaGeometry g;
+  if (is_small(limits)) {
     const int lanes = std::min({hardware.max_threads / head, hardware.subgroup, 2});
-    return {.lanes = tuned(hardware, "lanes", std::max(lanes, hardware.subgroup / head)),
-            .tile_rows = head,
-            .part_rows = tuned(hardware, "part_rows", 1),
-            .tile_tokens = 1};
+    g.lanes = tuned(hardware, "lanes", std::max(lanes, hardware.subgroup / head));
+    g.tile_rows = head;
+    g.part_rows = 1;
+    g.tile_tokens = std::min(built_rows(limits), fitting_tokens(head));
+    g.tiles = built_rows(limits) / g.tile_tokens;
+  } else {
+    g.lanes = tuned(hardware, "lanes", std::min(8, hardware.subgroup));
+    g.tile_rows = tuned(hardware, "tile_rows", 32);
+    g.part_rows = tuned(hardware, "part_rows", hardware.subgroup > 1 ? 2 : 1);
+    g.tile_tokens =
+        std::min(g.teams(), tuned(hardware, "tile_tokens", fitting_tokens(g.tile_rows)));
   }
-  DeltaGeometry g{.lanes = tuned(hardware, "lanes", std::min(8, hardware.subgroup)),
-                  .tile_rows = tuned(hardware, "tile_rows", 32),
-                  .part_rows = tuned(hardware, "part_rows", hardware.subgroup > 1 ? 2 : 1)};
-  const int token_bytes = (2 * head + 2 * g.tile_rows + 5) * int(sizeof(float));
-  const auto fitting = int(std::bit_floor(unsigned(hardware.shared_bytes / token_bytes)));
-  g.tile_tokens = std::min(g.teams(), tuned(hardware, "tile_tokens", fitting));
+  constexpr int least_entries = 4;
+  const int input_floats = g.tile_tokens * (2 * head + g.tile_rows);
+  g.shared_vectors = std::max(input_floats, least_entries * delta.log_entry_floats()) / 4;
   return g;
 }
 

@@ -30,6 +30,7 @@ struct PackedWeight : Weight {
             {LOW_BYTES, layout.low_bytes},
             {SCALE_BYTES, layout.scale_bytes},
             {EXTRA_BYTES, layout.extra_bytes},
+            {UNIT_SCALES, layout.unit_scales},
             {CODEBOOK_BYTES, layout.codebook.size()},
             {TILES_AT, layout.header_bytes}};
   }

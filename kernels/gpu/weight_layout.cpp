@@ -241,6 +241,10 @@ WeightLayout::WeightLayout(Format format, int columns, int matrices)
     const unsigned bytes = (field.bytes + field.second_bytes) * 256 / info(format).block_size;
     return bytes == 0 ? 0 : int(std::bit_ceil(bytes));
   };
+  constexpr Format scaled_by_sixteens[] = {Format::Q2_K,  Format::Q3_K,   Format::Q6_K,
+                                           Format::IQ1_M, Format::IQ2_XS, Format::IQ2_S,
+                                           Format::NVFP4};
+  unit_scales = 1 + int(std::ranges::count(scaled_by_sixteens, format));
   low_bytes = packing.low.bytes;
   high_bytes = packing.high.bytes;
   scale_bytes = entry_bytes(packing.scales);

@@ -33,7 +33,8 @@ struct WeightLayout {
   WeightLayout(Format format, int columns, int matrices = 1);
 
   int unit_columns;
-  int units;  // In a row.
+  int units;        // In a row.
+  int unit_scales;  // 2 if each sixteen weights of a unit have their own scale, or else 1.
   // The bytes of an entry in each plane.
   int low_bytes;
   int high_bytes;

@@ -40,6 +40,7 @@ uint insert_bits(uint word, uint field, uint at, uint count) {
 #endif
 
 #define group_sync() barrier(CLK_LOCAL_MEM_FENCE)
+#define group_sync_with_memory() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 
 #include "c_prelude.inc"
 #ifdef MATRICES

@@ -76,8 +76,7 @@ class ReferenceDevice : public Device {
   DeviceInfo info_{.name = "Reference",
                    .backend = "Reference",
                    .description = "plain definitions",
-                   .kind = DeviceInfo::Kind::Software,
-                   .exact_rows = small_step_rows};
+                   .kind = DeviceInfo::Kind::Software};
 };
 
 }  // namespace

@@ -102,9 +102,12 @@ extern "C" const Vector<ulong, 3> __spirv_BuiltInLocalInvocationId, __spirv_Buil
 
 template <typename T>
 extern __attribute__((sycl_device, convergent)) T __spirv_SubgroupShuffleXorINTEL(T, uint bit);
-constexpr int workgroup_scope = 2, subgroup_scope = 3, ordered_local_memory = 0x110;
+constexpr int workgroup_scope = 2, subgroup_scope = 3, ordered_local_memory = 0x110,
+              ordered_memory = 0x310;
 #define swap_word __spirv_SubgroupShuffleXorINTEL
 #define subgroup_sync() __spirv_ControlBarrier(subgroup_scope, subgroup_scope, ordered_local_memory)
 #define group_sync() __spirv_ControlBarrier(workgroup_scope, workgroup_scope, ordered_local_memory)
+#define group_sync_with_memory() \
+  __spirv_ControlBarrier(workgroup_scope, workgroup_scope, ordered_memory)
 
 #include "c_prelude.inc"

@@ -68,7 +68,7 @@ layout(local_size_x_id = 0) in;
 #define as_float4 uintBitsToFloat
 #define unpack_halves unpackHalf2x16
 #define pack_halves packHalf2x16
-#define SHARED_COMPONENT(vector, index) vector[index]
+#define SHARED_FLOAT(vectors, index) vectors[(index) / 4u][(index) % 4u]
 
 // Arithmetic.
 #define fabs abs
@@ -130,6 +130,7 @@ WRITER(store_floats4, , Floats4, vec4, vec4, 16)
 #define subgroup_umax subgroupMax
 #define subgroup_any subgroupAny
 #define group_sync barrier
+#define group_sync_with_memory() { groupMemoryBarrier(); barrier(); }
 void subgroup_sync() {
   subgroupMemoryBarrierShared();
   subgroupBarrier();

@@ -30,7 +30,7 @@ function(add_shader_variant variant)
   list(TRANSFORM ARGN APPEND .${variant})
   set(shaders ${shaders} ${ARGN} PARENT_SCOPE)
 endfunction()
-add_shader_variant(integer_dot gemv gemm)
+add_shader_variant(integer_dot gemv multi_gemv gemm)
 add_shader_variant(matrices gemm flash)
 add_shader_variant(dot2 gemm flash)
 

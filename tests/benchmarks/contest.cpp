@@ -19,7 +19,7 @@ Buffer* Contest::floats(size_t count) {
 }
 
 gpu::Program Contest::lowered(const Command& command) {
-  return gpu::Lowering::lower({&command, 1}, device_);
+  return gpu::Lowering::lower({&command, 1}, {}, device_);
 }
 
 double Contest::time(gpu::Program program, int repeats) {
@@ -27,7 +27,9 @@ double Contest::time(gpu::Program program, int repeats) {
   for (int i = 1; i < repeats; ++i) std::ranges::copy(once, std::back_inserter(program.launches));
   program.submission_starts = {0};
   const Token token = 1;
-  return median_seconds(*device_.record(std::move(program)), {{&token, 1}}) / repeats;
+  const Segment segment{.rows = 1};
+  return median_seconds(*device_.record(std::move(program)), {{&token, 1}, {&segment, 1}}) /
+         repeats;
 }
 
 std::vector<double> Contest::race(const std::string& name, const std::vector<gpu::Program>& forms,

@@ -80,7 +80,8 @@ void sweep(gpu::GpuDevice& device, const std::string& line) {
   for (const Tuning& tuning : tunings) {
     try {
       device.hardware().tuning = tuning;
-      variants.emplace_back(tuning, gpu::Lowering::lower(workload.commands(), device));
+      variants.emplace_back(tuning,
+                            gpu::Lowering::lower(workload.commands(), workload.limits(), device));
       std::ranges::copy(variants.back().second.launches, std::back_inserter(launches));
     } catch (const Error&) {
       if (tuning.empty()) throw;  // Any other simply does not fit this GPU.
@@ -89,7 +90,7 @@ void sweep(gpu::GpuDevice& device, const std::string& line) {
   device.prepare(launches);
 
   fmt::print("# {}\n", title);
-  const Segment segment{.position = workload.position()};
+  const Segment segment = workload.segment();
   const Step step{.segments = {&segment, 1}};
   const Cost each = cost(workload.commands()[0], segment.position);
   std::vector<float> expected;

@@ -10,7 +10,7 @@ constexpr int plain_threads = 64;
 constexpr const char* plain_get_rows = R"(
 USE_ARGUMENTS(GetRowsArguments);
 void run(Thread me) {
-  Address row = row_at(args.table, load_word(args.step, 1u + GRID_X), COLUMNS);
+  Address row = row_at(args.table, load_word(args.step, 4u * GRID_X), COLUMNS);
   Address result = row_at(args.result, GRID_X, args.result_stride);
   for (uint i = THREAD; i < COLUMNS; i += THREADS) store_float(result, i, load_float(row, i));
 }

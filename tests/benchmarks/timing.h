@@ -15,7 +15,7 @@ inline double median_seconds(Plan& plan, const Step& step) {
     plan.run(step);
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   };
-  for (double spent = 0; spent < 0.4;) spent += timed();
+  for (double spent = 0; spent < 0.1;) spent += timed();
   std::array<double, 7> times{};
   std::ranges::generate(times, timed);
   std::ranges::sort(times);

@@ -1,10 +1,10 @@
 #include "tests/benchmarks/workload.h"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 #include <sstream>
 
+#include "kernels/base/arithmetic.h"
 #include "kernels/base/error.h"
 #include "kernels/operands.h"
 
@@ -42,7 +42,7 @@ HostMatrix repeated_rows(test::Random& random, Format format, int rows, int colu
 }
 
 Workload::Workload(Device& device, const std::string& kind, Settings& settings)
-    : device_(device), tokens_(take(settings, "tokens", 1)) {
+    : device_(device), tokens_(take(settings, "tokens", 1)), segment_{.rows = tokens_} {
   if (kind == "linear") {
     make_linear(settings);
   } else if (kind == "experts") {
@@ -56,7 +56,7 @@ Workload::Workload(Device& device, const std::string& kind, Settings& settings)
   }
   // Enough commands that the cost of submitting them does not show.
   const size_t copies = commands_.size();
-  const size_t least = take(settings, "repeats", tokens_ <= 8 ? 100 : 10);
+  const size_t least = take(settings, "repeats", tokens_ <= small_step_rows ? 100 : 10);
   for (size_t i = copies; i < least; ++i) commands_.push_back(commands_[i - copies]);
   commands_.resize(std::min(commands_.size(), least));
 }
@@ -144,9 +144,10 @@ void Workload::make_attention(Settings& settings) {
   const int width = head * take(settings, "heads", 32);
   const int kv_width = head * take(settings, "kv_heads", 8);
   const Format format = take_format(settings, "cache", "f16");
-  position_ = take(settings, "depth", 0);
-  const int capacity =
-      std::max(KvCache::page_positions, int(std::bit_ceil(unsigned(position_ + tokens_))));
+  segment_.position = take(settings, "depth", 0);
+  pages_.resize(divide_up(segment_.position + tokens_, KvCache::page_positions));
+  std::iota(pages_.begin(), pages_.end(), 0);
+  segment_.pages = pages_;
   const Norm norm{{filled(head, 0.5, 1.5)}, 1e-6F};
   Attention attention{.query = view(width),
                       .key = view(kv_width),
@@ -162,7 +163,7 @@ void Workload::make_attention(Settings& settings) {
   if (attention.latent_size > 0) attention.value = {};
 
   // Any 16 bits of these are a modest f16, so they make a fair cache in any format.
-  const size_t bytes = capacity * info(format).row_bytes(kv_width);
+  const size_t bytes = pages_.size() * KvCache::page_positions * info(format).row_bytes(kv_width);
   std::vector<uint16_t> past(bytes / 2);
   for (uint16_t& half : past)
     half = uint16_t(0x3000 + random_.below(0xC00) + 0x8000 * random_.below(2));
@@ -193,11 +194,13 @@ void Workload::make_delta(Settings& settings) {
                    .output = view(heads * head),
                    .norm = Norm{{filled(head, 0.5, 1.5)}, 1e-6F},
                    .gate = view(heads * head)};
-  const size_t bytes = sizeof(float) * heads * head * head;
+  segment_.drafts = take(settings, "drafts", 0);
+  segment_.replay = take(settings, "replay", 0);
+  const size_t bytes = sizeof(float) * delta.state_floats();
   for (int copy = 0; copy < copies_of(double(bytes)); ++copy) {
     delta.state = buffer(bytes);
-    delta.convolution = Convolution{
-        {filled(size_t(taps) * channels, -1, 1)}, taps, buffer(sizeof(float) * taps * channels)};
+    delta.convolution = Convolution{{filled(size_t(taps) * channels, -1, 1)}, taps};
+    delta.convolution->state = buffer(sizeof(float) * delta.convolution->ring_rows() * channels);
     commands_.emplace_back(delta);
   }
 }

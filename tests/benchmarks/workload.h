@@ -23,11 +23,12 @@ class Workload {
   //   linear     format=q4_K columns=4096 rows=4096 (or 4096+1024) norm=0 residual=0 gated=0
   //   experts    format=q4_K columns=2048 rows=768 experts=128 used=8 gated=0 shared_input=1
   //   attention  heads=32 kv_heads=8 head=128 latent=0 depth=0 cache=f16
-  //   delta      heads=32 key_heads=16 head=128
+  //   delta      heads=32 key_heads=16 head=128 drafts=0 replay=0
   Workload(Device& device, const std::string& kind, Settings& settings);
 
   const std::vector<Command>& commands() const { return commands_; }
-  int position() const { return position_; }
+  Segment segment() const { return segment_; }
+  StepLimits limits() const { return {.segment_rows = tokens_, .pages = int(pages_.size())}; }
   void clear_states();
   std::vector<float> last_output();
 
@@ -43,7 +44,8 @@ class Workload {
   Device& device_;
   test::Random random_;
   int tokens_;
-  int position_ = 0;
+  std::vector<int32_t> pages_{0};
+  Segment segment_;
   std::vector<std::unique_ptr<Buffer>> buffers_;
   std::vector<std::unique_ptr<Weight>> weights_;
   std::vector<Command> commands_;

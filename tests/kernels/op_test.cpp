@@ -11,6 +11,7 @@
 #include "kernels/base/arithmetic.h"
 #include "kernels/gpu/gpu_device.h"
 #include "tests/kernels/copy_test.h"
+#include "tests/kernels/exact_product_test.h"
 #include "tests/kernels/expert_test.h"
 #include "tests/kernels/rig.h"
 #include "tests/kernels/segment_test.h"
@@ -476,6 +477,7 @@ std::vector<DeviceTest> suite() {
   std::vector<DeviceTest> tests = copy_tests();
   std::ranges::copy(expert_tests(), std::back_inserter(tests));
   std::ranges::copy(segment_tests(), std::back_inserter(tests));
+  std::ranges::copy(exact_product_tests(), std::back_inserter(tests));
   tests.push_back({"shortlist", shortlist, true});
   tests.push_back({"buffers", buffers});
   tests.push_back({"get_rows_long", get_rows_long});

@@ -35,10 +35,9 @@ Steps mixed_steps() {
 
 // Small steps with drafts must give the kept rows the bits of single steps. `last` follows both.
 void expect_exact_rows(
-    Rig& rig, Sequences& sequences, const Rig::Make& make,
-    const std::function<void()>& clear_states = [] {}, const Steps& last = {}) {
-  const int most = rig.device().info().exact_rows, start = sequences.length(0);
-  if (most < 4) GTEST_SKIP() << "this device has no exact small steps";
+    Sequences& sequences, const Rig::Make& make, const std::function<void()>& clear_states = [] {},
+    const Steps& last = {}) {
+  const int most = small_step_rows, start = sequences.length(0);
   Steps drafting = {{{0, most, most - 1, 2}},
                     {{0, most, most - 1, most - 1}},
                     {{0, 4, 3, 0}},
@@ -129,15 +128,15 @@ void attention(Rig& rig, const AttentionCase& c) {
   sequences.run(mixed_steps(), [&] { return with_views(rig, sequences, c, command); });
 }
 
-// The rows cross a page at 4,096. GPUs split so long a context among workgroups.
+// The rows cross a page at 8,448. GPUs split so long a context among workgroups.
 void deep_attention_is_exact(Rig& rig, const AttentionCase& c) {
-  Sequences sequences(rig, 17, c.window);
+  Sequences sequences(rig, 34, c.window);
   const Attention command = attention_of(rig, sequences, c);
   // To fill the cache is cheap with the fewest heads, and a window of one.
   Attention filler{.cache = command.cache, .head_size = c.head_size, .window = 1};
-  sequences.run(Steps(10, {{0, 409}}),
+  sequences.run(Steps(21, {{0, 402}}),
                 [&] { return with_views(rig, sequences, {.heads = c.kv_heads}, filler); });
-  expect_exact_rows(rig, sequences, [&] { return with_views(rig, sequences, c, command); });
+  expect_exact_rows(sequences, [&] { return with_views(rig, sequences, c, command); });
 }
 
 // Against the reference with several sequences, or else bit for bit against single steps.
@@ -147,7 +146,7 @@ void run_recurrent(Rig& rig, Sequences& sequences, bool exact, const Rig::Make& 
   const auto clear = [&] {
     for (Buffer* state : states) rig.device().clear(*state);
   };
-  expect_exact_rows(rig, sequences, make, clear, {{{0, 40}}});
+  expect_exact_rows(sequences, make, clear, {{{0, 40}}});
 }
 
 void causal_conv(Rig& rig, bool fused, bool exact) {
@@ -205,7 +204,7 @@ std::vector<DeviceTest> segment_tests() {
       on_a_rig("segments_gated_delta_fused", gated_delta, 128, true, false),
       on_a_rig("exact_attention_deep", deep_attention_is_exact, Case{.heads = 8, .fused = true}),
       on_a_rig("exact_attention_deep_window", deep_attention_is_exact,
-               Case{.window = 2044, .slides = true}),
+               Case{.window = 8300, .slides = true}),
       on_a_rig("exact_causal_conv_fused", causal_conv, true, true),
       on_a_rig("exact_gated_delta", gated_delta, 32, false, true),
       on_a_rig("exact_gated_delta_fused", gated_delta, 128, true, true),

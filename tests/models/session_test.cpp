@@ -111,6 +111,25 @@ TEST(Session, KeepsOnlyAWindowAndGoesBackAsFarAsItCan) {
   EXPECT_EQ(rewound(100), 0);
 }
 
+// Going back too far reads the text again, which rounds differently.
+TEST(Session, DraftsThatAreTakenBackCostNoneOfTheWayBack) {
+  Tiny tiny("gemma4");
+  tiny.tokens = some_tokens(1040);
+  const auto rewound = [&](int length, int to, bool has_drafts) {
+    Session session(*tiny.model, {});
+    finish(session, tiny.first(length));
+    const int drafts = has_drafts ? session.draft_room() : 0;
+    session.evaluate_drafts(std::span(tiny.tokens).subspan(length, 1 + drafts));
+    session.take_back(drafts);
+    session.rewind(to);
+    return session.tokens().size();
+  };
+  for (const auto& [length, to] : {std::pair{900, 150}, {900, 264}, {1020, 270}}) {
+    EXPECT_EQ(rewound(length, to, true), rewound(length, to, false)) << length << " to " << to;
+  }
+  EXPECT_EQ(rewound(1020, 270, true), 270);
+}
+
 TEST(Session, KeepsTheFirstSnapshotAndTheLatest) {
   Tiny tiny("lfm2");
   Session session(*tiny.model, {});

@@ -60,7 +60,7 @@ std::vector<std::string> expect_kernels_to_compile(const Adapter& adapter, std::
   for (const char* architecture : {"qwen35moe", "deepseek2"}) {
     const test::ModelFile file({.architecture = architecture, .format = Format::Q4_K});
     const auto model = file.load(device);
-    for (const int tokens : {1, 40}) test::logits_of(*model, test::some_tokens(tokens));
+    for (const int tokens : {1, 4, 40}) test::logits_of(*model, test::some_tokens(tokens));
   }
   const test::TempFolder folder;
   std::vector<std::string> names;
@@ -89,7 +89,8 @@ TEST_F(AbsentGpus, NvidiasKernelsCompileToPtx) {
   report.nvidia_capability = 86;
   EXPECT_THAT(expect_kernels_to_compile(choose_features(report, {}),
                                         "-target nvptx64-nvidia-nvcl -march=sm_86 -O0 -S"),
-              testing::IsSupersetOf({"gemm.matrices", "flash.matrices", "gemv.integer_dot"}));
+              testing::IsSupersetOf({"gemm.matrices", "flash.matrices", "gemv.integer_dot",
+                                     "multi_gemv.integer_dot"}));
 }
 
 TEST_F(AbsentGpus, AdrenosKernelsParse) {
@@ -97,7 +98,7 @@ TEST_F(AbsentGpus, AdrenosKernelsParse) {
   report.extensions = {"cl_qcom_reqd_sub_group_size", "cl_khr_subgroup_shuffle", "cl_khr_fp16"};
   EXPECT_THAT(
       expect_kernels_to_compile(choose_features(report, {}), "-target spir64 -fsyntax-only"),
-      testing::IsSupersetOf({"gemm", "flash", "gemv"}));
+      testing::IsSupersetOf({"gemm", "flash", "gemv", "multi_gemv"}));
 }
 
 }  // namespace

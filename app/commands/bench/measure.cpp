@@ -133,7 +133,12 @@ Measurement measure(const gguf::File& file, const Model& model, const ComputeOpt
 
   if (method.warm_up) {
     phase("warming up");
-    // A drafter has costs to learn, and steps of many sizes to plan.
+    // A drafter has steps of many sizes to build kernels for, and then their costs to learn.
+    for (int rows = 2; replies && rows <= std::min(test.generated / 2, session.exact_rows());
+         ++rows) {
+      session.rewind(test.depth);
+      workload.generate(2 * rows, rows);
+    }
     for (int i = 0; replies && i < drafting_warm_ups; ++i) repeat(test.generated);
     repeat(std::min(test.generated, 1));
   }

@@ -1,6 +1,12 @@
 // Each kernel's arguments, for both C++ and the kernels: at most 128 bytes, which start with the
-// stated number of addresses. `step` is the address of the step's position, which its tokens
-// follow. Strides count floats.
+// stated number of addresses. `step` is the address of what step.inc reads, and `tokens` counts the
+// rows of all its segments. Strides count floats.
+
+// These are as in kernels/command.h.
+FIXED MOST_DRAFTS = 15;
+FIXED PAGE_POSITIONS = 256;
+FIXED SHORTLIST_HANDS = 512;
+FIXED SHORTLIST_PICKS = 4;
 
 ARGUMENTS(GetRowsArguments, 3) {
   Address step;
@@ -30,7 +36,7 @@ ARGUMENTS(CopyArguments, 3) {
 // What the prepare_input kernel makes of a product's input.
 FIXED MODE_FLOATS = 0;  // For gemv: f32.
 FIXED MODE_BYTES = 1;   // For gemv and integer gemm: see quantize.inc.
-FIXED MODE_HALVES = 2;  // For gemm: f16 in the order 0, 2, 1, 3, then an f32 scale a token.
+FIXED MODE_HALVES = 2;  // For gemm: f16 in the order 0, 2, 1, 3.
 
 ARGUMENTS(PrepareArguments, 3) {
   Address source;
@@ -133,6 +139,14 @@ ARGUMENTS(NormArguments, 5) {
   uint runs;  // In a row.
   float epsilon;
   float factor;
+};
+
+ARGUMENTS(ShortlistArguments, 2) {
+  Address source;
+  Address result;
+  uint source_stride;
+  uint result_stride;
+  uint width;
 };
 
 // What the heads kernel does with queries.

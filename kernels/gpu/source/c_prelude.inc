@@ -28,7 +28,7 @@ typedef __global char* Address;
 #define to_int (int)
 #define to_uint (uint)
 #define to_float (float)
-#define SHARED_COMPONENT(vector, index) ((__local float*)&(vector))[index]
+#define SHARED_FLOAT(vectors, index) ((__local float*)(vectors))[index]
 
 // Memory.
 #define ELEMENT_AT(Type, address, index) ((__global Type*)(address))[index]

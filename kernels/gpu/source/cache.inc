@@ -1,6 +1,7 @@
 // The KV cache, read and written in pieces of eight values. A position's heads are adjacent. In a
-// quantized cache each granule of 256 positions has its quants first, in order, and then an f16
-// scale for each 32 values.
+// quantized cache each page has its quants first, in order, and then an f16 scale for each 32
+// values. A position's entry is its place in the buffer, counted in positions.
+#include "step.inc"
 
 USE_ARGUMENTS(AttentionArguments);
 
@@ -9,7 +10,7 @@ USE_ARGUMENTS(AttentionArguments);
 #define GROUP (HEADS / KEY_HEADS)  // The query heads of a KV head.
 #define VALUE_SIZE (LATENT_SIZE != 0u ? LATENT_SIZE : HEAD_SIZE)
 #define VALUE_START (HEAD_SIZE - VALUE_SIZE)  // In a latent cache's key.
-#define GRANULE_PIECES (256u * KEY_HEADS * HEAD_PIECES)
+#define PAGE_PIECES (PAGE_POSITIONS * KEY_HEADS * HEAD_PIECES)
 #define NO_SCORE (-1e30f)  // Of a position that is not seen.
 #define NO_PEAK (-1e29f)   // Of a query that has seen none; above NO_SCORE by far.
 
@@ -56,29 +57,35 @@ uint piece_bytes(uint format) {
   return format == F32 ? 32u : format == F16 ? 16u : format == Q8_0 ? 8u : 4u;
 }
 
-Address granule_at(Address cache, uint format, uint position) {
-  uint scale_bytes = format == F32 || format == F16 ? 0u : GRANULE_PIECES / 2u;
-  uint granule = RING_GRANULES == 0u ? position / 256u : position / 256u % max(RING_GRANULES, 1u);
-  return cache + to_size(granule) * (GRANULE_PIECES * piece_bytes(format) + scale_bytes);
+// `tables` is a row's or a segment's.
+uint entry_of(Thread me, uint tables, uint position) {
+  uint page = load_word(args.step, tables + position / PAGE_POSITIONS * 2u + SLIDES);
+  return page * PAGE_POSITIONS + position % PAGE_POSITIONS;
 }
 
-uint piece_index(uint position, uint head, uint piece) {
-  return (position % 256u * KEY_HEADS + head) * HEAD_PIECES + piece;
+Address page_at(Address cache, uint format, uint entry) {
+  uint scale_bytes = format == F32 || format == F16 ? 0u : PAGE_PIECES / 2u;
+  uint page_bytes = PAGE_PIECES * piece_bytes(format) + scale_bytes;
+  return cache + to_size(entry / PAGE_POSITIONS) * page_bytes;
 }
 
-PieceBits fetch_piece(Address cache, uint format, uint position, uint head, uint piece) {
-  Address granule = granule_at(cache, format, position);
-  uint index = piece_index(position, head, piece);
+uint piece_index(uint entry, uint head, uint piece) {
+  return (entry % PAGE_POSITIONS * KEY_HEADS + head) * HEAD_PIECES + piece;
+}
+
+PieceBits fetch_piece(Address cache, uint format, uint entry, uint head, uint piece) {
+  Address page = page_at(cache, format, entry);
+  uint index = piece_index(entry, head, piece);
   PieceBits bits;
   if (format == F16) {
-    bits.low = load_words4(granule, index);
+    bits.low = load_words4(page, index);
   } else if (format == F32) {
-    bits.low = load_words4(granule, 2u * index);
-    bits.high = load_words4(granule, 2u * index + 1u);
+    bits.low = load_words4(page, 2u * index);
+    bits.high = load_words4(page, 2u * index + 1u);
   } else {
     uint2 quants =
-        format == Q8_0 ? load_words2(granule, index) : make_uint2(load_word(granule, index));
-    uint scale = load_short(granule + GRANULE_PIECES * piece_bytes(format), index / 4u);
+        format == Q8_0 ? load_words2(page, index) : make_uint2(load_word(page, index));
+    uint scale = load_short(page + PAGE_PIECES * piece_bytes(format), index / 4u);
     bits.low = make_uint4(quants, scale, 0u);
   }
   return bits;
@@ -112,15 +119,15 @@ uint round_levels(float4 values, uint width) {
 
 // For a quantized format, `reach` is how far the piece's 32 values go above zero, and how far
 // below.
-void store_piece(Address cache, uint format, uint position, uint head, uint piece, Piece values,
+void store_piece(Address cache, uint format, uint entry, uint head, uint piece, Piece values,
                  float2 reach) {
-  Address granule = granule_at(cache, format, position);
-  uint index = piece_index(position, head, piece);
+  Address page = page_at(cache, format, entry);
+  uint index = piece_index(entry, head, piece);
   if (format == F16) {
-    store_words4(granule, index, halves_of(values));
+    store_words4(page, index, halves_of(values));
   } else if (format == F32) {
-    store_floats4(granule, 2u * index, values.low);
-    store_floats4(granule, 2u * index + 1u, values.high);
+    store_floats4(page, 2u * index, values.low);
+    store_floats4(page, 2u * index + 1u, values.high);
   } else {
     // Q4_0 spends its odd level, -8, on the value farthest from zero.
     float scale = format == Q8_0 ? fmax(reach.x, reach.y) / 127.0f
@@ -128,9 +135,9 @@ void store_piece(Address cache, uint format, uint position, uint head, uint piec
     Piece levels = scaled(values, scale == 0.0f ? 0.0f : 1.0f / scale);
     uint width = format == Q8_0 ? 8u : 4u;
     uint low = round_levels(levels.low, width), high = round_levels(levels.high, width);
-    if (format == Q8_0) store_words2(granule, index, make_uint2(low, high));
-    if (format == Q4_0) store_word(granule, index, low | high << 16);
-    Address scales = granule + GRANULE_PIECES * piece_bytes(format);
+    if (format == Q8_0) store_words2(page, index, make_uint2(low, high));
+    if (format == Q4_0) store_word(page, index, low | high << 16);
+    Address scales = page + PAGE_PIECES * piece_bytes(format);
     if (piece % 4u == 0u) store_short(scales, index / 4u, pack_halves(make_float2(scale)));
   }
 }
@@ -145,4 +152,18 @@ uint first_seen(uint position) {
 void write_result(Thread me, uint token, uint column, float value) {
   if (HAS_GATE != 0u) value *= sigmoid(load_float(row_at(args.gate, token, GATE_STRIDE), column));
   store_float(row_at(args.result, token, OUTPUT_STRIDE_0), column, value);
+}
+
+// `scratch` starts with a record for each head of each token in each split of the positions: a quad
+// with the scores' peak and the weights' total, and then the weighted sum of the values.
+#define HEAD_QUADS (HEAD_SIZE / 4u)
+uint record_at(Thread me, uint token, uint head, uint split) {
+  return ((token * HEADS + head) * args.splits + split) * (HEAD_QUADS + 1u);
+}
+
+// After those come the queries of flash attention. For each KV head, those that read it are token
+// by token, as f16, padded with zeros. This counts vectors.
+uint query_at(Thread me, uint key_head, uint query) {
+  uint start = HAS_SPLITS != 0u ? record_at(me, args.tokens, 0u, 0u) : 0u;
+  return start + (key_head * args.tokens * GROUP + query) * PADDED_PIECES;
 }

@@ -23,6 +23,7 @@ CONSTANT(18, SCALE_BYTES)
 CONSTANT(19, EXTRA_BYTES)
 CONSTANT(8, CODEBOOK_BYTES)
 CONSTANT(9, TILES_AT)
+CONSTANT(45, UNIT_SCALES)
 
 // The products of a launch. An absent one has no rows.
 CONSTANT(20, ROWS_0)
@@ -65,6 +66,9 @@ CONSTANT(52, LANES)
 CONSTANT(53, TILE_HEADS)
 CONSTANT(54, TILE_POSITIONS)
 CONSTANT(55, PART_PIECES)
+CONSTANT(56, PASS_ROUNDS)
+CONSTANT(58, HEAD_SLICES)
+CONSTANT(59, TILES)
 
 // Attention and recurrences.
 CONSTANT(60, HEAD_SIZE)
@@ -84,7 +88,8 @@ CONSTANT(73, VALUE_STRIDE)
 CONSTANT(74, GATE_STRIDE)
 CONSTANT(75, LATENT_SIZE)  // 0 unless the cache is latent.
 CONSTANT(76, NEW_KINDS)    // What a step appends: 2 for keys and values, 1 for keys, or 0.
-CONSTANT(77, RING_GRANULES)  // 0 unless the cache wraps.
+CONSTANT(77, SLIDES)     // The cache's pages are in the window's table.
+CONSTANT(78, HAS_SPLITS)  // Flash attention shares out the positions.
 
 // Copies.
 CONSTANT(80, SOURCE_TYPE)

@@ -4,9 +4,7 @@
 #define UNIT_COLUMNS (QUANTIZED ? 32u : 8u)
 // Which members of Unit a format needs.
 #define HAS_TWO_OFFSETS (FORMAT == Q2_K)
-#define HAS_TWO_SCALES                                                                      \
-  (FORMAT == Q2_K || FORMAT == Q3_K || FORMAT == Q6_K || FORMAT == IQ1_M || FORMAT == IQ2_XS || \
-   FORMAT == IQ2_S || FORMAT == NVFP4)
+#define HAS_TWO_SCALES (UNIT_SCALES == 2u)
 #define HAS_OFFSET (FORMAT == Q4_1 || FORMAT == Q5_1 || FORMAT == Q4_K || FORMAT == Q5_K)
 #define IS_TERNARY (FORMAT == Q1_0 || FORMAT == Q2_0 || FORMAT == TQ1_0 || FORMAT == TQ2_0)
 #define IS_IQ1 (FORMAT == IQ1_S || FORMAT == IQ1_M)

@@ -5,23 +5,23 @@
 // and a matrix of indices tells where each element lies. The peaks are only raised, which takes a
 // trip through shared memory, when a score passes its row's by HEADROOM.
 //
-// A long head is more than one subgroup's registers hold. Then SPLITS subgroups take the same
+// A long head is more than one subgroup's registers hold. Then HEAD_SLICES subgroups take the same
 // queries: each scores a slice of the keys' columns, and sums a slice of the values'.
 
 #define HEADROOM 8.0f  // Weights stay under 2^8, well within f16.
-#define DEPTH_MATRICES (PADDED_PIECES * 8u / MATRIX_K / SPLITS)
-#define SUM_MATRICES (PART_PIECES * 8u / MATRIX_N / SPLITS)
+#define DEPTH_MATRICES (PADDED_PIECES * 8u / MATRIX_K / HEAD_SLICES)
+#define SUM_MATRICES (PART_PIECES * 8u / MATRIX_N / HEAD_SLICES)
 #define SCORE_MATRICES (TILE_POSITIONS / MATRIX_N)
-#define KEEPS_QUERIES (HEAD_SIZE <= 144u * SPLITS)  // Longer ones would not fit the registers.
-#define DEPTH_RUN (HEAD_SIZE > 256u * SPLITS ? 4u : DEPTH_MATRICES)  // Unrolled.
-#define SLICE (SUBGROUP_INDEX % SPLITS)
+#define KEEPS_QUERIES (HEAD_SIZE <= 144u * HEAD_SLICES)  // Longer ones would not fit the registers.
+#define DEPTH_RUN (HEAD_SIZE > 256u * HEAD_SLICES ? 4u : DEPTH_MATRICES)  // Unrolled.
+#define SLICE (SUBGROUP_INDEX % HEAD_SLICES)
 #define KEY_PIECE(d) ((SLICE * DEPTH_MATRICES + (d)) * MATRIX_K / 8u)
 #define SUM_COLUMN(s) ((SLICE * SUM_MATRICES + (s)) * MATRIX_N)
 // A subgroup's own shared memory holds a tile's weights as f16, or one matrix of floats.
 #define OWN_PITCH ((TILE_POSITIONS / 8u > MATRIX_N / 4u ? TILE_POSITIONS / 8u : MATRIX_N / 4u) | 1u)
 #define AREA_OF(subgroup) (TILES_END + (subgroup) * MATRIX_M * OWN_PITCH)
 #define OWN_AT AREA_OF(SUBGROUP_INDEX)
-#define OWN_QUERIES (FIRST_QUERY + SUBGROUP_INDEX / SPLITS * MATRIX_M)
+#define OWN_QUERIES (FIRST_QUERY + SUBGROUP_INDEX / HEAD_SLICES * MATRIX_M)
 #define EACH_ELEMENT(e) UNROLL for (int e = 0; e < ELEMENTS(part.peaks); ++e)
 
 PART {
@@ -38,7 +38,7 @@ uint query_of(Thread me, int e) {
 uint column_of(Thread me, int e) { return to_uint(ELEMENT(part.places, e)) % MATRIX_N; }
 
 void load_queries(Thread me, uint start, uint d) {
-  uint first = query_at(me, OWN_QUERIES) + KEY_PIECE(start + d);
+  uint first = own_query_at(me, OWN_QUERIES) + KEY_PIECE(start + d);
   FETCH_LEFT(part.queries[d], args.scratch, first, PADDED_PIECES);
 }
 
@@ -68,7 +68,7 @@ SumMatrix over_slices(Thread me, SumMatrix matrix) {
   STORE_SUMS(matrix, group.tiles, OWN_AT, OWN_PITCH);
   group_sync();
   matrix = make_sums(0.0f);
-  UNROLL for (uint slice = 0u; slice < SPLITS; ++slice) {
+  UNROLL for (uint slice = 0u; slice < HEAD_SLICES; ++slice) {
     SumMatrix term;
     LOAD_SUMS(term, group.tiles, AREA_OF(SUBGROUP_INDEX - SLICE + slice), OWN_PITCH);
     EACH_ELEMENT(e) ELEMENT(matrix, e) += ELEMENT(term, e);
@@ -92,11 +92,13 @@ void start_part(Thread me) {
 void raise_peaks(Thread me, SumMatrix highest) {
   highest = over_rows(me, highest, true);
   EACH_ELEMENT(e) {
-    float factor = rescaling(ELEMENT(part.peaks, e), ELEMENT(highest, e));
+    // A row whose own scores did not pass keeps its peak, as it would if it were alone.
+    float old_peak = ELEMENT(part.peaks, e);
+    if (ELEMENT(highest, e) - old_peak > HEADROOM) ELEMENT(part.peaks, e) = ELEMENT(highest, e);
+    float factor = rescaling(old_peak, ELEMENT(part.peaks, e));
     ELEMENT(part.totals, e) *= factor;
     UNROLL for (uint s = 0u; s < SUM_MATRICES; ++s) ELEMENT(part.sums[s], e) *= factor;
   }
-  part.peaks = highest;
 }
 
 // Adds the tile's values to the sums, by the weights in the subgroup's own shared memory.
@@ -114,6 +116,7 @@ void add_values(Thread me) {
 }
 
 void attend_to_tile(Thread me, uint base, bool masked) {
+  if (HAS_SPLITS != 0u && HEAD_SLICES == 1u && OWN_QUERIES >= QUERIES) return;  // It only fetches.
   SumMatrix scores[SCORE_MATRICES];
   UNROLL for (uint s = 0u; s < SCORE_MATRICES; ++s) scores[s] = make_sums(0.0f);
   for (uint start = 0u; start < DEPTH_MATRICES; start += DEPTH_RUN) {
@@ -128,7 +131,7 @@ void attend_to_tile(Thread me, uint base, bool masked) {
       }
     }
   }
-  UNROLL for (uint s = 0u; SPLITS > 1u && s < SCORE_MATRICES; ++s) {
+  UNROLL for (uint s = 0u; HEAD_SLICES > 1u && s < SCORE_MATRICES; ++s) {
     scores[s] = over_slices(me, scores[s]);
   }
   if (masked) {
@@ -164,9 +167,14 @@ void attend_to_tile(Thread me, uint base, bool masked) {
 void write_part(Thread me) {
   SumMatrix totals = over_rows(me, part.totals, false);
   EACH_ELEMENT(e) {
-    float factor = 1.0f / ELEMENT(totals, e);
+    uint query = query_of(me, e);
+    if (HAS_SPLITS != 0u && query < QUERIES && FIRST_PIECE + SLICE + column_of(me, e) == 0u) {
+      store_floats4(args.scratch, record_at(me, token_of(me, query), head_of(query), SPLIT),
+                    make_float4(ELEMENT(part.peaks, e), ELEMENT(totals, e), 0.0f, 0.0f));
+    }
+    float factor = HAS_SPLITS != 0u ? 1.0f : 1.0f / ELEMENT(totals, e);
     UNROLL for (uint s = 0u; s < SUM_MATRICES; ++s) {
-      write_query_result(me, query_of(me, e), SUM_COLUMN(s) + column_of(me, e),
+      write_query_result(me, query, SUM_COLUMN(s) + column_of(me, e),
                          ELEMENT(part.sums[s], e) * factor);
     }
   }

@@ -25,7 +25,7 @@ uint4 value_piece(Thread me, uint position, uint i) {
 
 void start_part(Thread me) {
   UNROLL for (uint n = 0u; n < PART_ROWS * OWN_PIECES; ++n) {
-    uint q = n / OWN_PIECES, piece = own_piece(n % OWN_PIECES), at = query_at(me, own_query(q));
+    uint q = n / OWN_PIECES, piece = own_piece(n % OWN_PIECES), at = own_query_at(me, own_query(q));
     part.queries[n] =
         piece < PADDED_PIECES ? load_words4(args.scratch, at + piece) : make_uint4(0u);
     part.peaks[q] = NO_PEAK;

@@ -13,8 +13,6 @@ void store_weights(Thread me, uint at, Address header, BlockBits block, UnitBits
       as_uint4(make_float4(unit.scale[0], unit.scale[1], unit.offset[0], unit.offset[1]));
 }
 
-float token_scale(Thread me, uint entry) { return 1.0f; }
-
 // What a thread holds of a row at a time, and the vectors that it takes.
 STRUCT(Operand) {
   uint4 first;

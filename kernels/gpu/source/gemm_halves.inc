@@ -35,11 +35,6 @@ void store_weights(Thread me, uint at, Address header, BlockBits block, UnitBits
   }
 }
 
-float token_scale(Thread me, uint entry) {
-  Address scales = args.source + to_size(input_of(args.tokens * ENTRIES_EACH)) * (COLUMNS * 2u);
-  return load_float(scales, input_of(entry));
-}
-
 // What a thread holds of a row at a time, and the vectors that it takes.
 #define Operand uint4
 #define OPERAND_VECTORS 1u

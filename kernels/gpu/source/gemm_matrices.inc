@@ -47,7 +47,7 @@ void write_part(Thread me, Share share, Tokens tokens) {
       if (line >= MATRIX_M || token >= tokens.count) continue;
       uint at = strip + line * pitch + place / 4u;
       uint entry = entry_of(me, token);
-      float scale = token_scale(me, entry);
+      float scale = input_scale(me, entry);
       write_sums(me, share, entry, own_rows() + place, scale * as_float4(group.tiles[at]),
                  scale * as_float4(group.tiles[at + 2u]));
     }

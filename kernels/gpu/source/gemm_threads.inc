@@ -38,7 +38,7 @@ void write_part(Thread me, Share share, Tokens tokens) {
     uint token = tokens.first + own_token(t);
     if (token >= tokens.count) continue;
     uint entry = entry_of(me, token);
-    float scale = token_scale(me, entry);
+    float scale = input_scale(me, entry);
     write_sums(me, share, entry, own_rows(), scale * quad_of_sums(me, t * 8u),
                scale * quad_of_sums(me, t * 8u + 4u));
   }

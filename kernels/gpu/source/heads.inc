@@ -12,7 +12,7 @@ FIXED VALUE = 2u;
 float reduce_angle(float angle) {
   float turns = rint(angle * 0.15915494f);
   PRECISE float rest = fma(turns, -0.0019378662109375f, fma(turns, -6.28125f, angle));
-  return rest + turns * 2.5590313e-6f;
+  return fma(turns, 2.5590313e-6f, rest);
 }
 
 // One subgroup makes one head, at heads[start].
@@ -31,7 +31,7 @@ void prepare_head(Thread me, uint kind, uint token, uint head, uint position, ui
   }
 
   // The norm's one factor commutes with the rotation, so no load has to wait for it.
-  float squares = 0.0f;
+  PRECISE float squares = 0.0f;
   for (uint first = 0u; first < HEAD_ROUNDS; first += RUN_ROUNDS) {
     UNROLL for (uint n = 0u; n < RUN_ROUNDS; ++n) {
       uint r = first + n;
@@ -41,12 +41,14 @@ void prepare_head(Thread me, uint kind, uint token, uint head, uint position, ui
       uint pair = !rotated ? 0u : HALF_SPLIT == 0u ? i / 2u : second ? i - ROTATED_PAIRS : i;
       uint other = !rotated ? i : HALF_SPLIT == 0u ? i ^ 1u : second ? pair : i + ROTATED_PAIRS;
       float2 x = make_float2(load_float(source, i), load_float(source, other));
-      if (r * SUBGROUP + LANE < HEAD_SIZE) squares += x.x * x.x;
+      if (r * SUBGROUP + LANE < HEAD_SIZE) squares = fma(x.x, x.x, squares);
       if (normed) x *= make_float2(load_float(weights, i), load_float(weights, other));
       if (r * SUBGROUP < 2u * ROTATED_PAIRS) {
         PRECISE float whole_angle = to_float(position) * load_float(args.frequencies, pair);
         float angle = reduce_angle(whole_angle), across = second ? x.y : -x.y;
-        if (rotated) x.x = args.magnitude * (x.x * native_cos(angle) + across * native_sin(angle));
+        float cosine = native_cos(angle), sine = native_sin(angle);
+        PRECISE float turned = args.magnitude * fma(x.x, cosine, across * sine);
+        if (rotated) x.x = turned;
       }
       if (r * SUBGROUP + LANE < HEAD_SIZE) group.heads[start + i] = x.x;
     }
@@ -66,7 +68,7 @@ Piece head_piece(Thread me, uint start, uint piece) {
   return make_piece(head_quad(me, start + piece * 8u), head_quad(me, start + piece * 8u + 4u));
 }
 
-void append_piece(Thread me, Address cache, uint format, uint position, uint head, uint start,
+void append_piece(Thread me, Address cache, uint format, uint entry, uint head, uint start,
                   uint piece) {
   float2 reach = make_float2(0.0f);
   if (format != F16 && format != F32) {
@@ -75,5 +77,5 @@ void append_piece(Thread me, Address cache, uint format, uint position, uint hea
       reach = fmax(reach, make_float2(greatest_of(values), greatest_of(-values)));
     }
   }
-  store_piece(cache, format, position, head, piece, head_piece(me, start, piece), reach);
+  store_piece(cache, format, entry, head, piece, head_piece(me, start, piece), reach);
 }

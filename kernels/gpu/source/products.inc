@@ -58,6 +58,12 @@ float scale_of(Thread me, Share share, uint weight) {
 // The row of the prepared input that an entry reads.
 uint input_of(uint entry) { return SLOT_INPUTS != 0u ? entry : entry / ENTRIES_EACH; }
 
+// By which an entry's products are multiplied: see prepare_input.kernel.
+float input_scale(Thread me, uint entry) {
+  return load_float(row_at(args.source, input_of(args.tokens * ENTRIES_EACH), COLUMNS),
+                    input_of(entry));
+}
+
 bool has_bias(Share share) { return BIASES != 0u && (BIASES >> share.product & 1u) != 0u; }
 bool has_residual(Share share) { return RESIDUAL_STRIDE != 0u && share.product == 0u; }
 

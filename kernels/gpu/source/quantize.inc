@@ -23,10 +23,20 @@ Slice load_slice(Address address, uint index) {
   return x;
 }
 
-float sum_of_squares(Slice x) {
-  float4 sum = make_float4(0.0f);
-  UNROLL for (uint i = 0u; i < SLICE_QUADS; ++i) sum += x.quads[i] * x.quads[i];
-  return sum_of(sum);
+// Every kernel that norms a product's input adds up its squares in the same order, whatever its
+// threads: each SUBGROUP slices, and then those SQUARE_SUMS sums in turn.
+#define SQUARE_SUMS DIVIDE_UP(SLICES, SUBGROUP)
+
+float squares_over_subgroup(Slice x, uint index) {
+  PRECISE float4 sums = make_float4(0.0f);
+  UNROLL for (uint i = 0u; i < SLICE_QUADS; ++i) sums = fma(x.quads[i], x.quads[i], sums);
+  PRECISE float sum = sums.x + sums.y + (sums.z + sums.w);
+  return team_sum(index < SLICES ? sum : 0.0f, SUBGROUP);
+}
+
+float norm_factor(float squares, float epsilon) {
+  PRECISE float mean = fma(squares, 1.0f / to_float(COLUMNS), epsilon);
+  return rsqrt(mean);
 }
 
 Slice times(Slice x, Slice factors) {
@@ -46,10 +56,10 @@ STRUCT(Rounded) {
   uint4 summary;  // The unit's third vector; right in the thread that has its first sixteen.
 };
 
-// Rounds x * factor. Every thread of a subgroup must call it.
-Rounded quantize(Slice x, float factor) {
+// Every thread of a subgroup must call it.
+Rounded quantize(Slice x) {
   uint peak = peak_of(x);
-  float scale = as_float(max(peak, swap_word(peak, 1u))) * (1.0f / 127.0f);
+  PRECISE float scale = as_float(max(peak, swap_word(peak, 1u))) * (1.0f / 127.0f);
 
   // Adding 1.5 * 2^23 leaves the nearest integer in the low bits, with no slow conversion.
   const float rounder = 12582912.0f;
@@ -58,7 +68,8 @@ Rounded quantize(Slice x, float factor) {
   UNROLL for (uint s = 0u; s < SLICE_SIXTEENS; ++s) {
     uint words[4], sum = 0u;
     UNROLL for (uint i = 0u; i < 4u; ++i) {
-      uint4 q = as_uint4(x.quads[4u * s + i] * inverse + rounder);
+      PRECISE float4 shifted = fma(x.quads[4u * s + i], make_float4(inverse), make_float4(rounder));
+      uint4 q = as_uint4(shifted);
       sum += q.x + q.y + q.z + q.w - 4u * as_uint(rounder);
       words[i] =
           insert_bits(insert_bits(q.x, q.y, 8u, 8u), insert_bits(q.z, q.w, 8u, 8u), 16u, 16u);
@@ -67,6 +78,7 @@ Rounded quantize(Slice x, float factor) {
     sums[s] = to_float(to_int(sum));
   }
   float last = swap_float(sums[SLICE_SIXTEENS - 1u], 1u);
-  rounded.summary = as_uint4(make_float4(1.0f, sums[0], last, sums[0] + last) * (scale * factor));
+  PRECISE float4 summary = make_float4(1.0f, sums[0], last, sums[0] + last) * scale;
+  rounded.summary = as_uint4(summary);
   return rounded;
 }

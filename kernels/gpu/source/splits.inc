@@ -3,7 +3,6 @@
 
 #define TEAMS (THREADS / LANES)
 #define STEP (TEAMS * TILE_POSITIONS)
-#define HEAD_QUADS (HEAD_SIZE / 4u)
 #define FIRST_HEAD (GRID_Y * TILE_HEADS)
 #define TOKEN GRID_Z
 
@@ -26,29 +25,20 @@ Partial no_positions() {
   return nothing;
 }
 
-Partial merge(Partial a, Partial b) {
-  float peak = fmax(a.peak, b.peak);
-  float of_a = native_exp2(a.peak - peak), of_b = native_exp2(b.peak - peak);
-  Partial both = {a.sum * of_a + b.sum * of_b, peak, a.total * of_a + b.total * of_b};
-  return both;
-}
-
-// A split's record in `scratch` is its peak and total, and then its sum. An item is a quad of the
-// workgroup's heads.
-uint record_at(Thread me, uint item, uint split) {
-  uint head = TOKEN * HEADS + FIRST_HEAD + item / HEAD_QUADS;
-  return (head * args.splits + split) * (HEAD_QUADS + 1u);
+// An item is a quad of the workgroup's heads.
+uint record_of(Thread me, uint item, uint split) {
+  return record_at(me, TOKEN, FIRST_HEAD + item / HEAD_QUADS, split);
 }
 
 void write_split(Thread me, uint item, Partial found) {
-  uint record = record_at(me, item, GRID_X);
+  uint record = record_of(me, item, GRID_X);
   float4 weights = make_float4(found.peak, found.total, 0.0f, 0.0f);
   if (item % HEAD_QUADS == 0u) publish(args.scratch, record, weights);
   publish(args.scratch, record + 1u + item % HEAD_QUADS, found.sum);
 }
 
 Partial read_split(Thread me, uint item, uint split) {
-  uint record = record_at(me, item, split);
+  uint record = record_of(me, item, split);
   float4 weights = read_published(args.scratch, record);
   Partial found = {read_published(args.scratch, record + 1u + item % HEAD_QUADS),
                    weights.x, weights.y};
@@ -64,15 +54,25 @@ void write_quad(Thread me, uint item, Partial whole) {
   }
 }
 
+#define MERGED_RUN (HAS_SPLITS != 0u ? 17u : 8u) // So many splits' loads are in flight.
+
 void merge_splits(Thread me, uint splits) {
   for (uint item = THREAD; item < TILE_HEADS * HEAD_QUADS; item += THREADS) {
-    Partial whole = no_positions(), found[8];  // As many loads are in flight.
-    for (uint first = 0u; first < splits; first += 8u) {
-      UNROLL for (uint s = 0u; s < 8u; ++s) {
+    Partial whole = no_positions(), found[MERGED_RUN];
+    for (uint first = 0u; first < splits; first += MERGED_RUN) {
+      float peak = whole.peak;
+      UNROLL for (uint s = 0u; s < MERGED_RUN; ++s) {
         found[s] = read_split(me, item, umin(first + s, splits - 1u));
+        peak = fmax(peak, found[s].peak);
       }
-      UNROLL for (uint s = 0u; s < 8u; ++s) {
-        if (first + s < splits) whole = merge(whole, found[s]);
+      float factor = rescaling(whole.peak, peak);
+      whole.sum *= factor;
+      whole.total *= factor;
+      whole.peak = peak;
+      UNROLL for (uint s = 0u; s < MERGED_RUN; ++s) {
+        factor = first + s < splits ? native_exp2(found[s].peak - peak) : 0.0f;
+        whole.sum = fma(found[s].sum, make_float4(factor), whole.sum);
+        whole.total = fma(found[s].total, factor, whole.total);
       }
     }
     write_quad(me, item, whole);

@@ -1,12 +1,10 @@
 // The constants here come from sweeps on an H100: see docs/gpu.md.
 #include <algorithm>
-#include <bit>
 #include <limits>
 
 #include "kernels/base/arithmetic.h"
 #include "kernels/base/error.h"
 #include "kernels/gpu/geometry.h"
-#include "kernels/gpu/weight_layout.h"
 
 namespace gannet::gpu {
 namespace {
@@ -80,53 +78,6 @@ int ProductShape::row_tiles(int tile_rows) const {
   int tiles = 0;
   for (const int count : rows) tiles += divide_up(count, gated ? tile_rows / 2 : tile_rows);
   return tiles;
-}
-
-std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const ProductShape& shape) {
-  // Each entry of an expert product reads its matrix for itself, so few may name the same one.
-  const int entries = std::max(shape.slots * shape.tokens, 1);
-  const int most_tokens = shape.slots > 0           ? shape.matrices / shape.slots
-                          : hardware.has_matrices() ? 4
-                                                    : 8;
-  if (shape.tokens > tuned(hardware, "gemv_tokens", most_tokens)) return {};
-  ProductShape entry = shape;
-  if (shape.slots > 0) entry.tokens = 1;
-  const WeightLayout layout(entry.format, entry.columns);
-  GemvGeometry g;
-  g.tile_tokens = int(std::bit_ceil(unsigned(entry.tokens)));
-  g.threads = tuned(hardware, "threads",
-                    std::min(hardware.max_threads, (entry.tokens == 1 ? 32 : 8) * hardware.width));
-  int chunk_units = layout.high_bytes < 8 ? 4 : 2;
-  while (chunk_units > 1 && divide_up(layout.units, chunk_units) < hardware.row_lanes) {
-    chunk_units /= 2;
-  }
-  g.chunk_units = tuned(hardware, "chunk_units", chunk_units);
-
-  // Rows come in steps that give a gated product both its weights.
-  const int step = layout_tile_rows * (entry.gated ? 2 : 1);
-  const int chunks = divide_up(layout.units, g.chunk_units);
-  const int step_bytes = step * chunks * g.tile_tokens * int(sizeof(float));
-  int room = hardware.shared_bytes - g.threads / hardware.subgroup * int(sizeof(float));
-
-  const int vectors = layout.units * (layout.unit_columns == 32 ? 3 : 2) + chunks;
-  const bool has_registers = entry.columns <= 32 * g.threads;
-  if (entry.tokens == 1 && has_registers && vectors * vector_bytes + step_bytes <= room &&
-      tuned(hardware, "prepares_input", 1) != 0) {
-    g.prepared_vectors = vectors;
-  }
-  room -= std::max(g.prepared_vectors, 1) * vector_bytes;
-  if (step_bytes > room) return {};
-
-  const int steps = entry.row_tiles(step);
-  const int most = room / step_bytes;
-  const int cores = std::max(hardware.cores / entries, 1);
-  const int turns = divide_up(steps, cores * std::min(most, 64));
-  const int subgroup_rows = tuned(hardware, "subgroup_rows", hardware.subgroup_rows);
-  const int groups = subgroup_rows == 0
-                         ? cores * tuned(hardware, "turns", turns)
-                         : divide_up(steps * step, subgroup_rows * g.threads / hardware.width);
-  g.tile_rows = step * std::min(most, divide_up(steps, std::min(groups, most_groups_an_axis / 2)));
-  return g;
 }
 
 GemmGeometry gemm_geometry(const Hardware& hardware, const ProductShape& shape) {
