@@ -3,6 +3,7 @@
 #include <future>
 
 #include "app/terminal/output.h"
+#include "engine/execution/runner.h"
 #include "engine/generation/drafting/lookup_drafter.h"
 #include "kernels/base/log.h"
 #include "kernels/base/stopwatch.h"
@@ -48,6 +49,7 @@ void LoadedModel::load(const ComputeOptions& options) {
   SessionOptions session = options.session_options();
   session.context = layout_->fit().context;
   session_ = std::make_unique<Session>(*model_, session);
+  session_->runner().pool().set_limits(layout_->fit().room);
   add_drafters(session);
 }
 

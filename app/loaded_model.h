@@ -15,6 +15,7 @@ class LoadedModel {
               const DraftOptions& drafts = {.most_drafts = 0}, const HubOptions& hub = {});
 
   const DeviceInfo& device() const { return layout_->first_device(); }
+  const Fit& fit() const { return layout_->fit(); }
   LanguageModel parts() const {
     return {model_->info(), *tokenizer_, *session_, speculation_.get()};
   }

@@ -42,6 +42,8 @@ struct StepLimits {
   int segments = 1;
   int segment_rows = 1;
   int pages = 1;  // In one table of a segment.
+
+  bool operator==(const StepLimits&) const = default;
 };
 
 struct KernelTime {
@@ -51,7 +53,8 @@ struct KernelTime {
 };
 
 // In a step of up to small_step_rows, each row gets the very bits that it would get alone, from a
-// plan with the same StepLimits::pages. Speculation counts on that.
+// plan with the same StepLimits::pages, or on the CPU with any. Speculation and seeds count on
+// that.
 class Plan {
  public:
   virtual ~Plan() = default;
@@ -86,9 +89,10 @@ class Device {
   virtual std::unique_ptr<Weight> upload(const HostMatrix& matrix, Use use) = 0;
   virtual void write(Buffer& to, size_t byte_offset, std::span<const std::byte> from) = 0;
   virtual void read(const Buffer& from, size_t byte_offset, std::span<std::byte> to) = 0;
-  // From start to start, as many bytes as the shorter has: a multiple of four.
-  virtual void copy(const Buffer& from, Buffer& to) = 0;
-  virtual void clear(Buffer& buffer) = 0;
+  // These two take bytes, in multiples of four. The ranges of a copy do not overlap.
+  virtual void copy(const Buffer& from, size_t from_offset, Buffer& to, size_t to_offset,
+                    size_t bytes) = 0;
+  virtual void clear(Buffer& buffer, size_t byte_offset, size_t bytes) = 0;
   // The start of `from` to the start of `to`, which is on `other`, as many bytes as `through` has.
   virtual void pass(const Buffer& from, Device& other, Buffer& to, std::span<std::byte> through) {
     read(from, 0, through);

@@ -62,7 +62,7 @@ Value Decoder::run_layer(Value input, Layer layer, const Style& style, const Mix
 
 Value Decoder::last_norm(Value input, const Norm& norm) {
   graph.begin_layer();
-  if (file.wants_head()) graph.write_hidden(input, norm);
+  graph.write_hidden(input, norm);
   return graph.rms_norm(input, norm);
 }
 
@@ -167,8 +167,10 @@ Value Decoder::attention(Value input, Layer layer, const AttentionStyle& style) 
   }
   if (style.window == 0) file.pass_over_key("rope.freq_base_swa");
   if (!rotation_) rotation_ = load_rotation(file, {style.pairs}, head_size);
-  query = graph.rope(query, head_size, *rotation_);
-  key = graph.rope(key, head_size, *rotation_);
+  if (style.unrotated_period == 0 || (layer.index + 1) % style.unrotated_period != 0) {
+    query = graph.rope(query, head_size, *rotation_);
+    key = graph.rope(key, head_size, *rotation_);
+  }
   Graph::AttentionShape shape{head_size, style.window};
   if (const float scale = file.real("attention.scale", 0); scale > 0) shape.scale = scale;
   Value mixed = graph.attention(query, key, value, shape);

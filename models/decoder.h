@@ -23,6 +23,7 @@ struct AttentionStyle {
   bool head_norms = false;  // Of queries and keys.
   bool gated = false;       // `attn_q` holds each head's query, and then its output gate.
   int window = 0;
+  int unrotated_period = 0;  // If not 0, the last of every so many layers has no RoPE.
 };
 
 // Tensors are named without `.weight` or `.bias`.
@@ -45,9 +46,10 @@ class Decoder {
   // head, if the loader wants it.
   void stack(const Style& style, const Mixer& mixer);
 
-  void expect_activation(Activation activation);  // Refuses a file that names another.
-  Value embed();                                  // Comes first,
-  Value logits(Value input);                      // and this last.
+  void expect_activation(Activation activation);   // Refuses a file that names another.
+  Value embed();                                   // Comes first,
+  Value last_norm(Value input, const Norm& norm);  // then this after the layers,
+  Value logits(Value input);                       // and this last.
   Value linear(Value input, const std::string& name, int64_t rows);  // With its bias, if any.
   Value linear(Value input, const Projection& projection);
   // Every product goes through these two, which give a folded matrix the input that it needs.
@@ -73,7 +75,6 @@ class Decoder {
 
   Value look_up(const Weight& table);
   Value run_layer(Value input, Layer layer, const Style& style, const Mixer& mixer);
-  Value last_norm(Value input, const Norm& norm);
   void draft_head(const Style& style, const Mixer& mixer, Norm last);
   Projections project(Value input, Layer layer, int head_size, bool gated);
 

@@ -40,8 +40,8 @@ class Gemma {
         x = graph_.scale(x, file_.values(scale, {1})[0]);
       }
     }
-    graph_.begin_layer();
-    const Value logits = model_.logits(norm(x, "output_norm"));
+    const Norm last{file_.vector("output_norm.weight", {width_}), model_.epsilon};
+    const Value logits = model_.logits(model_.last_norm(x, last));
     if (const float limit = file_.real("final_logit_softcapping", 0); limit > 0)
       graph_.saturate(logits, limit);
   }

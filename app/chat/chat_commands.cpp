@@ -37,6 +37,8 @@ std::string attachment(const std::string& path) {
 std::span<const ChatLoop::Command> ChatLoop::commands() {
   static constexpr Command table[] = {
       {"/regen", "", "Redo the last reply", &ChatLoop::regenerate},
+      {"/result", "TEXT", "Give the result of a tool that the model called",
+       &ChatLoop::give_result},
       {"/undo", "", "Take back the last turn", &ChatLoop::undo},
       {"/clear", "", "Start another chat, with the same system prompt", &ChatLoop::clear},
       {"/read", "FILE", "Add a file to the next message", &ChatLoop::read},
@@ -108,6 +110,23 @@ void ChatLoop::regenerate(const std::string&) {
   }
 }
 
+// The model goes on once each of its calls has a result.
+void ChatLoop::give_result(const std::string& text) {
+  const std::vector<ToolCall> calls = conversation_.unanswered_calls();
+  if (calls.empty()) fail("no call waits for a result");
+  const Message result{.role = "tool", .content = text, .call_id = calls.front().id};
+  if (calls.size() == 1) {
+    return reply([&](const auto& settings, const auto& events) {
+      return conversation_.tell(result, settings, events);
+    });
+  }
+  Transcript transcript = conversation_.transcript();
+  transcript.messages.push_back(result);
+  conversation_.replace(std::move(transcript));
+  keep_chat();
+  note(fmt::format("Next, the result of {}.", calls[1].name));
+}
+
 void ChatLoop::undo(const std::string&) {
   const std::vector<Message> before = conversation_.transcript().messages;
   if (!conversation_.undo()) fail("there is no turn to take back");
@@ -169,7 +188,7 @@ void ChatLoop::set(const std::string& name_and_value) {
   const auto [name, value] = first_word(name_and_value);
   SamplingOptions sampling = speaker_.sampling();
   sampling.set(name, value);
-  choose(speaker_.rules(), std::move(sampling), conversation_.transcript().variables);
+  choose(speaker_.rules(), std::move(sampling), conversation_.transcript().has_tools());
   keep_chat();
   note(fmt::format("Set {} to {}.", name, value));
 }
@@ -217,7 +236,7 @@ void ChatLoop::load(const std::string& path) {
   for (const auto& [name, value] : chat.settings) sampling.set(name, value);
   ReplyRules rules = rules_for(speaker_.file().name(), chat);
   rules.fill_from(options_.rules);
-  choose(std::move(rules), std::move(sampling), chat.transcript.variables);
+  choose(std::move(rules), std::move(sampling), chat.transcript.has_tools());
   conversation_.replace(std::move(chat.transcript));
   files_ = std::move(files);
   source_ = std::move(chat.source);

@@ -10,7 +10,7 @@ namespace gannet::app {
 
 ChatLoop::ChatLoop(const ChatOptions& options, SavedChat start, ChatFiles files)
     : options_(options),
-      speaker_(options.reply, std::move(start.rules), start.transcript.variables),
+      speaker_(options.reply, std::move(start.rules), start.transcript.has_tools()),
       conversation_(speaker_.model(), *speaker_.chat_template(), std::move(start.transcript)),
       files_(std::move(files)),
       source_(std::move(start.source)),
@@ -91,9 +91,8 @@ void ChatLoop::keep_unanswered(const std::string& message) {
   conversation_.replace(std::move(transcript));
 }
 
-void ChatLoop::choose(ReplyRules rules, SamplingOptions sampling,
-                      const TemplateVariables& variables) {
-  speaker_.choose(std::move(rules), std::move(sampling), variables);
+void ChatLoop::choose(ReplyRules rules, SamplingOptions sampling, bool has_tools) {
+  speaker_.choose(std::move(rules), std::move(sampling), has_tools);
   conversation_.move_to(speaker_.model(), *speaker_.chat_template());
 }
 

@@ -45,7 +45,7 @@ class ChatLoop {
   void send(const std::string& text);
   void reply(const ReplyMaker& produce);
   void keep_unanswered(const std::string& message);
-  void choose(ReplyRules rules, SamplingOptions sampling, const TemplateVariables& variables);
+  void choose(ReplyRules rules, SamplingOptions sampling, bool has_tools);
   void replace_lost_device();
   void keep_chat();
   SavedChat saved_form() const;
@@ -54,6 +54,7 @@ class ChatLoop {
   void help(const std::string&);
   void quit(const std::string&);
   void regenerate(const std::string&);
+  void give_result(const std::string& text);
   void undo(const std::string&);
   void clear(const std::string&);
   void read(const std::string& path);

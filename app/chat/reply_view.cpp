@@ -1,6 +1,7 @@
 #include "app/chat/reply_view.h"
 
-#include <nlohmann/json.hpp>
+#include "engine/chat/message_json.h"
+#include "engine/protocols/fields.h"
 
 namespace gannet::app {
 namespace {
@@ -11,24 +12,31 @@ std::string_view stop_name(StopReason reason) {
 }
 
 std::string to_json(const Reply& reply) {
-  nlohmann::ordered_json json = {{"version", 1},
-                                 {"text", reply.text},
-                                 {"reasoning", reply.reasoning},
-                                 {"stop_reason", stop_name(reply.stop)},
-                                 {"prompt_tokens", reply.prompt_tokens},
-                                 {"evaluated_tokens", reply.evaluated_tokens},
-                                 {"generated_tokens", reply.generated_tokens},
-                                 {"prompt_seconds", reply.prompt_seconds},
-                                 {"generation_seconds", reply.generation_seconds},
-                                 {"prompt_tokens_per_second", reply.prompt_rate()},
-                                 {"generation_tokens_per_second", reply.generation_rate()},
-                                 {"drafted_tokens", reply.drafted_tokens},
-                                 {"accepted_tokens", reply.accepted_tokens}};
-  if (!reply.fault.empty()) json["fault"] = reply.fault;
-  return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+  nlohmann::ordered_json json = {{"version", 1}};
+  json.update(outcome_json(reply));
+  json.update({{"evaluated_tokens", reply.evaluated_tokens},
+               {"prompt_seconds", reply.prompt_seconds},
+               {"generation_seconds", reply.generation_seconds},
+               {"prompt_tokens_per_second", reply.prompt_rate()},
+               {"generation_tokens_per_second", reply.generation_rate()},
+               {"drafted_tokens", reply.drafted_tokens},
+               {"accepted_tokens", reply.accepted_tokens}});
+  return protocols::dump(json) + "\n";
 }
 
 }  // namespace
+
+nlohmann::ordered_json outcome_json(const Reply& reply) {
+  nlohmann::ordered_json json = {{"text", reply.text},
+                                 {"reasoning", reply.reasoning},
+                                 {"stop_reason", stop_name(reply.stop)},
+                                 {"prompt_tokens", reply.prompt_tokens},
+                                 {"cached_tokens", reply.cached_tokens},
+                                 {"generated_tokens", reply.generated_tokens}};
+  for (const ToolCall& call : reply.calls) json["tool_calls"].push_back(write_call(call));
+  if (!reply.fault.empty()) json["fault"] = reply.fault;
+  return json;
+}
 
 ReplyView::ReplyView(const ReplyOptions& options, const Tokenizer& tokenizer,
                      const std::atomic<bool>& cancel)
@@ -54,6 +62,10 @@ ReplyView::ReplyView(const ReplyOptions& options, const Tokenizer& tokenizer,
   };
   if (options.json) return;
   events_.on_text = [this](Channel channel, std::string_view text) { show_text(channel, text); };
+  events_.on_call = [this](const ToolCall& call) {
+    end_text();
+    print(protocols::dump(write_call(call)) + "\n", Style::Code);
+  };
 }
 
 // After an error, so that its message starts a line.

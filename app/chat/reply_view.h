@@ -33,6 +33,7 @@ class ReplyView {
   bool in_reasoning_ = false;
 };
 
+nlohmann::ordered_json outcome_json(const Reply& reply);  // All but its timings.
 ExitCode exit_code_of(const Reply& reply, const ReplyOptions& options);
 
 // One line for each: its id and its text.

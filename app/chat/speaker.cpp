@@ -1,8 +1,10 @@
 #include "app/chat/speaker.h"
 
+#include "app/chat/chat_input.h"
 #include "app/chat/reply_view.h"
 #include "app/terminal/signals.h"
 #include "engine/chat/prompt_cache.h"
+#include "engine/generation/scheduling/scheduler.h"
 #include "engine/text/grammar/json_schema.h"
 #include "kernels/base/log.h"
 #include "kernels/base/stopwatch.h"
@@ -45,15 +47,34 @@ const ReplyOptions& checked(const ReplyOptions& options) {
   return options;
 }
 
+// The chat that `run` replies to. It ends with the prompt, if there is one beside --messages.
+Transcript read_opening(const ReplyOptions& options, PromptSource::Input input) {
+  const bool has_messages = !options.messages.empty();
+  Transcript opening = has_messages ? read_messages_file(options.messages) : Transcript();
+  const std::string prompt = options.prompt.read(has_messages ? PromptSource::Input::Never : input);
+  if (!prompt.empty()) {
+    opening.messages.push_back({"user", prompt});
+  } else if (options.prompt.file) {
+    fail("{}: the prompt is empty", *options.prompt.file);
+  } else if (opening.messages.empty() || opening.messages.back().role == "assistant") {
+    throw UsageError(has_messages ? "the messages end with nothing to reply to: add -p TEXT"
+                                  : "there is no prompt: give -p TEXT or -f FILE, or pipe it in");
+  }
+  if (options.system) opening.system = options.system_prompt();
+  if (!options.tools.empty()) opening.tools.tools = read_tools_file(options.tools);
+  opening.variables = options.variables;
+  return opening;
+}
+
 }  // namespace
 
-Speaker::Speaker(const ReplyOptions& options, ReplyRules rules, const TemplateVariables& variables)
+Speaker::Speaker(const ReplyOptions& options, ReplyRules rules, bool has_tools)
     : options_(checked(options)),
       settings_(settings_of(rules, options)),  // A bad schema, too, needs no model to be found.
       file_(model_file(options.model, options.hub)),
       model_(file_, options.compute, options.drafts, options.hub) {
   const Stopwatch preparing;
-  adopt(std::move(rules), settings_, options.sampling, variables);
+  adopt(std::move(rules), settings_, options.sampling, has_tools);
   if (options.warm_up && device().kind != DeviceInfo::Kind::Cpu) {
     const Token any = 0;  // A GPU builds its pipelines for the first step.
     model().session.evaluate({&any, 1});
@@ -63,22 +84,21 @@ Speaker::Speaker(const ReplyOptions& options, ReplyRules rules, const TemplateVa
   log_info("Readied the template, first step and prompt cache in {:.3f} s", preparing.seconds());
 }
 
-void Speaker::choose(ReplyRules rules, SamplingOptions sampling,
-                     const TemplateVariables& variables) {
+void Speaker::choose(ReplyRules rules, SamplingOptions sampling, bool has_tools) {
   ReplySettings settings = settings_of(rules, options_);
-  adopt(std::move(rules), std::move(settings), std::move(sampling), variables);
+  adopt(std::move(rules), std::move(settings), std::move(sampling), has_tools);
 }
 
 // `settings` are settings_of() the rules.
 void Speaker::adopt(ReplyRules rules, ReplySettings settings, SamplingOptions sampling,
-                    const TemplateVariables& variables) {
+                    bool has_tools) {
   model().info.check_file();
   settings.sampling = sampling.resolve(file_.metadata(), rules);
   if (const auto& source = rules.grammar ? rules.grammar : rules.schema) {
     naming_errors(source->origin,
                   [&] { const Constraint trial(model().tokenizer, settings.grammar); });
   }
-  template_ = load_template(rules, variables);
+  template_ = load_template(rules, has_tools);
   rules_ = std::move(rules);
   sampling_ = std::move(sampling);
   settings_ = std::move(settings);
@@ -106,7 +126,7 @@ void Speaker::reload() {
 }
 
 std::unique_ptr<ChatTemplate> Speaker::load_template(const ReplyRules& rules,
-                                                     const TemplateVariables& variables) const {
+                                                     bool has_tools) const {
   if (options_.templated == false) return nullptr;
   std::string_view source, origin = file_.name();
   if (const auto& given = rules.chat_template) {
@@ -117,7 +137,7 @@ std::unique_ptr<ChatTemplate> Speaker::load_template(const ReplyRules& rules,
       fail("{}: expected Jinja text, chatml, or the name of one of the file's templates", origin);
     }
   } else {
-    source = stored_template(file_.metadata(), variables.has_tools());
+    source = stored_template(file_.metadata(), has_tools);
   }
   if (!source.empty()) return std::make_unique<ChatTemplate>(model().tokenizer, source, origin);
   // A chat model that is given raw text does not answer it.
@@ -146,13 +166,14 @@ ExitCode answer_once(const ReplyOptions& options, PromptSource::Input input) {
   if (options.system && options.templated == false) {
     throw UsageError("a system prompt needs the chat template, which -no-cnv turns off");
   }
-  const std::string prompt = options.prompt.read(input);
-  if (prompt.empty()) {
-    if (options.prompt.file) fail("{}: the prompt is empty", *options.prompt.file);
-    throw UsageError("there is no prompt: give -p TEXT or -f FILE, or pipe it in");
+  Transcript opening = read_opening(options, input);
+  const Message question = opening.messages.back();
+  opening.messages.pop_back();
+  const std::string& prompt = question.content;
+  Speaker speaker(options, options.read_rules(), opening.has_tools());
+  if (speaker.chat_template() == nullptr && !(options.messages.empty() && options.tools.empty())) {
+    fail("--messages and --tools need a chat template");
   }
-  const Transcript opening{.system = options.system_prompt(), .variables = options.variables};
-  Speaker speaker(options, options.read_rules(), opening.variables);
 
   const InterruptScope interrupt;
   const auto produce = [&](const ReplySettings& settings, const ReplyEvents& events) {
@@ -161,7 +182,7 @@ ExitCode answer_once(const ReplyOptions& options, PromptSource::Input input) {
       events.on_text(Channel::Answer, chat_template == nullptr ? prompt : prompt + "\n");
     }
     if (chat_template == nullptr) return complete(speaker.model(), prompt, settings, events);
-    return Conversation(speaker.model(), *chat_template, opening).ask(prompt, settings, events);
+    return Conversation(speaker.model(), *chat_template, opening).tell(question, settings, events);
   };
   const Reply reply = speaker.speak(interrupt.flag(), produce);
   interrupt.exit_if_raised();

@@ -13,30 +13,29 @@ using ReplyMaker = std::function<Reply(const ReplySettings&, const ReplyEvents&)
 // A model that is set up to reply as the options say. `options` must outlive it.
 class Speaker {
  public:
-  Speaker(const ReplyOptions& options, ReplyRules rules, const TemplateVariables& variables);
+  Speaker(const ReplyOptions& options, ReplyRules rules, bool has_tools);
 
   const gguf::File& file() const { return file_; }
   const DeviceInfo& device() const { return model_.device(); }
+  const Fit& fit() const { return model_.fit(); }
   LanguageModel model() const { return model_.parts(); }
   const ChatTemplate* chat_template() const { return template_.get(); }  // Null for raw text.
   const ReplyRules& rules() const { return rules_; }
   const SamplingOptions& sampling() const { return sampling_; }
   const ReplySettings& settings() const { return settings_; }
 
-  // It replaces chat_template() with the one for a chat that has `variables`. If it throws, nothing
-  // has changed.
-  void choose(ReplyRules rules, SamplingOptions sampling, const TemplateVariables& variables);
+  // It replaces chat_template() with the one for a chat with or without tools. If it throws,
+  // nothing has changed.
+  void choose(ReplyRules rules, SamplingOptions sampling, bool has_tools);
   // Shows the reply that `produce` makes. `keep` is called before anything says that it is over.
   Reply speak(const std::atomic<bool>& cancel, const ReplyMaker& produce,
               const std::function<void()>& keep = {});
+  std::unique_ptr<ChatTemplate> load_template(const ReplyRules& rules, bool has_tools) const;
   void reload();  // It replaces model().
   void save_prompt_cache() const;
 
  private:
-  void adopt(ReplyRules rules, ReplySettings settings, SamplingOptions sampling,
-             const TemplateVariables& variables);
-  std::unique_ptr<ChatTemplate> load_template(const ReplyRules& rules,
-                                              const TemplateVariables& variables) const;
+  void adopt(ReplyRules rules, ReplySettings settings, SamplingOptions sampling, bool has_tools);
   void load_prompt_cache() const;
 
   const ReplyOptions& options_;

@@ -1,3 +1,4 @@
+#include "app/chat/chat_input.h"
 #include "app/chat/chat_loop.h"
 #include "app/chat/state_folder.h"
 #include "app/cli/options/llama_flags.h"
@@ -52,6 +53,7 @@ ExitCode chat(ChatOptions options) {
   start.rules.fill_from(saved_rules);
   Transcript& transcript = start.transcript;
   if (reply.system) transcript.system = reply.system_prompt();
+  if (!reply.tools.empty()) transcript.tools.tools = read_tools_file(reply.tools);
   transcript.variables.merge(reply.variables.others);
   if (reply.variables.thinking) transcript.variables.thinking = reply.variables.thinking;
   const std::string first_message = reply.prompt.read(has_document ? Input::Always : Input::Never);

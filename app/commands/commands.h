@@ -10,6 +10,8 @@ std::vector<Subcommand> all_subcommands();  // The default one first.
 
 Subcommand chat_command();
 Subcommand run_command();
+Subcommand serve_command();
+Subcommand batch_command();
 Subcommand bench_command();
 Subcommand perplexity_command();
 Subcommand check_command();

@@ -1,5 +1,6 @@
 #include "app/chat/speaker.h"
 #include "app/cli/options/llama_flags.h"
+#include "app/cli/values.h"
 #include "app/commands/commands.h"
 
 namespace gannet::app {
@@ -8,6 +9,9 @@ Subcommand run_command() {
   const auto options = std::make_shared<ReplyOptions>();
   Flags flags;
   declare_reply_flags(flags, *options);
+  flags.group("Prompt");
+  flags.add("--messages FILE", "A chat so far, in OpenAI's form, to reply to",
+            store(options->messages));
   declare_llama_flags(flags);
   return {.name = "run",
           .summary = "Answer one prompt; stdout carries the answer alone",

@@ -21,7 +21,7 @@ constexpr int32_t replacement_character = 0xFFFD;
 constexpr int32_t control_pictures = 0x2400;
 constexpr int32_t delete_picture = 0x2421;
 
-bool status_shown = false;
+std::atomic<bool> status_shown = false;
 
 // Removes the first character of `text`, or one byte if that is not UTF-8.
 int32_t take_character(std::string_view& text) {
@@ -145,7 +145,7 @@ void show_status(std::string_view line) {
 }
 
 void clear_status() {
-  if (std::exchange(status_shown, false)) write_bytes(Stream::Err, "\r\x1b[K");
+  if (status_shown.exchange(false)) write_bytes(Stream::Err, "\r\x1b[K");
 }
 
 }  // namespace gannet::app

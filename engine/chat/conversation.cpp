@@ -1,19 +1,11 @@
 #include "engine/chat/conversation.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
-#include "kernels/base/error.h"
+#include "engine/generation/scheduling/scheduler.h"
 
 namespace gannet {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-constexpr const char* thinking_variable = "enable_thinking";
-
-// It stands for a message that has not come yet, to see what a template writes before one.
-const Message any_question{"user", "?"};
 
 bool starts_turn(const Message& message) { return message.role == "user"; }
 
@@ -29,21 +21,6 @@ size_t turn_start(std::span<const Message> messages, int turn) {
 }
 
 }  // namespace
-
-void TemplateVariables::merge(std::string_view object) {
-  Json added = Json::parse(object, nullptr, false);
-  if (!added.is_object()) fail("expected a JSON object, not '{}'", object);
-  if (added.contains(thinking_variable)) {
-    if (!added[thinking_variable].is_boolean()) fail("{} must be true or false", thinking_variable);
-    thinking = added[thinking_variable].get<bool>();
-    added.erase(thinking_variable);
-  }
-  Json all = Json::parse(others);
-  all.update(added);
-  others = all.dump();
-}
-
-bool TemplateVariables::has_tools() const { return !Json::parse(others)["tools"].empty(); }
 
 Conversation::Conversation(const LanguageModel& model, const ChatTemplate& chat_template,
                            Transcript transcript)
@@ -61,10 +38,10 @@ void Conversation::move_to(const LanguageModel& model, const ChatTemplate& chat_
 
 int Conversation::turns() const { return count_turns(transcript_.messages); }
 
-Reply Conversation::ask(std::string text, const ReplySettings& settings,
-                        const ReplyEvents& events) {
+Reply Conversation::tell(Message message, const ReplySettings& settings,
+                         const ReplyEvents& events) {
   std::vector<Message> messages = transcript_.messages;
-  messages.push_back({"user", std::move(text)});
+  messages.push_back(std::move(message));
   const Attempt attempt = reply_to(messages, settings, events);
   const Reply& reply = attempt.reply;
   if (reply.stop != StopReason::Cancelled || reply.generated_tokens > 0) {
@@ -80,9 +57,23 @@ Reply Conversation::regenerate(const ReplySettings& settings, const ReplyEvents&
   messages.resize(turn_start(messages, turns() - 1) + 1);
   const Attempt attempt = reply_to(messages, settings, events);
   const Reply& reply = attempt.reply;
-  const bool is_worse = reply.stop == StopReason::Cancelled || reply.text.empty();
+  const bool is_worse =
+      reply.stop == StopReason::Cancelled || (reply.text.empty() && reply.calls.empty());
   if (!(had_answer && is_worse)) keep(std::move(messages), attempt);
   return reply;
+}
+
+std::vector<ToolCall> Conversation::unanswered_calls() const {
+  const std::vector<Message>& messages = transcript_.messages;
+  const auto last = std::find_if(messages.rbegin(), messages.rend(),
+                                 [](const Message& message) { return message.role != "tool"; });
+  if (last == messages.rend()) return {};
+  std::vector<ToolCall> calls = last->calls;
+  for (auto result = messages.rbegin(); result != last; ++result) {
+    const auto answered = std::ranges::find(calls, result->call_id, &ToolCall::id);
+    if (answered != calls.end()) calls.erase(answered);
+  }
+  return calls;
 }
 
 bool Conversation::undo() {
@@ -94,27 +85,26 @@ bool Conversation::undo() {
 
 void Conversation::trim_session() const {
   model_->info.check_file();
-  std::vector<Message> messages = transcript_.messages;
-  messages.push_back(any_question);
   Session& session = model_->session;
-  session.rewind(shared_with(window(messages, dropped_), session.tokens()));
+  session.rewind(
+      prompter().shared_before_question(window(transcript_.messages, dropped_), session.tokens()));
 }
 
 void Conversation::keep(std::vector<Message> messages, const Attempt& attempt) {
-  messages.push_back({"assistant", attempt.reply.text, attempt.reply.reasoning});
+  messages.push_back(
+      {"assistant", attempt.reply.text, attempt.reply.reasoning, attempt.reply.calls});
   transcript_.messages = std::move(messages);
   dropped_ = attempt.dropped_turns;
 }
 
 Conversation::Attempt Conversation::reply_to(std::span<const Message> messages,
-                                             ReplySettings settings,
+                                             const ReplySettings& settings,
                                              const ReplyEvents& events) const {
   model_->info.check_file();  // Before the tokenizer reads it.
   refuse_if_far_too_long(*model_, messages.back().content);
   if (transcript_.system) refuse_if_far_too_long(*model_, *transcript_.system);
-  if (transcript_.variables.thinking == false) settings.reasoning_budget = 0;
   const int context = model_->session.context();
-  const int earlier_turns = count_turns(messages) - 1;
+  const int earlier_turns = std::max(count_turns(messages) - 1, 0);
   int dropped = dropped_;
   // Dropping a turn means reading all the others again, so it frees a quarter of the context.
   const auto drop_turns = [&](int reply_length) {
@@ -125,24 +115,20 @@ Conversation::Attempt Conversation::reply_to(std::span<const Message> messages,
     dropped = needed;
     return true;
   };
-  const auto prompt = [&] {
-    const std::vector<Message> shown = window(messages, dropped);
-    Prompt made{encode(shown)};
-    if (model_->info.recurrent) made.marks = find_marks(shown, made.tokens);
-    return made;
-  };
+  const auto prompt = [&] { return prompter().prompt(window(messages, dropped)); };
 
   // With a little room made now, most replies need no pause for more.
   const int roomy = context - std::min(context / 8, 256);
   if (turns_to_drop(messages, dropped, roomy) > dropped && !drop_turns(0)) {
     dropped = earlier_turns;  // The message is too long even alone, and is refused by its own size.
   }
-  Generation generation(
-      *model_, settings, events,
-      reply_start(render(window(messages, earlier_turns)), model_->tokenizer, settings));
-  StopReason stop = generation.run(prompt());
+  const ReplySettings adapted = prompter().adapt(settings);
+  const MarkedText last_turn = prompter().render(window(messages, earlier_turns));
+  Generation generation(*model_, adapted, events,
+                        reply_start(last_turn, model_->tokenizer, adapted));
+  StopReason stop = generate(*model_, generation, prompt());
   while (stop == StopReason::ContextFull && drop_turns(generation.length())) {
-    stop = generation.run(prompt());
+    stop = generate(*model_, generation, prompt());
   }
   return {generation.finish(), dropped};
 }
@@ -156,24 +142,14 @@ std::vector<Message> Conversation::window(std::span<const Message> messages, int
   return shown;
 }
 
-MarkedText Conversation::render(std::span<const Message> messages) const {
-  Json variables = Json::parse(transcript_.variables.others);
-  if (const auto thinking = transcript_.variables.thinking)
-    variables[thinking_variable] = *thinking;
-  return template_->render(messages, variables);
-}
-
-std::vector<Token> Conversation::encode(std::span<const Message> messages) const {
-  return model_->tokenizer.encode(render(messages));
-}
-
 bool Conversation::fits(std::span<const Message> messages, int dropped, int most_tokens) const {
   const std::vector<Message> shown = window(messages, dropped);
   int64_t fewest = 0;
   for (const Message& message : shown) {
     if (starts_turn(message)) fewest += int64_t(model_->tokenizer.fewest_tokens(message.content));
   }
-  return fewest <= most_tokens && int(encode(shown).size()) <= most_tokens;
+  return fewest <= most_tokens &&
+         std::ssize(model_->tokenizer.encode(prompter().render(shown))) <= most_tokens;
 }
 
 // The fewest turns to drop for the rest to fit, or else all but the last. The search starts from
@@ -192,30 +168,6 @@ int Conversation::turns_to_drop(std::span<const Message> messages, int at_least,
     }
   }
   return low;
-}
-
-// How many of `tokens` a prompt of these made-up messages would start with. A template may refuse
-// them, and that is no fault until someone really sends them.
-int Conversation::shared_with(std::span<const Message> messages,
-                              std::span<const Token> tokens) const {
-  try {
-    return shared_length(tokens, encode(messages));
-  } catch (const Error&) {
-    return 0;
-  }
-}
-
-// Asks the template what it will keep: of this prompt in the next turn's, and of the system prompt
-// in that of any other chat.
-std::vector<int> Conversation::find_marks(std::vector<Message> messages,
-                                          std::span<const Token> tokens) const {
-  constexpr int least_worth_saving = 32;
-  std::vector<int> marks;
-  const int opening = shared_with(window({&any_question, 1}, 0), tokens);
-  if (opening >= least_worth_saving) marks.push_back(opening);
-  messages.insert(messages.end(), {{"assistant", "."}, any_question});
-  marks.push_back(shared_with(messages, tokens));
-  return marks;
 }
 
 }  // namespace gannet

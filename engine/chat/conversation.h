@@ -4,26 +4,18 @@
 #include <string>
 #include <vector>
 
-#include "engine/generation/generation.h"
-#include "engine/text/chat_template.h"
+#include "engine/chat/prompter.h"
 
 namespace gannet {
-
-// The values that a chat template reads, beside the messages.
-struct TemplateVariables {
-  std::optional<bool> thinking;  // `enable_thinking`; none leaves it to the template.
-  std::string others = "{}";     // A JSON object.
-
-  // Takes the members of a JSON object, `enable_thinking` among them. Throws if it is not one.
-  void merge(std::string_view object);
-  bool has_tools() const;
-};
 
 // All that a chat is. A model's state is only a cache of it.
 struct Transcript {
   std::optional<std::string> system;  // None leaves it to the template.
   std::vector<Message> messages;      // A turn is a user's message and what follows it.
   TemplateVariables variables;
+  ToolUse tools;
+
+  bool has_tools() const { return !tools.tools.empty() || variables.has_tools(); }
 };
 
 // Carries a transcript on with a model. Each reply renders the whole of it again, and evaluates
@@ -41,12 +33,16 @@ class Conversation {
   // The oldest turns that no longer fit the context. They stay in the transcript.
   int dropped_turns() const { return dropped_; }
 
-  // If either of these throws, or is cancelled before its first token, the transcript is unchanged.
-  Reply ask(std::string text, const ReplySettings& settings, const ReplyEvents& events);
+  // If one of these throws, or is cancelled before its first token, the transcript is unchanged.
+  Reply ask(std::string text, const ReplySettings& settings, const ReplyEvents& events) {
+    return tell({"user", std::move(text)}, settings, events);
+  }
+  Reply tell(Message message, const ReplySettings& settings, const ReplyEvents& events);
   // The earlier reply also stays if the new one is cancelled at any point, or has no answer.
   Reply regenerate(const ReplySettings& settings, const ReplyEvents& events);
 
-  bool undo();  // Removes the last turn, if there is one.
+  std::vector<ToolCall> unanswered_calls() const;  // Of the last reply.
+  bool undo();                                     // Removes the last turn, if there is one.
   // Makes the session forget what the next prompt will not share, such as a turn that was undone.
   void trim_session() const;
 
@@ -56,16 +52,15 @@ class Conversation {
     int dropped_turns;
   };
 
-  Attempt reply_to(std::span<const Message> messages, ReplySettings settings,
+  Attempt reply_to(std::span<const Message> messages, const ReplySettings& settings,
                    const ReplyEvents& events) const;
   void keep(std::vector<Message> messages, const Attempt& attempt);
   std::vector<Message> window(std::span<const Message> messages, int dropped) const;
-  MarkedText render(std::span<const Message> messages) const;
-  std::vector<Token> encode(std::span<const Message> messages) const;
+  Prompter prompter() const {
+    return {*model_, *template_, transcript_.variables, transcript_.tools};
+  }
   bool fits(std::span<const Message> messages, int dropped, int most_tokens) const;
   int turns_to_drop(std::span<const Message> messages, int at_least, int most_tokens) const;
-  int shared_with(std::span<const Message> messages, std::span<const Token> tokens) const;
-  std::vector<int> find_marks(std::vector<Message> messages, std::span<const Token> tokens) const;
 
   std::optional<LanguageModel> model_;  // Always there.
   const ChatTemplate* template_;

@@ -1,10 +1,11 @@
 #include "engine/chat/saved_chat.h"
 
+#include <algorithm>
 #include <climits>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "kernels/base/error.h"
+#include "engine/chat/message_json.h"
 
 namespace gannet {
 namespace {
@@ -12,14 +13,27 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr std::string_view format_name = "gannet-chat";
-constexpr int format_version = 1;
+// Version 2 adds tools, calls and their results. A chat that has none is still written as
+// version 1.
+constexpr int plain_version = 1, tools_version = 2;
 
-Message read_message(const Json& entry) {
+// In version 1, any other member is a person's own.
+Message read_entry(const Json& entry, int version) {
+  if (version == tools_version) return read_message(Field::parse(entry.dump(), "a message"));
   return {entry.at("role"), entry.at("content"), entry.value("reasoning_content", "")};
 }
 
+int version_for(const Transcript& transcript) {
+  const auto is_plain = [](const Message& message) {
+    return message.calls.empty() && message.role != "tool";
+  };
+  return transcript.tools.tools.empty() && std::ranges::all_of(transcript.messages, is_plain)
+             ? plain_version
+             : tools_version;
+}
+
 // A message that `earlier` has too is written as it is there.
-Json write_messages(const Transcript& transcript, const Json& earlier) {
+Json write_messages(const Transcript& transcript, const Json& earlier, int earlier_version) {
   std::vector<Message> all = transcript.messages;
   if (transcript.system) all.insert(all.begin(), {"system", *transcript.system});
   const auto first_turn = [](bool has_system) { return has_system ? size_t(1) : 0; };
@@ -28,12 +42,11 @@ Json write_messages(const Transcript& transcript, const Json& earlier) {
   Json entries = Json::array();
   for (size_t i = 0; i < all.size(); ++i) {
     const size_t twin = i < start ? 0 : i - start + earlier_start;
-    if (twin < earlier.size() && read_message(earlier[twin]) == all[i]) {
+    if (twin < earlier.size() && read_entry(earlier[twin], earlier_version) == all[i]) {
       entries.push_back(earlier[twin]);
       continue;
     }
-    entries.push_back({{"role", all[i].role}, {"content", all[i].content}});
-    if (!all[i].reasoning.empty()) entries.back()["reasoning_content"] = all[i].reasoning;
+    entries.push_back(write_message(all[i]));
   }
   return entries;
 }
@@ -93,10 +106,11 @@ SavedChat from_json(const Json& json, std::string_view file_name) {
   if (!json.is_object() || !json.contains("format") || json["format"] != format_name) {
     fail("it is not a saved chat");
   }
-  if (json.at("version") != format_version) {
-    fail("it is a chat of version {}, and this gannet reads version {}", json["version"].dump(),
-         format_version);
+  if (json.at("version") != plain_version && json["version"] != tools_version) {
+    fail("it is a chat of version {}, and this gannet reads up to version {}",
+         json["version"].dump(), tools_version);
   }
+  const int version = json["version"];
   SavedChat chat{.model = json.value("model", ""),
                  .rules = read_rules(json.value("rules", Json::object()), file_name)};
   const Json settings = json.value("settings", Json::object());
@@ -107,9 +121,13 @@ SavedChat from_json(const Json& json, std::string_view file_name) {
   Transcript& transcript = chat.transcript;
   transcript.variables.merge(json.value("variables", Json::object()).dump());
   if (!json.at("messages").is_array()) fail("its messages are not a list");
+  if (version == tools_version && json.contains("tools")) {
+    transcript.tools.tools = read_tools(Field::parse(json["tools"].dump(), "its tools"));
+  }
   for (const Json& entry : json["messages"]) {
-    Message message = read_message(entry);
-    if (message.role == "user" || message.role == "assistant") {
+    Message message = read_entry(entry, version);
+    if (message.role == "user" || message.role == "assistant" ||
+        (message.role == "tool" && version == tools_version)) {
       transcript.messages.push_back(std::move(message));
     } else if (message.role == "system" && !transcript.system && transcript.messages.empty()) {
       transcript.system = message.content;
@@ -125,15 +143,20 @@ SavedChat from_json(const Json& json, std::string_view file_name) {
 std::string format_saved_chat(const SavedChat& chat) {
   const TemplateVariables& variables = chat.transcript.variables;
   Json json = chat.source.empty() ? Json::object() : Json::parse(chat.source);
+  const int earlier_version = json.value("version", plain_version);
   json["format"] = format_name;
-  json["version"] = format_version;
+  json["version"] = version_for(chat.transcript);
   json["model"] = chat.model;
   json["settings"] = chat.settings;
   json["variables"] = Json::parse(variables.others);
   if (variables.thinking) json["variables"]["enable_thinking"] = *variables.thinking;
   json["rules"] = write_rules(chat.rules);
   if (json["rules"].empty()) json.erase("rules");
-  Json messages = write_messages(chat.transcript, json.value("messages", Json::array()));
+  if (earlier_version == tools_version && chat.transcript.tools.tools.empty()) json.erase("tools");
+  if (!chat.transcript.tools.tools.empty())
+    json["tools"] = write_tools(chat.transcript.tools.tools);
+  Json messages =
+      write_messages(chat.transcript, json.value("messages", Json::array()), earlier_version);
   json["messages"] = std::move(messages);
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }

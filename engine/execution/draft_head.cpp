@@ -18,39 +18,44 @@ struct SavedHead {
 
 }  // namespace
 
-DraftHead::DraftHead(const Model& head, const SessionOptions& options, const Sequence& followed,
-                     Buffer& hidden)
+DraftHead::DraftHead(const Model& head, const SessionOptions& options, Buffer& hidden)
     : model_(head),
-      followed_(followed),
       hidden_(hidden),
-      executor_(head, options, &hidden),
+      executor_(head, options),
       width_(head.graph().hidden_input().width),
-      shortlists_(logits().can_be_shortlisted()) {}
-
-std::unique_ptr<Buffer> DraftHead::allocate_hidden(const Model& head,
-                                                   const SessionOptions& options) {
-  const int context = options.context > 0 ? options.context : head.info().trained_context;
-  const size_t rows = std::min(options.batch, context);
-  return head.output_device().allocate(sizeof(float) * rows * head.graph().hidden_input().stride,
-                                       Device::Reader::Device);
+      shortlists_(logits().can_be_shortlisted()) {
+  executor_.keep_hidden_in(hidden);
 }
 
-SessionMemory DraftHead::memory() const {
-  SessionMemory memory = executor_.memory();
-  memory.activations += hidden_.bytes();
-  return memory;
+void DraftHead::follow(const Sequence& sequence) {
+  if (followed_ == &sequence) return;
+  release();
+  followed_ = &sequence;
+  const int length = sequence.length();
+  const bool has_them_all =
+      start_ <= length && length <= end_ &&
+      std::ranges::equal(sequence.tokens().subspan(start_), tokens().first(length - start_));
+  if (!has_them_all) restart();
 }
 
-bool DraftHead::start_drafts(Token chosen) { return !is_damaged_ && run_up_to(chosen, 1); }
+void DraftHead::release() {
+  followed_ = nullptr;
+  hidden_end_ = 0;
+}
+
+bool DraftHead::start_drafts(Token chosen) {
+  return !is_damaged_ && followed_ != nullptr && run_up_to(chosen, 1);
+}
 
 // The step before has left its own hidden state where this one reads.
 bool DraftHead::extend_drafts(Token draft) { return run({&draft, 1}, 1); }
 
-void DraftHead::catch_up(Token next) {
+void DraftHead::catch_up(const Sequence& sequence, Token next) {
+  follow(sequence);
   if (is_damaged_) return;
   forget_what_was_taken_back();
-  const int length = followed_.length();
-  const bool has_it = end_ > length && executor_.sequence().tokens()[length - start_] == next;
+  const int length = followed_->length();
+  const bool has_it = end_ > length && sequence_.tokens()[length - start_] == next;
   if (!has_it) run_up_to(next, 0);
   hidden_end_ = 0;  // The step may stop halfway.
 }
@@ -63,7 +68,7 @@ void DraftHead::follow_step(int rows, bool wrote_hidden) {
 void DraftHead::mark() {
   if (is_damaged_) return;
   forget_what_was_taken_back();
-  const int length = followed_.length();
+  const int length = followed_->length();
   if (!has_unread_states()) return;
   std::vector<float> last(width_);
   model_.output_device().read(hidden_, sizeof(float) * width_ * (length - end_),
@@ -77,42 +82,42 @@ void DraftHead::mark() {
 }
 
 void DraftHead::clear() {
-  executor_.sequence().clear();
+  executor_.pool().distrust();
   restart();
 }
 
 void DraftHead::restart() {
-  start_ = end_ = followed_.length();
+  start_ = end_ = followed_->length();
   hidden_end_ = 0;
   marks_.clear();
-  executor_.sequence().rewind(0);
+  sequence_.rewind(0);
 }
 
 // The entry after the model's last token stays, since the same token may come again.
 void DraftHead::forget_what_was_taken_back() {
-  const int length = followed_.length();
+  const int length = followed_->length();
   if (length < start_) return restart();
   if (length + 1 < end_) {
     end_ = length + 1;
     hidden_end_ = 0;
   }
   marks_.erase(marks_.upper_bound(length), marks_.end());
-  executor_.sequence().rewind(end_ - start_);
+  sequence_.rewind(end_ - start_);
 }
 
 // Whether `hidden_` has all that the missing entries need, and the one after them.
 bool DraftHead::has_unread_states() const {
-  const int length = followed_.length();
+  const int length = followed_->length();
   return length > 0 && end_ <= length && length <= hidden_end_;
 }
 
 bool DraftHead::run_up_to(Token next, int outputs) {
   forget_what_was_taken_back();
-  const int length = followed_.length();
+  const int length = followed_->length();
   if (!has_unread_states()) {
     if (end_ < length) restart();  // A fault has lost the states between.
     end_ = length;
-    executor_.sequence().rewind(end_ - start_);
+    sequence_.rewind(end_ - start_);
     const auto mark = marks_.find(length);
     const std::vector<float> state =
         mark != marks_.end() ? mark->second : std::vector(width_, 0.0f);
@@ -127,7 +132,7 @@ bool DraftHead::run_up_to(Token next, int outputs) {
 }
 
 void DraftHead::gather_unread() {
-  unread_.assign(followed_.tokens().begin() + end_, followed_.tokens().end());
+  unread_.assign(followed_->tokens().begin() + end_, followed_->tokens().end());
 }
 
 bool DraftHead::run(std::span<const Token> tokens, int outputs) {
@@ -139,8 +144,8 @@ bool DraftHead::run(std::span<const Token> tokens, int outputs) {
                           .hidden = HiddenRows::OfOutputs,
                           .only_appends = outputs == 0};
     logits().clear();
-    executor_.make_room_for(shape.rows);
-    executor_.step(tokens, shape);
+    const Extension extension{&sequence_, tokens};
+    executor_.step({&extension, 1}, shape);
     is_damaged_ = !logits().are_finite();
     if (is_damaged_) log_info("The draft head's logits are not finite, so it drafts no more");
     return !is_damaged_;
@@ -150,7 +155,7 @@ bool DraftHead::run(std::span<const Token> tokens, int outputs) {
 void DraftHead::save(std::ostream& to) {
   mark();
   if (is_damaged_) return;
-  executor_.sequence().save(to);
+  sequence_.save(to);
   HashingWriter writer{to};
   const SavedHead saved{start_, uint32_t(marks_.size())};
   writer.write(std::span(&saved, 1));
@@ -163,11 +168,11 @@ void DraftHead::save(std::ostream& to) {
 
 void DraftHead::load(std::istream& from) {
   restart();
-  if (from.peek() == std::istream::traits_type::eof() || !executor_.load(from)) return;
+  if (from.peek() == std::istream::traits_type::eof() || !sequence_.load(from)) return;
   HashingReader reader{from};
   SavedHead saved;
   reader.read(std::span(&saved, 1));
-  if (saved.start < 0 || saved.start > followed_.length() || saved.marks > most_marks) {
+  if (saved.start < 0 || saved.start > followed_->length() || saved.marks > most_marks) {
     fail("the saved session is damaged");
   }
   for (uint32_t i = 0; i < saved.marks; ++i) {
@@ -178,7 +183,7 @@ void DraftHead::load(std::istream& from) {
   }
   reader.check_hash();
   start_ = saved.start;
-  end_ = start_ + executor_.sequence().length();
+  end_ = start_ + sequence_.length();
 }
 
 }  // namespace gannet

@@ -8,8 +8,9 @@
 
 namespace gannet {
 
-// A model's draft (MTP) head, following one sequence. Its entry at position p is made from the
-// token there and the model's hidden state at p - 1, and its logits there guess the token at p + 1.
+// A model's draft (MTP) head, following one sequence at a time. Its entry at position p is made
+// from the token there and the model's hidden state at p - 1, and its logits there guess the token
+// at p + 1.
 //
 // Hidden states stay on the device. Each step of the model leaves its own in one buffer, and the
 // head takes them from there before the next: in its first draft's step, or else in one that only
@@ -17,13 +18,11 @@ namespace gannet {
 // mark, it takes zeros. That can spoil a draft, but never the text.
 class DraftHead {
  public:
-  // `hidden` is from allocate_hidden(). All three must outlive the head.
-  DraftHead(const Model& head, const SessionOptions& options, const Sequence& followed,
-            Buffer& hidden);
-  static std::unique_ptr<Buffer> allocate_hidden(const Model& head, const SessionOptions& options);
+  // `hidden` has room for a batch, and must outlive the head.
+  DraftHead(const Model& head, const SessionOptions& options, Buffer& hidden);
 
   const ModelInfo& info() const { return model_.info(); }
-  SessionMemory memory() const;
+  SessionMemory memory() const { return executor_.memory(); }
   void profile_into(std::vector<KernelProfile>* profile) { executor_.profile_into(profile); }
 
   // For a drafter. The first takes the token that the model has chosen but not yet run, and the
@@ -31,11 +30,15 @@ class DraftHead {
   bool start_drafts(Token chosen);
   bool extend_drafts(Token draft);
   bool is_damaged() const { return is_damaged_; }
-  std::span<const Token> tokens() { return executor_.sequence().tokens(); }  // With the drafts.
+  std::span<const Token> tokens() { return sequence_.tokens(); }  // With the drafts.
   Logits& logits() { return executor_.logits(); }
 
-  // For the session.
-  void catch_up(Token next);  // Before each step of the model, with its first token.
+  // For the runner. The head keeps its entries for a new sequence if they are of the same tokens.
+  void follow(const Sequence& sequence);
+  bool follows(const Sequence& sequence) const { return followed_ == &sequence; }
+  void release();
+  // Follows the sequence, before each step of the model on it. `next` is that step's first token.
+  void catch_up(const Sequence& sequence, Token next);
   // After a whole step. If that wrote no hidden states, the head starts anew from its end.
   void follow_step(int rows, bool wrote_hidden);
   void mark();  // Catches up as far as it can, and keeps what it needs to go on from here later.
@@ -55,9 +58,10 @@ class DraftHead {
   bool run(std::span<const Token> tokens, int outputs);
 
   const Model& model_;
-  const Sequence& followed_;
+  const Sequence* followed_ = nullptr;
   Buffer& hidden_;
   Executor executor_;
+  Sequence sequence_{executor_.pool()};
   const size_t width_;  // Of a hidden state.
   const bool shortlists_;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "kernels/base/log.h"
 #include "kernels/base/stopwatch.h"
@@ -10,8 +11,10 @@
 namespace gannet {
 namespace {
 
-// A full batch, and the ends of two prompts. The plans of small steps are all kept.
-constexpr int max_prompt_plans = 3;
+// Of those for prompts: a full batch, and the ends of two. The others are for small segments.
+constexpr int max_prompt_plans = 3, max_small_plans = 96;
+
+bool is_small(const StepLimits& limits) { return limits.segment_rows <= small_step_rows; }
 
 // A command's bytes and flops go to the slowest of its kernels.
 void add_to_profile(std::vector<KernelProfile>& profile, std::span<const KernelTime> times,
@@ -36,16 +39,21 @@ void add_to_profile(std::vector<KernelProfile>& profile, std::span<const KernelT
 
 }  // namespace
 
-Executor::Executor(const Model& model, const SessionOptions& options, Buffer* hidden)
+// Each class is a plan of its own, and the first three are where GPUs change their geometry.
+int page_class(int length) {
+  const int pages = pages_for(length);
+  return pages <= 2 ? 2 : pages <= 8 ? 8 : int(std::bit_ceil(unsigned(std::max(pages, 32))));
+}
+
+Executor::Executor(const Model& model, const SessionOptions& options)
     : model_(model),
       options_(options),
-      hidden_(hidden),
-      sequence_(model, options),
+      pool_(model, options),
       logits_(model.output_device(), model.graph().logits()),
       memories_(model.devices().size()) {}
 
 SessionMemory Executor::memory() const {
-  SessionMemory memory = sequence_.memory();
+  SessionMemory memory = pool_.memory();
   for (const auto& [activations, mailbox, logits] : memories_) {
     for (const Buffer* buffer : {activations.get(), mailbox.get(), logits.get()}) {
       if (buffer != nullptr) memory.activations += buffer->bytes();
@@ -54,20 +62,27 @@ SessionMemory Executor::memory() const {
   return memory;
 }
 
-void Executor::make_room_for(int tokens) {
-  if (sequence_.length() + tokens <= sequence_.capacity()) return;
-  plans_.clear();
-  sequence_.grow(sequence_.length() + tokens);
+void Executor::prepare(std::span<const Extension> extensions, const StepShape& shape) {
+  tokens_.clear();
+  segments_.clear();
+  StepLimits limits{.segments = int(extensions.size())};
+  for (const auto& [sequence, tokens, drafts] : extensions) {
+    const Segment& segment =
+        segments_.emplace_back(sequence->begin_step(int(tokens.size()), drafts));
+    tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
+    limits.segment_rows = std::max(limits.segment_rows, segment.rows);
+    limits.pages = std::max(limits.pages, page_class(segment.position + segment.rows));
+  }
+  if (std::exchange(pool_version_, pool_.version()) != pool_.version()) plans_.clear();
+  plan_for(shape, limits);
 }
 
-void Executor::prepare(const StepShape& shape) { plan_for(shape); }
-
-bool Executor::step(std::span<const Token> tokens, const StepShape& shape, int drafts,
+bool Executor::step(std::span<const Extension> extensions, const StepShape& shape,
                     const std::atomic<bool>* cancel) {
-  const CachedPlan& cached = plan_for(shape);
-  const Segment segment = sequence_.begin_step(shape.rows, drafts);
+  prepare(extensions, shape);
+  const CachedPlan& cached = plans_.back();
   // One token is soon done, and stopping halfway would lose the recurrent state.
-  const Step step{tokens, {&segment, 1}, shape.rows > 1 ? cancel : nullptr};
+  const Step step{tokens_, segments_, shape.rows > 1 ? cancel : nullptr};
   const Stage* previous = nullptr;
   for (const Stage& stage : cached.stages) {
     if (previous != nullptr && previous->mail_bytes > 0) {
@@ -76,14 +91,14 @@ bool Executor::step(std::span<const Token> tokens, const StepShape& shape, int d
                 *memories_[stage.device].mailbox, std::span(mail_).first(previous->mail_bytes));
     }
     if (profile_ != nullptr) {
-      add_to_profile(*profile_, stage.plan->profile(step), stage.commands, segment.position);
+      add_to_profile(*profile_, stage.plan->profile(step), stage.commands, segments_[0].position);
     } else if (!stage.plan->run(step)) {
-      sequence_.recover();
+      for (const Extension& extension : extensions) extension.sequence->recover();
       return false;
     }
     previous = &stage;
   }
-  sequence_.append(tokens, drafts);
+  for (const auto& [sequence, tokens, drafts] : extensions) sequence->append(tokens, drafts);
 
   const Memory& last = memories_[cached.stages.back().device];
   if (shape.shortlisted) {
@@ -94,28 +109,24 @@ bool Executor::step(std::span<const Token> tokens, const StepShape& shape, int d
   return true;
 }
 
-bool Executor::load(std::istream& from) {
-  plans_.clear();  // The caches may grow.
-  return sequence_.load(from);
-}
+// Leaves the plan last in `plans_`.
+void Executor::plan_for(const StepShape& shape, const StepLimits& limits) {
+  const auto found = std::ranges::find_if(
+      plans_, [&](const CachedPlan& plan) { return plan.shape == shape && plan.limits == limits; });
+  if (found != plans_.end()) return void(std::rotate(found, found + 1, plans_.end()));
 
-const Executor::CachedPlan& Executor::plan_for(const StepShape& shape) {
-  if (const auto found = std::ranges::find(plans_, shape, &CachedPlan::shape);
-      found != plans_.end()) {
-    std::rotate(found, found + 1, plans_.end());
-    return plans_.back();
-  }
   const Stopwatch planning;
-  CachedPlan made{shape};
-  const StepLayout layout(sequence_.commands(), model_.stages(), model_.devices(),
+  CachedPlan made{shape, limits};
+  const StepLayout layout(pool_.commands(), model_.stages(), model_.devices(),
                           {shape, options_.fuse, !options_.keep_activations});
-  make_room(layout, shape);
-  const auto is_large = [](const CachedPlan& plan) { return plan.shape.rows > small_step_rows; };
-  if (is_large(made) && std::ranges::count_if(plans_, is_large) == max_prompt_plans) {
-    plans_.erase(std::ranges::find_if(plans_, is_large));
+  make_room(layout, limits);
+  const auto is_alike = [&](const CachedPlan& plan) {
+    return is_small(plan.limits) == is_small(limits);
+  };
+  if (std::ranges::count_if(plans_, is_alike) ==
+      (is_small(limits) ? max_small_plans : max_prompt_plans)) {
+    plans_.erase(std::ranges::find_if(plans_, is_alike));
   }
-  const StepLimits limits{.segment_rows = shape.rows,
-                          .pages = sequence_.capacity() / KvCache::page_positions};
   for (const StepLayout::Stage& stage : layout.stages()) {
     if (!made.stages.empty()) mail_.resize(std::max(mail_.size(), made.stages.back().mail_bytes));
     const auto& [activations, mailbox, logits] = memories_[stage.device];
@@ -126,19 +137,18 @@ const Executor::CachedPlan& Executor::plan_for(const StepShape& shape) {
   }
   log_debug("Planned a step of {} rows, {} with logits, in {:.3f} s", shape.rows, shape.outputs,
             planning.seconds());
-  return plans_.emplace_back(std::move(made));
+  plans_.push_back(std::move(made));
 }
 
 // A new buffer ends every plan. So that drafts of each new length do not, small steps take more.
-void Executor::make_room(const StepLayout& layout, const StepShape& shape) {
-  const bool is_small = shape.rows <= small_step_rows;
+void Executor::make_room(const StepLayout& layout, const StepLimits& limits) {
   for (int i = 0; i < int(memories_.size()); ++i) {
     const auto grow = [&](std::shared_ptr<Buffer>& buffer, Home home, Device::Reader reader) {
       const size_t bytes = layout.bytes(i, home);
       if (bytes <= (buffer ? buffer->bytes() : 0)) return;
       if (buffer) plans_.clear();
       buffer.reset();
-      buffer = device(i).allocate(is_small ? std::bit_ceil(bytes) : bytes, reader);
+      buffer = device(i).allocate(is_small(limits) ? std::bit_ceil(bytes) : bytes, reader);
     };
     grow(memories_[i].activations, Home::Activations, Device::Reader::Device);
     grow(memories_[i].mailbox, Home::Mailbox, Device::Reader::Host);

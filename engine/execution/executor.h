@@ -11,25 +11,36 @@
 
 namespace gannet {
 
-// Runs single steps of one sequence. It has their plans, activations and mailboxes.
+// Tokens that a step appends to a sequence.
+struct Extension {
+  Sequence* sequence;
+  std::span<const Token> tokens;
+  int drafts = 0;  // The last of them.
+};
+
+// The pages that a plan is made for, if its longest sequence ends at `length`. A GPU's bits depend
+// on this, so it depends on nothing else.
+int page_class(int length);
+
+// Runs single steps of a model. It has their state, plans, activations and mailboxes.
 class Executor {
  public:
-  // `hidden` is the buffer of hidden states, if the graph reads or writes any. It is on the
-  // output's device, with room for a batch.
-  Executor(const Model& model, const SessionOptions& options, Buffer* hidden);
+  Executor(const Model& model, const SessionOptions& options);
 
-  Sequence& sequence() { return sequence_; }
+  StatePool& pool() { return pool_; }
   Logits& logits() { return logits_; }
   SessionMemory memory() const;
   void profile_into(std::vector<KernelProfile>* profile) { profile_ = profile; }
+  // Before a step reads or writes hidden states. The buffer is on the output's device, with room
+  // for a batch.
+  void keep_hidden_in(Buffer& hidden) { hidden_ = &hidden; }
 
-  void make_room_for(int tokens);        // In the caches, beyond those that they hold.
-  void prepare(const StepShape& shape);  // Makes its plan now.
-  // Appends the tokens to the sequence, and their outputs to logits(). Returns false if `cancel`
-  // stopped it, with the sequence gone back to a state that it has.
-  bool step(std::span<const Token> tokens, const StepShape& shape, int drafts = 0,
+  // Does now all that would make this step take longer than others of its size.
+  void prepare(std::span<const Extension> extensions, const StepShape& shape);
+  // Appends the tokens to their sequences, and their outputs to logits(). Returns false if `cancel`
+  // stopped it, with each sequence gone back to a state that it has.
+  bool step(std::span<const Extension> extensions, const StepShape& shape,
             const std::atomic<bool>* cancel = nullptr);
-  bool load(std::istream& from);  // As Sequence::load().
 
  private:
   struct Stage {
@@ -40,6 +51,7 @@ class Executor {
   };
   struct CachedPlan {
     StepShape shape;
+    StepLimits limits;
     std::vector<Stage> stages;
   };
   struct Memory {
@@ -47,18 +59,21 @@ class Executor {
   };
 
   Device& device(int index) const { return *model_.devices()[index]; }
-  const CachedPlan& plan_for(const StepShape& shape);
-  void make_room(const StepLayout& layout, const StepShape& shape);
+  void plan_for(const StepShape& shape, const StepLimits& limits);
+  void make_room(const StepLayout& layout, const StepLimits& limits);
 
   const Model& model_;
   const SessionOptions options_;
-  Buffer* const hidden_;
-  Sequence sequence_;
+  Buffer* hidden_ = nullptr;
+  StatePool pool_;
   Logits logits_;
   std::vector<KernelProfile>* profile_ = nullptr;
   std::vector<Memory> memories_;   // For each device.
   std::vector<std::byte> mail_;    // On its way between two.
   std::vector<CachedPlan> plans_;  // The latest used is last.
+  int pool_version_ = 0;           // That they were made for.
+  std::vector<Token> tokens_;      // These two are of the step that was last prepared.
+  std::vector<Segment> segments_;
 };
 
 }  // namespace gannet

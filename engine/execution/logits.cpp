@@ -52,10 +52,18 @@ void Logits::add_shortlists(const Buffer& mailbox, int count, std::shared_ptr<co
   rows_on_device_ = std::move(rows);
 }
 
-bool Logits::are_finite() const {
-  const size_t rows = is_fetched_.size();
-  return all_finite(rows_on_device_ ? std::span(shortlists_).first(rows * Shortlist::width)
-                                    : std::span(values_).first(rows * width_));
+bool Logits::are_finite(int first, int rows) const {
+  const size_t width = rows_on_device_ ? Shortlist::width : width_;
+  return all_finite(
+      std::span(rows_on_device_ ? shortlists_ : values_).subspan(first * width, rows * width));
+}
+
+Logits Logits::copy_of(int row) {
+  Logits copy(device_, {.width = int(width_)});
+  const std::span<const float> values = this->row(row);
+  copy.values_.assign(values.begin(), values.end());
+  copy.is_fetched_ = {true};
+  return copy;
 }
 
 std::span<const float> Logits::shortlist(int row) const {

@@ -22,7 +22,9 @@ class Logits {
   void add_rows(const Buffer& mailbox, int count);  // A step has left them at its start.
   // Likewise, as the only rows. `rows` has the logits themselves until the next step.
   void add_shortlists(const Buffer& mailbox, int count, std::shared_ptr<const Buffer> rows);
-  bool are_finite() const;
+  bool are_finite() const { return are_finite(0, count()); }
+  bool are_finite(int first, int rows) const;
+  Logits copy_of(int row);  // It needs no device, so another thread may read it.
 
   int count() const { return int(is_fetched_.size()); }
   std::span<const float> shortlist(int row) const;  // Empty if there is none.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
 #include <iosfwd>
 #include <memory>
 #include <span>
@@ -9,39 +8,14 @@
 #include <vector>
 
 #include "engine/execution/logits.h"
-#include "kernels/device.h"
+#include "engine/execution/session_options.h"
 
 namespace gannet {
 
 class DraftHead;
 class Model;
-
-struct SessionOptions {
-  int context = 0;  // The most tokens held; 0 for the model's own limit.
-  int batch = 512;  // The most tokens in one step.
-  bool fuse = true;
-  Format key_cache = Format::F16;
-  Format value_cache = Format::F16;
-  bool keep_activations = false;  // No command's output is written over within a step.
-};
-
-// One kernel's share of the steps that ran while profiling.
-struct KernelProfile {
-  std::string kernel;  // With its formats and shape.
-  int count = 0;
-  double seconds = 0;
-  double bytes = 0;  // The least that it had to move.
-  double flops = 0;
-};
-
-// Bytes on the devices, beside the weights.
-struct SessionMemory {
-  size_t cache = 0;      // Keys and values, as far as they have grown.
-  size_t recurrent = 0;  // With its snapshots.
-  size_t activations = 0;
-
-  size_t total() const { return cache + recurrent + activations; }
-};
+class Runner;
+class Sequence;
 
 int shared_length(std::span<const Token> a, std::span<const Token> b);
 
@@ -50,6 +24,9 @@ class Session {
  public:
   Session(const Model& model, const SessionOptions& options);
   ~Session();
+
+  Runner& runner() { return *runner_; }  // It can run other sequences too.
+  Sequence& sequence() { return *sequence_; }
 
   int context() const;
   std::span<const Token> tokens() const;  // All that the state has seen.
@@ -69,16 +46,9 @@ class Session {
 
   // The most tokens in a step whose logits and state are, bit for bit, those of single steps.
   int exact_rows() const;
-  // The most drafts that may follow the next token, with those bits. A GPU's bits depend on how far
-  // the caches have grown, so this stops short of making them grow sooner than single steps would.
-  int draft_room() const;
   // Appends tokens in one step, with logits for each. All but the first are drafts. Throws if they
   // are more than a small step or a batch.
   void evaluate_drafts(std::span<const Token> tokens);
-  // Before the next step, undoes the last `count` of those drafts. The logits stay.
-  void take_back(int count);
-  // Does now all that would make that step take longer than others of its size, so it can be timed.
-  void prepare_drafts(std::span<const Token> tokens);
 
   // Marks the present state as one that rewind() can return to. Eight marks are kept: the
   // first, the last four, and a spread of the others.
@@ -90,8 +60,6 @@ class Session {
 
   // While `profile` is not null, every step is timed kernel by kernel and added to it.
   void profile_into(std::vector<KernelProfile>* profile);
-  // Called after each batch of an evaluate() that takes several, with counts of tokens.
-  void on_progress(std::function<void(int done, int total)> report);
   SessionMemory memory() const;
 
   // Writes the tokens, the state, its snapshots and the head's, but no logits. The caller checks
@@ -103,8 +71,8 @@ class Session {
   bool load(std::istream& from);
 
  private:
-  class Implementation;
-  std::unique_ptr<Implementation> self_;
+  std::unique_ptr<Runner> runner_;
+  std::unique_ptr<Sequence> sequence_;
 };
 
 }  // namespace gannet

@@ -1,12 +1,10 @@
 #include "engine/generation/generation.h"
 
 #include <algorithm>
-#include <climits>
 #include <cmath>
 
 #include "engine/text/grammar/schema_check.h"
 #include "kernels/base/error.h"
-#include "kernels/base/stopwatch.h"
 
 namespace gannet {
 namespace {
@@ -49,25 +47,36 @@ void refuse_if_far_too_long(const LanguageModel& model, std::string_view text) {
   if (text.size() <= quickly_encoded) return;
   const size_t fewest = model.tokenizer.fewest_tokens(text);
   if (fewest <= size_t(model.session.context())) return;
-  fail("the prompt has at least {} tokens in its {} bytes, and the context holds {}", fewest,
-       text.size(), model.session.context());
+  throw PromptTooLong(
+      fmt::format("the prompt has at least {} tokens in its {} bytes, and the context holds {}",
+                  fewest, text.size(), model.session.context()),
+      fewest);
 }
 
-Generation::Generation(const LanguageModel& model, const ReplySettings& settings,
-                       const ReplyEvents& events, const ReplyStart& start)
+Prompt raw_prompt(const LanguageModel& model, std::string_view text) {
+  model.info.check_file();
+  refuse_if_far_too_long(model, text);
+  Prompt prompt{model.tokenizer.encode(text, {.add_special = true, .parse_special = true})};
+  prompt.marks = {int(prompt.tokens.size())};
+  return prompt;
+}
+
+Generation::Generation(const LanguageModel& model, ReplySettings settings, ReplyEvents events,
+                       const ReplyStart& start)
     : model_(model),
-      settings_(settings),
-      events_(events),
-      sampler_(make_sampler(model, settings)),
+      context_(model.session.context()),
+      settings_(std::move(settings)),
+      events_(std::move(events)),
+      sampler_(make_sampler(model, settings_)),
       parser_(
-          start.state, settings.stops,
+          start.state, settings_.stops,
           [this](Channel channel, std::string_view text) {
-            (channel == Channel::Answer ? reply_.text : reply_.reasoning) += text;
-            if (events_.on_text) events_.on_text(channel, text);
+            call_reader_&& channel == Channel::Answer ? call_reader_->feed(text)
+                                                      : emit(channel, text);
           },
           start.tags) {
-  if (!settings.grammar.empty()) {
-    constraint_.emplace(model.tokenizer, settings.grammar, events.cancel);
+  if (!settings_.grammar.empty()) {
+    constraint_ = std::make_unique<Constraint>(model.tokenizer, settings_.grammar, events_.cancel);
   }
   for (const ReasoningTags& tags : start.tags) {
     for (const std::string_view tag : {tags.start, tags.end}) {
@@ -75,106 +84,138 @@ Generation::Generation(const LanguageModel& model, const ReplySettings& settings
                         std::back_inserter(tag_tokens_));
     }
   }
+  if (settings_.calls) allow_calls(*settings_.calls);
+  if (settings_.pooling) pooler_.emplace(*settings_.pooling);
 }
 
-StopReason Generation::run(const Prompt& prompt) {
-  const size_t size = prompt.tokens.size() + generated_.size();
+void Generation::allow_calls(const CallRules& rules) {
+  const auto on_call = [this](ToolCall call) {
+    reply_.calls.push_back(std::move(call));
+    if (events_.on_call) events_.on_call(reply_.calls.back());
+  };
+  call_reader_.emplace(
+      rules, [this](std::string_view text) { emit(Channel::Answer, text); }, on_call);
+  call_opener_ = model_.tokenizer.find_special(rules.format.opener);
+  for (const std::string_view marker : rules.format.markers()) {
+    if (const auto token = model_.tokenizer.find_special(marker)) tag_tokens_.push_back(*token);
+  }
+  if (rules.grammar.empty()) return;
+  call_constraint_ = std::make_unique<Constraint>(model_.tokenizer, rules.grammar, events_.cancel);
+}
+
+void Generation::begin(const Prompt& prompt) {
+  const size_t size = prompt.tokens.size() + length();
   if (size == 0) fail("the prompt is empty");
-  if (int(size) > model_.session.context()) {
-    fail("the prompt has {} tokens, and the context holds {} ({} was trained on {}; -c sets it)",
-         size, model_.session.context(), model_.info.file, model_.info.trained_context);
+  if (size > size_t(context_)) {
+    throw PromptTooLong(
+        fmt::format(
+            "the prompt has {} tokens, and the context holds {} ({} was trained on {}; -c sets it)",
+            size, context_, model_.info.file, model_.info.trained_context),
+        size);
   }
   if (events_.on_prompt) events_.on_prompt(prompt.tokens);
+  text_.erase(text_.begin(), text_.begin() + reply_.prompt_tokens);
+  text_.insert(text_.begin(), prompt.tokens.begin(), prompt.tokens.end());
   reply_.prompt_tokens = int(prompt.tokens.size());
+  marks_ = prompt.marks;
+}
 
-  model_.session.want_shortlists(sampler_.reads_shortlists());
-  std::optional<StopReason> stop;
-  while (!stop) {
-    std::vector<Token> tokens = prompt.tokens;
-    tokens.insert(tokens.end(), generated_.begin(), generated_.end());
-    const Stopwatch reading;
-    const bool whole = read_prompt(tokens, prompt.marks);
-    reply_.prompt_seconds += reading.seconds();
-    const Stopwatch generating;
-    if (!whole) return reply_.stop = StopReason::Cancelled;
-    lookahead_.emplace(model_.session, model_.speculation, sampler_.settings(), events_.cancel);
-    stop = generate();
-    lookahead_->settle();
-    reply_.drafted_tokens += lookahead_->drafted();
-    reply_.accepted_tokens += lookahead_->accepted();
-    reply_.generation_seconds += generating.seconds();
-  }
-  return reply_.stop = *stop;
+int Generation::tokens_left() const {
+  const int in_context = context_ - int(text_.size()) + 1;
+  return settings_.max_tokens < 0 ? in_context
+                                  : std::min(settings_.max_tokens - length(), in_context);
+}
+
+void Generation::score_prompt(int position, std::span<const float> logits) {
+  if (position != std::ssize(reply_.prompt_scores) || position + 1 >= reply_.prompt_tokens) return;
+  reply_.prompt_scores.push_back(score_token(logits, text_[position + 1], settings_.likeliest));
 }
 
 Reply Generation::finish() {
   parser_.finish();
+  if (call_reader_) call_reader_->finish();
+  emit_scores();
   reply_.generated_tokens = length();
+  reply_.stop_string = parser_.stop_found();
+  if (pooler_) reply_.embedding = pooler_->embedding();
   if (reply_.stop != StopReason::Cancelled) find_fault();
   return std::move(reply_);
 }
 
-bool Generation::read_prompt(std::span<const Token> tokens, std::span<const int> marks) {
-  Session& session = model_.session;
-  const int size = int(tokens.size());
-  const int last = size - 1;  // It is always evaluated, for its logits.
-  session.rewind(std::min(shared_length(session.tokens(), tokens), last));
-  const int start = int(session.tokens().size());
-
-  const auto advance = [&](int end) {
-    const int from = int(session.tokens().size());
-    session.on_progress([report = events_.on_progress, from, start, size](int done, int) {
-      if (report) report(from + done - start, size - start);
-    });
-    const bool whole =
-        session.evaluate(tokens.subspan(from, end - from), end == size ? 1 : 0, events_.cancel);
-    session.on_progress({});
-    reply_.evaluated_tokens += std::max(0, int(session.tokens().size()) - from);
-    return whole;
-  };
-  for (const int mark : marks) {
-    if (!model_.info.recurrent || std::min(mark, last) <= int(session.tokens().size())) continue;
-    if (!advance(std::min(mark, last))) return false;
-    session.snapshot();
-  }
-  return advance(size);
+Generation::Next Generation::stop(StopReason reason) {
+  reply_.stop = reason;
+  return Next::Stop;
 }
 
-std::optional<StopReason> Generation::generate() try {
-  if (length() == settings_.max_tokens) return StopReason::TokenLimit;
-  while (true) {
-    const std::optional<Token> token = choose_token();
-    if (!token) return std::nullopt;
-    generated_.push_back(*token);
-    const bool going_on = parse(*token);
-    if (model_.tokenizer.is_end(*token)) return StopReason::End;
-    if (!going_on) return StopReason::StopString;
-    if (const auto limit = limit_after(0)) {
-      cut_at_the_end_ = constraint_ && answering_ && only_an_end_may_follow();
-      return limit;
-    }
-    if (events_.cancel != nullptr && *events_.cancel) return StopReason::Cancelled;
-    const int most_after = settings_.max_tokens < 0 ? INT_MAX : settings_.max_tokens - length();
-    lookahead_->advance(*token, length() - 1, most_after);
-    ++reply_.timed_tokens;
-  }
+bool Generation::stop_if_cancelled() {
+  const bool is_cancelled = events_.cancel != nullptr && *events_.cancel;
+  if (is_cancelled) reply_.stop = StopReason::Cancelled;
+  return is_cancelled;
+}
+
+Generation::Next Generation::choose(const LogitRow& logits) try {
+  if (tokens_left() == 0 || pooler_) return stop(StopReason::TokenLimit);
+  if (const std::optional<Token> token = choose_token(logits)) return take(*token, logits);
+  text_.resize(reply_.prompt_tokens);
+  reply_.scores.clear();
+  return Next::Reread;
 } catch (const Constraint::Cancelled&) {
-  return StopReason::Cancelled;
+  return stop(StopReason::Cancelled);
 }
 
-// The limit that would end the reply if it had `more` tokens than it has.
-std::optional<StopReason> Generation::limit_after(int more) const {
-  if (length() + more == settings_.max_tokens) return StopReason::TokenLimit;
-  // The latest token is never in the text yet, whether it is counted already or still to come.
-  const bool is_full = int(lookahead_->text().size()) == model_.session.context();
-  return is_full ? std::optional(StopReason::ContextFull) : std::nullopt;
+Generation::Next Generation::take(Token token, const LogitRow& logits) {
+  if (settings_.likeliest >= 0)
+    reply_.scores.push_back(score_token(logits.whole(), token, settings_.likeliest));
+  text_.push_back(token);
+  const bool going_on = parse(token);
+  if (model_.tokenizer.is_end(token)) return stop(StopReason::End);
+  if (!going_on) return stop(StopReason::StopString);
+  if (call_constraint_) bind_open_call();
+  if (const auto limit = limit_at(length())) {
+    cut_at_the_end_ = constraint_ && answering_ && only_an_end_may_follow();
+    return stop(*limit);
+  }
+  if (stop_if_cancelled()) return Next::Stop;
+  ++reply_.timed_tokens;
+  return Next::Step;
 }
 
-std::optional<Token> Generation::choose_token() {
+// If the opener's own token has already strayed from the grammar, the call goes unbound.
+void Generation::bind_open_call() {
+  std::string call(call_reader_->open_call());
+  if (call.empty()) return;
+  std::unique_ptr<Constraint> bound = std::move(call_constraint_);
+  if (!bound->accept_text(call.append(parser_.held()))) return;
+  constraint_ = std::move(bound);
+  answering_ = true;
+}
+
+void Generation::emit(Channel channel, std::string_view text) {
+  emit_scores();
+  (channel == Channel::Answer ? reply_.text : reply_.reasoning) += text;
+  if (events_.on_text) events_.on_text(channel, text);
+}
+
+// They wait for text, since a false start takes its tokens back.
+void Generation::emit_scores() {
+  for (; events_.on_score && emitted_scores_ < reply_.scores.size(); ++emitted_scores_) {
+    events_.on_score(reply_.scores[emitted_scores_]);
+  }
+}
+
+// The limit that ends a reply of this length. Its last token need not fit the context.
+std::optional<StopReason> Generation::limit_at(int length) const {
+  if (length == settings_.max_tokens) return StopReason::TokenLimit;
+  return length > context_ - reply_.prompt_tokens ? std::optional(StopReason::ContextFull)
+                                                  : std::nullopt;
+}
+
+std::optional<Token> Generation::choose_token(const LogitRow& logits) {
   if (forced_.empty() && parser_.in_reasoning()) {
-    const Token token = sample();
-    const bool owes_an_answer = constraint_ && model_.tokenizer.is_end(token);
-    if (reasoning_tokens_++ != settings_.reasoning_budget && !owes_an_answer) return token;
+    const Token token = sample(logits);
+    owes_opener_ = token == call_opener_;
+    const bool owes_an_answer = owes_opener_ || (constraint_ && model_.tokenizer.is_end(token));
+    if (reply_.reasoning_tokens++ != settings_.reasoning_budget && !owes_an_answer) return token;
     close_reasoning();
   }
   if (!forced_.empty()) {
@@ -183,36 +224,35 @@ std::optional<Token> Generation::choose_token() {
     return token;
   }
 
-  Token token = sample();
+  Token token = std::exchange(owes_opener_, false) ? call_opener_.value_or(0) : sample(logits);
   if (!constraint_) return token;
   if (!answering_) {
     if (may_precede_answer(token)) return token;
     const bool started_falsely = parser_.is_undecided() && length() > 0;
     parser_.start_answer();
     answering_ = true;
-    if (started_falsely) {
-      generated_.clear();
-      return std::nullopt;
-    }
+    if (started_falsely) return std::nullopt;
   }
   if (!constraint_->allows(token)) {
-    const std::span<float> logits = lookahead_->logits().whole();
-    constraint_->mask(logits);
-    token = sampler_.sample(logits, lookahead_->text(), length());
+    std::span<float> masked = logits.whole();
+    std::vector<float> copy;  // Scores are of the row as it was.
+    if (settings_.likeliest >= 0) masked = copy = {masked.begin(), masked.end()};
+    constraint_->mask(masked);
+    token = sampler_.sample(masked, text_, length());
   }
   constraint_->accept(token);
   return token;
 }
 
-Token Generation::sample() {
-  const Token token = sampler_.sample(lookahead_->logits(), lookahead_->text(), length());
+Token Generation::sample(const LogitRow& logits) {
+  const Token token = sampler_.sample(logits, text_, length());
   return settings_.overrule ? settings_.overrule(token) : token;
 }
 
 // Before a constrained answer a model may open its reasoning, and leave a blank line after that.
 bool Generation::may_precede_answer(Token token) {
   const std::string text = piece(token);
-  const bool has_room = !limit_after(1) && ++opening_tokens_ <= most_opening_tokens;
+  const bool has_room = !limit_at(length() + 1) && ++opening_tokens_ <= most_opening_tokens;
   if (parser_.is_undecided()) {
     using enum ReplyParser::Opening;
     const auto opening = text.empty() ? No : parser_.would_open_reasoning(text);
@@ -261,23 +301,12 @@ void Generation::find_fault() {
     reply_.fault = fmt::format("the reply ended in its reasoning, with no answer: {}", cause);
   } else if (constraint_ && !ended && !cut_at_the_end_) {
     reply_.fault = fmt::format("the constrained answer is cut short: {}", cause);
-  } else if (!settings_.schema.empty()) {
+  } else if (!settings_.schema.empty() && reply_.calls.empty()) {
     const auto violation = find_schema_violation(settings_.schema, reply_.text);
     if (!violation) return;
     reply_.stop = StopReason::Invalid;
     reply_.fault = "the answer does not fit the schema: " + *violation;
   }
-}
-
-Reply complete(const LanguageModel& model, std::string_view text, const ReplySettings& settings,
-               const ReplyEvents& events) {
-  model.info.check_file();
-  refuse_if_far_too_long(model, text);
-  Prompt prompt{model.tokenizer.encode(text, {.add_special = true, .parse_special = true})};
-  prompt.marks = {int(prompt.tokens.size())};
-  Generation generation(model, settings, events, {});
-  generation.run(prompt);
-  return generation.finish();
 }
 
 }  // namespace gannet

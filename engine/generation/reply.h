@@ -3,12 +3,16 @@
 
 #include <atomic>
 #include <functional>
+#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "engine/generation/call_reader.h"
 #include "engine/generation/reply_parser.h"
 #include "engine/generation/sampling/settings.h"
+#include "engine/generation/scores.h"
 
 namespace gannet {
 
@@ -20,7 +24,11 @@ struct ReplySettings {
   std::string grammar;  // GBNF for the answer, or empty.
   std::string schema;   // A JSON schema that the finished answer is checked against, or empty.
   bool ignore_end = false;
-  bool show_special = false;  // Control tokens are spelled out.
+  bool show_special = false;               // Control tokens are spelled out.
+  std::shared_ptr<const CallRules> calls;  // Null if it may make none.
+  int likeliest = -1;  // Unless negative, each token is scored, with so many of the likeliest.
+  bool scores_prompt = false;      // So is each of the prompt, after the first.
+  std::optional<Pooling> pooling;  // If set, the reply is the prompt's embedding, and has no text.
   // If set, it is given each sampled token, and returns the one to take. `bench` simulates with it.
   std::function<Token(Token)> overrule;
 };
@@ -31,6 +39,8 @@ struct ReplyEvents {
   std::function<void(int done, int total)> on_progress;  // Through a prompt of several batches.
   std::function<void(int turns)> on_turns_dropped;
   ReplyParser::Sink on_text;
+  std::function<void(const ToolCall&)> on_call;
+  std::function<void(const TokenScore&)> on_score;  // Before the token's text.
   const std::atomic<bool>* cancel = nullptr;
 };
 
@@ -46,13 +56,19 @@ enum class StopReason {
 struct Reply {
   std::string text;
   std::string reasoning;
+  std::vector<ToolCall> calls;
+  std::vector<TokenScore> scores, prompt_scores;
+  std::vector<float> embedding;
   StopReason stop = StopReason::End;
+  std::string stop_string;  // The one that came up.
   std::string fault;  // Why `text` is not the whole answer that was asked for; empty if it is.
 
   int prompt_tokens = 0;
-  int evaluated_tokens = 0;  // Those of the prompt that the session did not already hold.
+  int cached_tokens = 0;     // Those of the prompt that were held already.
+  int evaluated_tokens = 0;  // The others, and any that had to be read again.
   double prompt_seconds = 0;
   int generated_tokens = 0;  // An end token counts.
+  int reasoning_tokens = 0;  // Of those.
   // The first token comes from the prompt's logits, so there is usually one fewer of these.
   int timed_tokens = 0;
   int drafted_tokens = 0;

@@ -10,13 +10,6 @@ namespace {
 
 constexpr std::string_view spaces = " \t\r\n";
 
-// The length of the longest end of `text` that is a start of `marker`.
-size_t overlap(std::string_view text, std::string_view marker) {
-  size_t length = std::min(text.size(), marker.size());
-  while (!text.ends_with(marker.substr(0, length))) --length;
-  return length;
-}
-
 // The number of bytes at the end of `text` that start a character and do not finish it.
 size_t unfinished_character(std::string_view text) {
   for (size_t size = 1; size <= std::min<size_t>(3, text.size()); ++size) {
@@ -27,6 +20,12 @@ size_t unfinished_character(std::string_view text) {
 }
 
 }  // namespace
+
+size_t overlap(std::string_view text, std::string_view marker) {
+  size_t length = std::min(text.size(), marker.size());
+  while (!text.ends_with(marker.substr(0, length))) --length;
+  return length;
+}
 
 ReplyParser::ReplyParser(Start start, std::vector<std::string> stops, Sink sink,
                          std::vector<ReasoningTags> tags)
@@ -115,7 +114,10 @@ bool ReplyParser::drain_answer(bool at_end) {
   skip_leading_space();
   size_t stop_at = std::string::npos, waiting = unfinished_character(held_);
   for (const std::string& stop : stops_) {
-    stop_at = std::min(stop_at, held_.find(stop));
+    if (const size_t at = held_.find(stop); at < stop_at) {
+      stop_at = at;
+      stop_found_ = stop;
+    }
     waiting = std::max(waiting, overlap(held_, stop));
   }
   if (stop_at == std::string::npos) {

@@ -14,6 +14,9 @@ struct ReasoningTags {
 
 enum class Channel { Reasoning, Answer };
 
+// The length of the longest end of `text` that is a start of `marker`.
+size_t overlap(std::string_view text, std::string_view marker);
+
 // Sorts a reply's bytes, as they come, into reasoning and answer. It holds back only what may yet
 // turn out to be part of a character, a tag or a stop string, and passes on valid UTF-8.
 class ReplyParser {
@@ -36,6 +39,8 @@ class ReplyParser {
   bool feed_control(std::string_view spelling);
   void finish();  // Passes on what is held back.
 
+  std::string_view held() const { return held_; }
+  const std::string& stop_found() const { return stop_found_; }
   bool is_undecided() const { return state_ == Start::Undecided; }
   bool in_reasoning() const { return state_ == Start::Reasoning; }
   std::string_view end_tag() const { return tags_.front().end; }  // While in reasoning.
@@ -57,6 +62,7 @@ class ReplyParser {
   Start state_;
   bool at_start_;  // Of the reasoning or the answer.
   std::vector<std::string> stops_;
+  std::string stop_found_;
   Sink sink_;
   std::vector<ReasoningTags> tags_;
   std::string held_;

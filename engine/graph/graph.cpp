@@ -198,8 +198,7 @@ Value Graph::gated_delta(Value qkv, Value alpha, Value beta, const DeltaRule& ru
                      .value_heads = heads,
                      .head_size = size,
                      .epsilon = rule.epsilon};
-  command.state =
-      &states_.emplace_back(states_.size(), command.state_floats(), command.log_floats());
+  command.state = &states_.emplace_back(states_.size(), command.state_floats());
   return emit(command, heads * size);
 }
 

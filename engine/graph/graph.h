@@ -26,14 +26,6 @@ struct CachePlaceholder : Placeholder {
   const int kept;  // The latest positions, which are all that is read; 0 for every one.
 };
 
-struct StatePlaceholder : Placeholder {
-  StatePlaceholder(size_t place, int floats, int logged = 0)
-      : Placeholder(place, floats), log_floats(logged) {}
-
-  const int
-      log_floats;  // The last of its floats, which matter only while drafts wait for a replay.
-};
-
 inline const Placeholder& placeholder(const Buffer* buffer) {
   return static_cast<const Placeholder&>(*buffer);
 }
@@ -89,8 +81,9 @@ class Graph {
   Value shared_attention(Value query, Value earlier);
   Value causal_conv(Value input, Vector taps, Activation activation);
   Value gated_delta(Value qkv, Value alpha, Value beta, const DeltaRule& rule);
-  // A hidden state is a row after the last norm. A model writes its own for its draft head, which
-  // reads one with each token, and writes its own in turn. All are in one buffer, from its start.
+  // A hidden state is a row after the last norm. A model writes its own for embeddings and for its
+  // draft head, which reads one with each token, and writes its own in turn. All are in one buffer,
+  // from its start.
   Value read_hidden(int width);
   void write_hidden(Value input, const Norm& norm);
   static Value slice(Value whole, int first, int width);
@@ -99,10 +92,10 @@ class Graph {
   std::span<Command> commands() { return commands_; }
   int layer_of(size_t command) const;                   // -1 for the input.
   Value logits() const;                                 // The last command's output.
-  Value hidden_input() const { return hidden_input_; }  // Either may be absent.
+  Value hidden_input() const { return hidden_input_; }  // Only a draft head has one.
   Value hidden_output() const { return hidden_output_; }
   const std::deque<CachePlaceholder>& caches() const { return caches_; }
-  const std::deque<StatePlaceholder>& states() const { return states_; }
+  const std::deque<Placeholder>& states() const { return states_; }
 
  private:
   template <typename Op>
@@ -114,7 +107,7 @@ class Graph {
   Value hidden_input_, hidden_output_;
   std::deque<Placeholder> activations_;
   std::deque<CachePlaceholder> caches_;
-  std::deque<StatePlaceholder> states_;
+  std::deque<Placeholder> states_;
 };
 
 }  // namespace gannet

@@ -6,7 +6,6 @@
 #include <numeric>
 #include <set>
 
-#include "engine/state/sequence.h"
 #include "kernels/base/arithmetic.h"
 #include "kernels/operands.h"
 
@@ -18,6 +17,8 @@ constexpr size_t mebibyte = 1 << 20;
 constexpr int usual_context = 8192;
 // A real GPU's driver, and the unused ends of its allocations. Measured on an H100.
 constexpr size_t gpu_overhead = 256 * mebibyte;
+// Pages for more than one sequence make no layer's buffer longer than this, which any GPU can bind.
+constexpr size_t longest_shared_buffer = 1024 * mebibyte;
 
 // The most floats a token that are alive at once, before fusion and the logits.
 size_t peak_width(const Graph& graph) {
@@ -41,11 +42,7 @@ size_t peak_width(const Graph& graph) {
 class Needs {
  public:
   Needs(const Blueprint& model, std::span<Device* const> devices, const SessionOptions& session)
-      : model_(model),
-        devices_(devices),
-        session_(session),
-        ring_(ring_size(model.graph, session.batch)),
-        peak_width_(peak_width(model.graph)) {}
+      : model_(model), devices_(devices), session_(session), peak_width_(peak_width(model.graph)) {}
 
   void place(const Placement& placement, bool with_head) {
     fixed_.assign(devices_.size(), 0);
@@ -53,6 +50,7 @@ class Needs {
     device_of_state_.clear();
     caches_.clear();
     MatrixUses uses = add(model_.graph, placement);
+    output_device_ = placement.output;
     head_device_ = with_head ? placement.output : -1;
     if (with_head) uses.merge(add(model_.head->graph, placement.of_head()));
     for (const auto& entry : uses) {
@@ -66,14 +64,41 @@ class Needs {
     }
   }
 
+  // Beyond what one sequence needs: so many more of them, and so many more pages.
+  int more_sequences = 0;
+  int more_pages = 0;
+
+  // A sequence has a state or a ring of its own, and keeps about as much again for later requests.
+  Room room(int context) const {
+    const Room one = room_for_one(model_.graph, context, session_.batch);
+    const int ring = std::min(ring_pages(model_.graph, session_.batch), one.pages);
+    return {one.pages + more_pages, one.window_pages + 3 * ring * more_sequences / 2,
+            std::max(one.states, 2 * more_sequences + 4)};
+  }
+
+  size_t widest_page() const {
+    size_t bytes = 1;
+    for (const auto* cache : caches_) bytes = std::max(bytes, page_bytes(*cache, session_));
+    return bytes;
+  }
+
   std::vector<size_t> bytes(int context) const {
     std::vector<size_t> all = fixed_, growing(all.size());
-    for (const CachePlaceholder* cache : caches_) {
-      const size_t size = cache_bytes(*cache, session_, ring_, context);
-      const int device = device_of_state_.at(cache);
-      all[device] += cache->kept > 0 && context > ring_ ? 2 * size : size;  // A ring may be copied.
+    const auto add = [&](const Placeholder& memory, size_t size) {
+      const int device = device_of_state_.at(&memory);
+      all[device] += size;
       growing[device] = std::max(growing[device], size);  // One is there twice while it grows.
+    };
+    const Room items = room(context);
+    for (const CachePlaceholder* cache : caches_) {
+      add(*cache,
+          page_bytes(*cache, session_) * (cache->kept > 0 ? items.window_pages : items.pages));
     }
+    for (const Placeholder& state : model_.graph.states()) {
+      add(state, sizeof(float) * state.width * items.states);
+    }
+    // Their buffer is rounded up to a power of two.
+    all[output_device_] += 2 * sizeof(float) * model_.info.vocabulary_size * more_sequences;
     // Kernels prepare their inputs in as much again as the activations take.
     const size_t column = sizeof(float) * std::min(session_.batch, context);
     const size_t step = 2 * column * peak_width_;
@@ -103,9 +128,6 @@ class Needs {
       for (const Buffer* memory : all.memories()) device_of_state_[memory] = device;
       is_used_[device] = true;
     }
-    for (const Placeholder& state : graph.states()) {
-      fixed_[device_of_state_[&state]] += sizeof(float) * state.width * (1 + max_snapshots);
-    }
     for (const CachePlaceholder& cache : graph.caches()) caches_.push_back(&cache);
     return matrix_uses(graph, device_of_command);
   }
@@ -113,13 +135,13 @@ class Needs {
   const Blueprint& model_;
   std::span<Device* const> devices_;
   const SessionOptions& session_;
-  const int ring_;
   const size_t peak_width_;
   std::map<std::pair<std::pair<size_t, int>, Device::Use>, size_t> upload_bytes_;
   std::vector<size_t> fixed_;
   std::vector<bool> is_used_;
   std::map<const Buffer*, int> device_of_state_;
   std::vector<const CachePlaceholder*> caches_;
+  int output_device_ = 0;
   int head_device_ = -1;  // If there is a head.
 };
 
@@ -136,6 +158,20 @@ std::vector<int> leaders_of(const Blueprint& model) {
     std::fill(&leaders[owner], &leaders[layer] + 1, int(leaders[owner]));
   }
   return leaders;
+}
+
+// The greatest number up to `most` that holds, if `least` does, and all between.
+template <typename Holds>
+int greatest(int least, int most, Holds holds) {
+  while (least < most) {
+    const int middle = most - (most - least) / 2;
+    if (holds(middle)) {
+      least = middle;
+    } else {
+      most = middle - 1;
+    }
+  }
+  return least;
 }
 
 class Fitter {
@@ -194,15 +230,19 @@ class Fitter {
   }
 
   int longest_context(int least, int most) const {
-    while (least < most) {
-      const int middle = most - (most - least) / 2;
-      if (short_device(middle) < 0) {
-        least = middle;
-      } else {
-        most = middle - 1;
-      }
-    }
-    return least;
+    return greatest(least, most, [&](int context) { return short_device(context) < 0; });
+  }
+
+  int add_sequences(int context) {
+    grow(needs_.more_sequences, options_.sequences - 1, context);
+    return 1 + needs_.more_sequences;
+  }
+
+  Room add_pages(int context) {
+    const int64_t pages = pages_for(context);
+    const auto most = int64_t(longest_shared_buffer / needs_.widest_page());
+    grow(needs_.more_pages, int(std::min(pages * (needs_.more_sequences), most - pages)), context);
+    return needs_.room(context);
   }
 
   std::vector<size_t> bytes(int context) const { return needs_.bytes(context); }
@@ -219,6 +259,19 @@ class Fitter {
   }
 
  private:
+  // Raises one of `needs_`'s counts as far as half of each device's spare memory allows.
+  void grow(int& count, int most, int context) {
+    const std::vector<size_t> before = bytes(context);
+    count = greatest(0, most, [&](int tried) {
+      count = tried;
+      const std::vector<size_t> after = bytes(context);
+      for (size_t i = 0; i < after.size(); ++i) {
+        if (after[i] - before[i] > (rooms_[i] - before[i]) / 2) return false;
+      }
+      return true;
+    });
+  }
+
   int short_device(int context) const {  // -1 if none is.
     const std::vector<size_t> needed = bytes(context);
     for (size_t i = 0; i < needed.size(); ++i) {
@@ -274,10 +327,12 @@ Fit fit(const Blueprint& model, const DeviceChoice& choice, const SessionOptions
     for (const int context : {session.context > 0 ? wanted : usual, usual, least}) {
       if (const std::optional<Placement> placement = fitter.search(context)) {
         const bool has_head = model.head && fitter.add_head(*placement, context);
+        const int sequences = fitter.add_sequences(context);
         const int longest = fitter.longest_context(context, wanted);
+        const Room room = fitter.add_pages(longest);
         const std::vector<size_t> bytes = fitter.bytes(longest);
         const size_t spare = fitter.room(placement->output) - bytes[placement->output];
-        return {*placement, longest, bytes, spare, has_head};
+        return {*placement, longest, bytes, spare, has_head, sequences, room};
       }
     }
     fitter.refuse(least);

@@ -108,10 +108,13 @@ class BorrowedDevice : public Device {
     link_.tell(Request::Read, id(&from), size_t{0}, through.size(), next->link_.rank);
     next->link_.tell(Request::Receive, id(&to), link_.rank);
   }
-  void copy(const Buffer& from, Buffer& to) override {
-    link_.tell(Request::Copy, id(&from), id(&to));
+  void copy(const Buffer& from, size_t from_offset, Buffer& to, size_t to_offset,
+            size_t bytes) override {
+    link_.tell(Request::Copy, id(&from), from_offset, bytes, id(&to), to_offset);
   }
-  void clear(Buffer& buffer) override { link_.tell(Request::Clear, id(&buffer)); }
+  void clear(Buffer& buffer, size_t byte_offset, size_t bytes) override {
+    link_.tell(Request::Clear, id(&buffer), byte_offset, bytes);
+  }
 
   size_t upload_bytes(const HostMatrix& matrix, Use use) const override {
     return link_.ask(Request::UploadBytes, matrix.number, use).take<size_t>();

@@ -83,15 +83,19 @@ class Lender {
   }
 
   void transfer(Request request, Buffer& buffer) {
-    if (request == Request::Clear) return device_.clear(buffer);
-    if (request == Request::Copy) return device_.copy(buffer, *buffers_.at(in_.take<uintptr_t>()));
     if (request == Request::Receive) {
       in_.receive(channel_, in_.take<int>());
       return device_.write(buffer, 0, in_.take_bytes());
     }
     const auto offset = in_.take<size_t>();
     if (request == Request::Write) return device_.write(buffer, offset, in_.take_bytes());
-    read_.resize(in_.take<size_t>());
+    const auto bytes = in_.take<size_t>();
+    if (request == Request::Clear) return device_.clear(buffer, offset, bytes);
+    if (request == Request::Copy) {
+      Buffer& to = *buffers_.at(in_.take<uintptr_t>());
+      return device_.copy(buffer, offset, to, in_.take<size_t>(), bytes);
+    }
+    read_.resize(bytes);
     device_.read(buffer, offset, read_);
     answer(in_.take<int>(), std::span(read_));
   }

@@ -37,7 +37,7 @@ enum class Request {
 };
 
 // Raise the first number when a message changes.
-constexpr uint64_t protocol = 4 << 16 | sizeof(Command);
+constexpr uint64_t protocol = 5 << 16 | sizeof(Command);
 
 class Message {
  public:

@@ -26,7 +26,8 @@ constexpr std::string_view kNamedPrefix = "tokenizer.chat_template.";
 class ChatTemplate::Renderer {
  public:
   Renderer(const Tokenizer& tokenizer, std::string_view source)
-      : template_(source),
+      : call_format(find_call_format(source)),
+        template_(source),
         bos_(tokenizer.piece(tokenizer.bos().value_or(-1), true)),
         eos_(tokenizer.piece(tokenizer.eos().value_or(-1), true)) {
     const Message user{"user", "One"}, assistant{"assistant", "Two"}, system{"system", "Two"};
@@ -50,13 +51,15 @@ class ChatTemplate::Renderer {
     std::string first_error;
     for (const Arrangement arrangement : arrangements) {
       try {
-        return attempt(TemplateInput(messages, arrangement, parts_), variables);
+        return attempt(TemplateInput(messages, arrangement, parts_, call_format), variables);
       } catch (const Error& error) {
         if (first_error.empty()) first_error = error.what();
       }
     }
     throw Error(first_error);
   }
+
+  const CallFormat call_format;
 
  private:
   MarkedText attempt(const TemplateInput& input, const jinja::Dict& variables) const {
@@ -75,7 +78,7 @@ class ChatTemplate::Renderer {
   // The prompt, if all the messages reach it.
   std::optional<std::string> probe(const std::vector<Message>& messages) const {
     try {
-      const TemplateInput input(messages, Arrangement::AsGiven, parts_);
+      const TemplateInput input(messages, Arrangement::AsGiven, parts_, call_format);
       return attempt(input, {{Value::text("add_generation_prompt"), true}}).bytes();
     } catch (const Error&) {
       return std::nullopt;
@@ -108,6 +111,8 @@ ChatTemplate::ChatTemplate(const Tokenizer& tokenizer, std::string_view source,
 }
 
 ChatTemplate::~ChatTemplate() = default;
+
+const CallFormat& ChatTemplate::call_format() const { return renderer_->call_format; }
 
 MarkedText ChatTemplate::render(std::span<const Message> messages,
                                 const nlohmann::ordered_json& variables,

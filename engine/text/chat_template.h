@@ -9,6 +9,7 @@
 #include "engine/text/marked_text.h"
 #include "engine/text/message.h"
 #include "engine/text/tokenizer/tokenizer.h"
+#include "engine/text/tools/call_format.h"
 
 namespace gannet {
 
@@ -26,6 +27,7 @@ class ChatTemplate {
   // takes, and it is an error if the text of one still does not reach the prompt.
   MarkedText render(std::span<const Message> messages, const nlohmann::ordered_json& variables,
                     bool add_generation_prompt = true) const;
+  const CallFormat& call_format() const;
 
  private:
   class Renderer;

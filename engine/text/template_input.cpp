@@ -1,8 +1,10 @@
 #include "engine/text/template_input.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "engine/text/jinja/strings.h"
+#include "engine/text/jinja/template.h"
 #include "engine/text/utf8.h"
 #include "kernels/base/error.h"
 
@@ -53,6 +55,8 @@ void add_lengths(const MarkedText& text, std::span<size_t> lengths) {
 struct Entry {
   std::string_view role;
   MarkedText content, reasoning;
+  std::span<const ToolCall> calls;  // Unless they are spelled out in the content.
+  std::string_view call_id;
 };
 
 void add_paragraph(MarkedText& text, const MarkedText& more) {
@@ -61,16 +65,19 @@ void add_paragraph(MarkedText& text, const MarkedText& more) {
 }
 
 void add_rearranged(std::vector<Entry>& entries, Entry entry, Arrangement arrangement) {
-  if (entry.content.empty() && (is_system(entry.role) || entry.role == "assistant")) return;
+  const bool is_empty = entry.content.empty() && entry.calls.empty();
+  if (is_empty && (is_system(entry.role) || entry.role == "assistant")) return;
   if (is_system(entry.role)) {
     const bool leads = entries.empty() || is_system(entries.back().role);
     entry.role = leads && arrangement == Arrangement::SystemFirst ? "system" : "user";
   }
-  if (entries.empty() || entries.back().role != entry.role || entry.role == "tool") {
+  if (entries.empty() || entries.back().role != entry.role || entry.role == "tool" ||
+      !entries.back().calls.empty()) {
     entries.push_back(std::move(entry));
   } else {
     add_paragraph(entries.back().content, entry.content);
     add_paragraph(entries.back().reasoning, entry.reasoning);
+    entries.back().calls = entry.calls;
   }
 }
 
@@ -88,6 +95,15 @@ Value to_value(Entry entry, PartsWanted parts) {
       fields.emplace_back(Value::text(key), entry.reasoning);
     }
   }
+  nlohmann::ordered_json calls;
+  for (const ToolCall& call : entry.calls) {
+    calls.push_back({{"id", call.id},
+                     {"type", "function"},
+                     {"function", {{"name", call.name}, {"arguments", arguments_of(call)}}}});
+  }
+  if (!calls.empty()) fields.emplace_back(Value::text("tool_calls"), jinja::from_json(calls));
+  if (!entry.call_id.empty())
+    fields.emplace_back(Value::text("tool_call_id"), Value::text(entry.call_id, true));
   return fields;
 }
 
@@ -101,13 +117,18 @@ std::string opening_of(std::string_view text) {
 }  // namespace
 
 TemplateInput::TemplateInput(std::span<const Message> messages, Arrangement arrangement,
-                             PartsWanted parts)
+                             PartsWanted parts, const CallFormat& calls)
     : messages_(messages), lengths_(messages.size()) {
   std::vector<Entry> entries;
   for (size_t i = 0; i < messages.size(); ++i) {
     Entry entry{messages[i].role, marked_content(messages[i], mark_of(i)),
-                MarkedText(messages[i].reasoning, Mark::Quoted)};
+                MarkedText(messages[i].reasoning, Mark::Quoted), messages[i].calls,
+                messages[i].call_id};
     add_lengths(entry.content, lengths_);
+    if (!entry.calls.empty() && !calls.template_writes_calls) {
+      if (!entry.content.empty()) entry.content.append("\n");
+      entry.content.append(spell_calls(calls, std::exchange(entry.calls, {})));
+    }
     if (arrangement == Arrangement::AsGiven) {
       entries.push_back(std::move(entry));
     } else {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "engine/text/jinja/value.h"
-#include "engine/text/message.h"
+#include "engine/text/tools/call_format.h"
 
 namespace gannet {
 
@@ -35,7 +35,8 @@ struct PartsWanted {
 // which a rendering shows whether all of it came through. It points into `messages`.
 class TemplateInput {
  public:
-  TemplateInput(std::span<const Message> messages, Arrangement arrangement, PartsWanted parts);
+  TemplateInput(std::span<const Message> messages, Arrangement arrangement, PartsWanted parts,
+                const CallFormat& calls);
 
   const jinja::Value& value() const { return value_; }
   // Throws, naming the first message that `prompt` lacks in whole or in part. White space may go.

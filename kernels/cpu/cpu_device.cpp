@@ -57,11 +57,14 @@ class CpuDevice : public Device {
     std::copy_n(bytes_of(from) + byte_offset, to.size(), to.data());
   }
 
-  void copy(const Buffer& from, Buffer& to) override {
-    write(to, 0, {bytes_of(from), std::min(from.bytes(), to.bytes())});
+  void copy(const Buffer& from, size_t from_offset, Buffer& to, size_t to_offset,
+            size_t bytes) override {
+    assert(from_offset + bytes <= from.bytes());
+    write(to, to_offset, {bytes_of(from) + from_offset, bytes});
   }
-  void clear(Buffer& buffer) override {
-    std::fill_n(bytes_of(buffer), buffer.bytes(), std::byte{});
+  void clear(Buffer& buffer, size_t byte_offset, size_t bytes) override {
+    assert(byte_offset + bytes <= buffer.bytes());
+    std::fill_n(bytes_of(buffer) + byte_offset, bytes, std::byte{});
   }
 
   bool supports(const Command& command) const override {

@@ -56,7 +56,7 @@ GpuDevice::GpuDevice(DeviceInfo info, Hardware hardware)
 
 std::unique_ptr<Buffer> GpuDevice::allocate(size_t bytes, Reader reader) {
   std::unique_ptr<Buffer> buffer = reserve(bytes, reader);
-  clear(*buffer);
+  clear(*buffer, 0, buffer->bytes());
   return buffer;
 }
 
@@ -101,12 +101,14 @@ void GpuDevice::write(Buffer& to, size_t byte_offset, std::span<const std::byte>
   }
 }
 
-void GpuDevice::copy(const Buffer& from, Buffer& to) {
-  const size_t bytes = std::min(from.bytes(), to.bytes());
+void GpuDevice::copy(const Buffer& from, size_t from_offset, Buffer& to, size_t to_offset,
+                     size_t bytes) {
+  assert(from_offset + bytes <= from.bytes() && to_offset + bytes <= to.bytes());
   assert(bytes % sizeof(uint) == 0);
   if (bytes == 0) return;
   const Axes words = {uint(bytes / sizeof(uint)), 1, 1, 1};
-  enqueue(copy_launch({address_of(&from), TYPE_I32, words}, {address_of(&to), TYPE_I32, words}));
+  enqueue(copy_launch({address_of(&from) + from_offset, TYPE_I32, words},
+                      {address_of(&to) + to_offset, TYPE_I32, words}));
 }
 
 bool GpuDevice::supports(const Command& command) const {

@@ -22,7 +22,8 @@ class GpuDevice : public Device {
   std::unique_ptr<Weight> upload(const HostMatrix& matrix, Use use) override;
   size_t upload_bytes(const HostMatrix& matrix, Use use) const override;
   void write(Buffer& to, size_t byte_offset, std::span<const std::byte> from) override;
-  void copy(const Buffer& from, Buffer& to) override;
+  void copy(const Buffer& from, size_t from_offset, Buffer& to, size_t to_offset,
+            size_t bytes) override;
   bool supports(const Command& command) const override;
   std::unique_ptr<Plan> compile(std::span<const Command> commands,
                                 const StepLimits& limits) override;

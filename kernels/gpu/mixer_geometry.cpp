@@ -88,7 +88,9 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
 
   // A short cache is all latency: each head gets workgroups of its own. A
   // long one is all bytes: they are read once for as many heads as the registers hold.
-  const bool is_short = reach <= 512;
+  // So are the caches of more rows than a small step has, which fill the GPU with fewer splits.
+  const int rows_side_by_side = attention.query.rows > small_step_rows ? attention.query.rows : 1;
+  const bool is_short = reach <= 512 && rows_side_by_side == 1;
   g.tile_heads = is_short ? 1 : std::min(group, std::max(1, 8 / own_pieces));
   while (group % g.tile_heads != 0) --g.tile_heads;
   g.tile_heads = tuned(hardware, "tile_heads", g.tile_heads);
@@ -111,7 +113,7 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
 
   const int step = g.threads / g.lanes * g.tile_positions;
   const int groups = attention.heads() / g.tile_heads;
-  g.splits = std::clamp(hardware.cores / groups, 1, divide_up(reach, step));
+  g.splits = std::clamp(hardware.cores / (groups * rows_side_by_side), 1, divide_up(reach, step));
   // A second launch would cost more.
   if (is_short && !hardware.workgroups_share_writes) g.splits = 1;
   g.splits = tuned(hardware, "splits", g.splits);

@@ -18,7 +18,9 @@ class OpenClDevice : public gpu::GpuDevice {
   void read(const Buffer& from, size_t byte_offset, std::span<std::byte> to) override {
     transfers_.read(from, byte_offset, to);
   }
-  void clear(Buffer& buffer) override { transfers_.clear(buffer); }
+  void clear(Buffer& buffer, size_t byte_offset, size_t bytes) override {
+    transfers_.clear(buffer, byte_offset, bytes);
+  }
   size_t peak_device_bytes() const override { return context_.peak_bytes(); }
 
   std::unique_ptr<gpu::Region> reserve(size_t bytes, Reader /*reader*/) override {

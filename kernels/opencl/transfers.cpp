@@ -62,11 +62,11 @@ void Transfers::read(const Buffer& from, size_t offset, std::span<std::byte> to)
   }
 }
 
-void Transfers::clear(const Buffer& buffer) {
-  if (buffer.bytes() == 0) return;
+void Transfers::clear(const Buffer& buffer, size_t offset, size_t bytes) {
+  if (bytes == 0) return;
   const cl_uint zero = 0;
-  check(cl().EnqueueFillBuffer(context_.queue(), handle_of(buffer), &zero, sizeof zero, 0,
-                               round_up(buffer.bytes(), sizeof zero), 0, nullptr, nullptr),
+  check(cl().EnqueueFillBuffer(context_.queue(), handle_of(buffer), &zero, sizeof zero, offset,
+                               round_up(bytes, sizeof zero), 0, nullptr, nullptr),
         "clear memory");
 }
 

@@ -16,7 +16,7 @@ class Transfers {
 
   void send(const Buffer& to, size_t offset, size_t bytes, const gpu::GpuDevice::Producer& produce);
   void read(const Buffer& from, size_t offset, std::span<std::byte> to);
-  void clear(const Buffer& buffer);
+  void clear(const Buffer& buffer, size_t offset, size_t bytes);
 
  private:
   static constexpr size_t widest_lane = gpu::GpuDevice::most_sent_bytes;

@@ -182,11 +182,14 @@ class CheckedDevice : public Device {
   void read(const Buffer& from, size_t byte_offset, std::span<std::byte> to) override {
     devices_[Tested]->read(side_of(from, Tested), byte_offset, to);
   }
-  void copy(const Buffer& from, Buffer& to) override {
-    for (const Side side : both) devices_[side]->copy(side_of(from, side), side_of(to, side));
+  void copy(const Buffer& from, size_t from_offset, Buffer& to, size_t to_offset,
+            size_t bytes) override {
+    for (const Side side : both) {
+      devices_[side]->copy(side_of(from, side), from_offset, side_of(to, side), to_offset, bytes);
+    }
   }
-  void clear(Buffer& buffer) override {
-    for (const Side side : both) devices_[side]->clear(side_of(buffer, side));
+  void clear(Buffer& buffer, size_t byte_offset, size_t bytes) override {
+    for (const Side side : both) devices_[side]->clear(side_of(buffer, side), byte_offset, bytes);
   }
 
   bool supports(const Command& command) const override {

@@ -60,10 +60,13 @@ class ReferenceDevice : public Device {
     assert(byte_offset + to.size() <= from.bytes());
     std::ranges::copy(HostBuffer::contents(from).subspan(byte_offset, to.size()), to.begin());
   }
-  void copy(const Buffer& from, Buffer& to) override {
-    write(to, 0, HostBuffer::contents(from).first(std::min(from.bytes(), to.bytes())));
+  void copy(const Buffer& from, size_t from_offset, Buffer& to, size_t to_offset,
+            size_t bytes) override {
+    write(to, to_offset, HostBuffer::contents(from).subspan(from_offset, bytes));
   }
-  void clear(Buffer& buffer) override { std::ranges::fill(HostBuffer::floats(&buffer), 0.0f); }
+  void clear(Buffer& buffer, size_t byte_offset, size_t bytes) override {
+    std::ranges::fill(HostBuffer::contents(buffer).subspan(byte_offset, bytes), std::byte{});
+  }
 
   size_t usable_bytes() const override { return SIZE_MAX; }
   bool supports(const Command&) const override { return true; }

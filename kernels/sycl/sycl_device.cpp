@@ -91,8 +91,8 @@ class SyclDevice : public gpu::GpuDevice {
       std::memcpy(&to[done], lanes_.get(), bytes);
     }
   }
-  void clear(Buffer& buffer) override {
-    attempt("clear memory", [&] { queue_->clear(start_of(buffer), buffer.bytes()); });
+  void clear(Buffer& buffer, size_t byte_offset, size_t bytes) override {
+    attempt("clear memory", [&] { queue_->clear(start_of(buffer) + byte_offset, bytes); });
   }
   size_t peak_device_bytes() const override { return peak_bytes_; }
 

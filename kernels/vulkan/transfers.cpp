@@ -54,10 +54,10 @@ void Transfers::read(const Region& from, size_t offset, std::span<std::byte> to)
   }
 }
 
-void Transfers::clear(const Region& region) {
-  if (region.bytes() == 0) return;
+void Transfers::clear(const Region& region, size_t offset, size_t bytes) {
+  if (bytes == 0) return;
   submit([&](VkCommandBuffer c) {
-    vkCmdFillBuffer(c, region.buffer(), region.offset(), round_up(region.bytes(), 4), 0);
+    vkCmdFillBuffer(c, region.buffer(), region.offset() + offset, round_up(bytes, 4), 0);
   });
 }
 

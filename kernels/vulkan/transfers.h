@@ -17,7 +17,7 @@ class Transfers {
 
   void send(const Region& to, size_t offset, size_t bytes, const gpu::GpuDevice::Producer& produce);
   void read(const Region& from, size_t offset, std::span<std::byte> to);
-  void clear(const Region& region);
+  void clear(const Region& region, size_t offset, size_t bytes);
   void submit(const std::function<void(VkCommandBuffer)>& commands);
 
  private:

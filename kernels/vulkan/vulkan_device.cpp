@@ -19,7 +19,9 @@ class VulkanDevice : public gpu::GpuDevice {
   void read(const Buffer& from, size_t byte_offset, std::span<std::byte> to) override {
     transfers_.read(region_of(from), byte_offset, to);
   }
-  void clear(Buffer& buffer) override { transfers_.clear(region_of(buffer)); }
+  void clear(Buffer& buffer, size_t byte_offset, size_t bytes) override {
+    transfers_.clear(region_of(buffer), byte_offset, bytes);
+  }
   size_t usable_bytes() const override { return memory_budget(context_.adapter()); }
   size_t peak_device_bytes() const override { return memory_.peak_device_bytes(); }
 

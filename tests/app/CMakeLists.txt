@@ -9,8 +9,14 @@ add_library(failing_gpu MODULE failing_gpu.cpp)
 target_include_directories(failing_gpu PRIVATE ${PROJECT_SOURCE_DIR})
 set_target_properties(failing_gpu PROPERTIES OUTPUT_NAME gannet-sycl)
 
-foreach(suite terminal kept_chat script answer tools placement fault package)
+foreach(suite terminal kept_chat script answer tools placement fault package serve batch)
   add_test(NAME app.${suite} COMMAND python3 -m unittest tests.app.${suite}_test
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(app.${suite} PROPERTIES LABELS app ENVIRONMENT GANNET_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
+
+# `scripts/setup clients` puts the packages that these need in a folder of their own.
+add_test(NAME app.clients COMMAND python3 -m unittest tests.app.clients_test
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(app.clients PROPERTIES LABELS app SKIP_REGULAR_EXPRESSION "are not installed"
+                     ENVIRONMENT "GANNET_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/.cache/clients")

@@ -57,6 +57,11 @@ class Ranks(ProgramTest):
     def job(self, *arguments: str, stdin: bytes = b"", code: int = 0) -> tuple[str, str]:
         return self.gannet(*self.mpirun, *arguments, stdin=stdin, code=code, program="mpirun")
 
+    def test_a_batch_gives_what_one_process_does(self) -> None:
+        batch = ["batch", self.write("lines", b"one\ntwo\nthree\n"), "--lines", *GREEDY]
+        batch += ["-m", model("hybrid")]
+        self.assertEqual(self.job("-np", "2", GANNET, *batch)[0], self.gannet(*batch)[0])
+
     def start_long_reply(self) -> tuple[subprocess.Popen[bytes], dict[bytes, int]]:
         """Returns mpirun, and the process of each rank."""
         flags = ["run", "-p", "Hi", "--ignore-eos", "-l", "120+100"]

@@ -30,7 +30,7 @@ class Output(ProgramTest):
         self.assertLessEqual(reply.pop("accepted_tokens"), reply.pop("drafted_tokens"))
         counts = {"prompt_tokens": 3, "evaluated_tokens": 3, "generated_tokens": 4 + 4 + 3 + 1}
         texts = {"text": 'a"\n', "reasoning": "xxxx", "stop_reason": "end"}
-        self.assertEqual(reply, {"version": 1} | texts | counts)
+        self.assertEqual(reply, {"version": 1, "cached_tokens": 0} | texts | counts)
 
     def test_stop_reasons(self) -> None:
         for flags, text, reason in (
@@ -302,7 +302,7 @@ class PipedChat(ProgramTest):
     def test_refuses_a_bad_saved_chat(self) -> None:
         head = b'{"format": "gannet-chat", "version": '
         for content, message in (
-            (head + b'2, "messages": []}', "version 2"),
+            (head + b'3, "messages": []}', "version 3"),
             (head + b'1, "messages": [{"role": "user"}]}', "content"),
             (head + b'1, "messages": [], "settings": {"temp": -1}}', "temp: expected"),
             (head, "not a saved chat"),

@@ -38,7 +38,7 @@ std::vector<double> Contest::race(const std::string& name, const std::vector<gpu
   std::vector<float> first;
   std::vector<float> result(output.bytes() / sizeof(float));
   for (const gpu::Program& form : forms) {
-    device_.clear(output);
+    device_.clear(output, 0, output.bytes());
     seconds.push_back(time(form, repeats));
     device_.read(output, 0, std::as_writable_bytes(std::span(result)));
     if (first.empty()) first = result;

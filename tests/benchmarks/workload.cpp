@@ -170,7 +170,7 @@ void Workload::make_attention(Settings& settings) {
   for (int copy = 0; copy < copies_of(2.0 * double(bytes)); ++copy) {
     attention.cache = {buffer(bytes), buffer(bytes), format, format};
     device_.write(*attention.cache.keys, 0, std::as_bytes(std::span(past)));
-    device_.copy(*attention.cache.keys, *attention.cache.values);
+    device_.copy(*attention.cache.keys, 0, *attention.cache.values, 0, bytes);
     if (!attention.value) attention.cache.values = nullptr;
     commands_.emplace_back(attention);
   }
@@ -207,9 +207,10 @@ void Workload::make_delta(Settings& settings) {
 
 void Workload::clear_states() {
   for (Command& command : commands_) {
-    for (Buffer** state : operands(command).states) device_.clear(**state);
+    for (Buffer** state : operands(command).states) device_.clear(**state, 0, (*state)->bytes());
   }
-  device_.clear(*outputs(commands_.back())[0].buffer);
+  Buffer& output = *outputs(commands_.back())[0].buffer;
+  device_.clear(output, 0, output.bytes());
 }
 
 std::vector<float> Workload::last_output() {

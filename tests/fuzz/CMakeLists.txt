@@ -1,5 +1,5 @@
 # Every build compiles these, so that they stay in step. Only `scripts/fuzz` can link the fuzzer.
-add_library(gannet_fuzz_targets OBJECT file_targets.cpp text_targets.cpp)
+add_library(gannet_fuzz_targets OBJECT file_targets.cpp request_targets.cpp text_targets.cpp)
 add_library(gannet_fuzz_main OBJECT fuzzer.cpp)
 foreach(part targets main)
   target_include_directories(gannet_fuzz_${part} PRIVATE ${PROJECT_SOURCE_DIR})

@@ -19,10 +19,12 @@ struct FuzzTarget {
 
 std::vector<FuzzTarget> file_targets();
 std::vector<FuzzTarget> text_targets();
+std::vector<FuzzTarget> request_targets();
 
 inline std::vector<FuzzTarget> fuzz_targets() {
   std::vector<FuzzTarget> all = file_targets();
   for (const FuzzTarget& target : text_targets()) all.push_back(target);
+  for (const FuzzTarget& target : request_targets()) all.push_back(target);
   return all;
 }
 

@@ -341,7 +341,7 @@ class AttentionRun {
     const size_t pages = case_.slides ? 1 : rig_.pages.size();
     Buffer* longer =
         rig_.zeros(info(format).row_bytes(kv_width()) * pages * KvCache::page_positions);
-    if (buffer != nullptr) rig_.device().copy(*buffer, *longer);
+    if (buffer != nullptr) rig_.device().copy(*buffer, 0, *longer, 0, buffer->bytes());
     buffer = longer;
   }
 
@@ -428,7 +428,7 @@ void causal_conv(Rig& rig, int channels, int length, Activation activation, bool
     return Commands{command};
   };
   rig.run({1, 2, 1, 1, 33, 1, 2, 130, 5, 1}, make);
-  rig.device().clear(*kernel.state);
+  rig.device().clear(*kernel.state, 0, kernel.state->bytes());
   rig.position = 0;
   rig.run({5, 1}, make);
 }
@@ -462,13 +462,16 @@ void buffers(Device& device) {
     const auto large = device.allocate(20, Device::Reader::Device);
     device.write(*small, 4, std::as_bytes(std::span("abcd", 4)));
     device.write(*large, 8, std::as_bytes(std::span("efghijkl", 8)));
-    device.copy(*small, *large);
+    device.copy(*small, 0, *large, 0, 12);
     EXPECT_EQ(read(*large, 4, 16), std::string("abcd\0\0\0\0ijkl\0\0\0\0", 16));
     device.write(*large, 0, std::as_bytes(std::span("mnop", 4)));
-    device.copy(*large, *small);
+    device.copy(*large, 0, *small, 0, 12);
     EXPECT_EQ(read(*small, 0, 12), std::string("mnopabcd\0\0\0\0", 12));
-    device.clear(*small);
-    EXPECT_EQ(read(*small, 0, 12), std::string(12, '\0'));
+    device.copy(*large, 12, *large, 4, 4);
+    EXPECT_EQ(read(*large, 0, 16), std::string("mnopijkl\0\0\0\0ijkl", 16));
+    device.copy(*large, 0, *small, 8, 4);
+    device.clear(*small, 4, 4);
+    EXPECT_EQ(read(*small, 0, 12), std::string("mnop\0\0\0\0mnop", 12));
   }
 }
 

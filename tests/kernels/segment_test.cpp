@@ -144,7 +144,7 @@ void run_recurrent(Rig& rig, Sequences& sequences, bool exact, const Rig::Make& 
                    const std::vector<Buffer*>& states) {
   if (!exact) return void(sequences.run(mixed_steps(), make));
   const auto clear = [&] {
-    for (Buffer* state : states) rig.device().clear(*state);
+    for (Buffer* state : states) rig.device().clear(*state, 0, state->bytes());
   };
   expect_exact_rows(sequences, make, clear, {{{0, 40}}});
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/execution/runner.h"
 #include "kernels/reference/checked_device.h"
 #include "kernels/reference/reference_device.h"
 #include "tests/support/head_drafts.h"
@@ -34,7 +35,7 @@ void speculates_exactly(Device& device, const TinyOptions& options,
     std::vector<Token> tokens(next.begin(), next.end());
     std::fill(tokens.begin() + kept, tokens.end(), 7);
     drafting.evaluate_drafts(tokens);
-    drafting.take_back(rows - kept);
+    drafting.sequence().take_back(rows - kept);
     for (int row = 0; row < kept; ++row) {
       plain.evaluate(next.subspan(row, 1));
       const size_t width = plain.logits().size();
@@ -44,6 +45,55 @@ void speculates_exactly(Device& device, const TinyOptions& options,
   }
   EXPECT_TRUE(is_brief || plain.tokens().size() > KvCache::page_positions + 16);
   EXPECT_TRUE(std::ranges::equal(plain.tokens(), drafting.tokens()));
+}
+
+// Sequences that share a page or a state, and then part, must each get the bits that they would
+// alone.
+void shares_steps_exactly(Device& device, const std::string& architecture) {
+  const bool is_brief = device.info().kind == DeviceInfo::Kind::Software;
+  const auto model = ModelFile({architecture, Format::Q4_K}).load(device);
+  Runner runner(*model, {});
+  std::vector<Sequence> together(1, Sequence(runner.pool()));
+  runner.evaluate(together[0], some_tokens(is_brief ? 1 : 245), 1, nullptr);
+  const std::vector<Token> tokens = some_tokens(is_brief ? 3 : small_step_rows, 2);
+  for (size_t i = 1; i < tokens.size(); ++i) {
+    together.push_back(together.back());
+    runner.evaluate(together.back(), {&tokens[i], 1}, 1, nullptr);
+  }
+  std::vector<Sequence> alone = together;
+  std::vector<Extension> extensions;
+  for (size_t i = 0; i < tokens.size(); ++i) extensions.push_back({&together[i], {&tokens[i], 1}});
+  for (int step = 0; step < 2; ++step) {
+    runner.evaluate_each(extensions);
+    const std::vector<float> all(runner.logits().all().begin(), runner.logits().all().end());
+    for (size_t i = 0; i < tokens.size(); ++i) {
+      runner.evaluate(alone[i], {&tokens[i], 1}, 1, nullptr);
+      const std::span<const float> row = runner.logits().row(0);
+      ASSERT_TRUE(std::ranges::equal(row, std::span(all).subspan(i * row.size(), row.size())))
+          << "sequence " << i;
+    }
+  }
+}
+
+// More sequences than a small step has rows take other kernels, and are held only to the reference.
+std::vector<float> wide_step(const Model& model) {
+  Runner runner(model, {});
+  const std::vector<Token> tokens = some_tokens(small_step_rows + 5);
+  std::vector<Sequence> sequences(tokens.size(), Sequence(runner.pool()));
+  for (const size_t first : {0, 1, 2}) {
+    std::vector<Extension> extensions;
+    for (size_t i = 0; i < tokens.size(); ++i) {
+      extensions.push_back({&sequences[i], {&tokens[(first + i) % tokens.size()], 1}});
+    }
+    runner.evaluate_each(extensions);
+  }
+  return {runner.logits().all().begin(), runner.logits().all().end()};
+}
+
+void takes_wide_steps(Device& device, const std::string& architecture) {
+  const ModelFile file({architecture, Format::F16});
+  const auto reference = open_reference_device();
+  EXPECT_LE(relative_error(wide_step(*file.load(device)), wide_step(*file.load(*reference))), 1e-2);
 }
 
 // Quantized products round differently in a large step, so a row that took one would show.
@@ -86,6 +136,10 @@ void add_speculation_tests(std::vector<DeviceTest>& tests) {
   for (const std::string name : {"qwen35", "deepseek2"}) {
     tests.push_back({"head_bits_" + name, [=](Device& d) { head_changes_no_bit(d, name); }});
     tests.push_back({"head_" + name, [=](Device& d) { head_drafts_as_the_reference(d, name); }});
+  }
+  for (const std::string name : {"qwen3moe", "qwen35", "lfm2", "gemma4"}) {
+    tests.push_back({"together_" + name, [=](Device& d) { shares_steps_exactly(d, name); }});
+    tests.push_back({"wide_" + name, [=](Device& d) { takes_wide_steps(d, name); }});
   }
   tests.push_back({"shortlists", shortlists_change_no_bit});
   add("unfused", {"qwen35", Format::Q8_0}, {.fuse = false});

@@ -33,8 +33,11 @@ class HookedDevice : public Device {
   void read(const Buffer& from, size_t at, std::span<std::byte> to) override {
     real_->read(from, at, to);
   }
-  void copy(const Buffer& from, Buffer& to) override { real_->copy(from, to); }
-  void clear(Buffer& buffer) override { real_->clear(buffer); }
+  void copy(const Buffer& from, size_t from_offset, Buffer& to, size_t to_offset,
+            size_t bytes) override {
+    real_->copy(from, from_offset, to, to_offset, bytes);
+  }
+  void clear(Buffer& buffer, size_t at, size_t bytes) override { real_->clear(buffer, at, bytes); }
   bool supports(const Command& command) const override { return accepts(command); }
   std::unique_ptr<Plan> compile(std::span<const Command> commands,
                                 const StepLimits& limits) override {

@@ -232,7 +232,7 @@ TEST(Loader, NamesTheFileAndTheFault) {
   const Variant variants[] = {
       llama(set_key("general.architecture", "mamba"),
             "gannet does not run the mamba architecture, only llama, qwen2, qwen3, qwen3moe, "
-            "qwen35, qwen35moe, lfm2, lfm2moe, gemma4, deepseek2"),
+            "qwen35, qwen35moe, lfm2, lfm2moe, gemma4, deepseek2, smollm3"),
       llama([](TinyModel& m) { m.keys.erase("llama.block_count"); },
             "key llama.block_count is missing"),
       llama(set_key("llama.block_count", "two"),

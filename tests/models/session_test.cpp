@@ -4,6 +4,7 @@
 #include <cmath>
 #include <new>
 
+#include "engine/execution/runner.h"
 #include "kernels/operands.h"
 #include "tests/models/hooked_device.h"
 #include "tests/support/conversation.h"
@@ -93,13 +94,12 @@ TEST(Session, KeepsOnlyAWindowAndGoesBackAsFarAsItCan) {
   finish(session, tiny.first(800));
   session.snapshot();
   finish(session, tiny.first(1300));
-  EXPECT_EQ(session.memory().recurrent, 0);
+  EXPECT_EQ(session.runner().pool().in_use().window_pages, 3);
   EXPECT_EQ(rewound(820), 820);
   EXPECT_EQ(finish(session, tiny.first(830)), expected);
 
   finish(session, tiny.first(1700));
-  EXPECT_EQ(session.memory().cache, 2 * 2 * 64 * (768 + 1792));
-  EXPECT_EQ(session.memory().recurrent, 2 * 2 * 64 * 768);
+  EXPECT_EQ(session.memory().cache, 2 * 2 * 64 * (2 * 768 + 1792));
   EXPECT_EQ(rewound(825), 825);
   std::stringstream saved;
   session.save(saved);
@@ -118,9 +118,9 @@ TEST(Session, DraftsThatAreTakenBackCostNoneOfTheWayBack) {
   const auto rewound = [&](int length, int to, bool has_drafts) {
     Session session(*tiny.model, {});
     finish(session, tiny.first(length));
-    const int drafts = has_drafts ? session.draft_room() : 0;
+    const int drafts = has_drafts ? std::min(session.sequence().draft_room(), most_drafts) : 0;
     session.evaluate_drafts(std::span(tiny.tokens).subspan(length, 1 + drafts));
-    session.take_back(drafts);
+    session.sequence().take_back(drafts);
     session.rewind(to);
     return session.tokens().size();
   };
@@ -133,7 +133,7 @@ TEST(Session, DraftsThatAreTakenBackCostNoneOfTheWayBack) {
 TEST(Session, KeepsTheFirstSnapshotAndTheLatest) {
   Tiny tiny("lfm2");
   Session session(*tiny.model, {});
-  const size_t one_state = session.memory().recurrent;
+  const size_t one_state = session.runner().pool().states.item_bytes();
   for (int length = 2; length <= 40; length += 2) {
     finish(session, tiny.first(length));
     session.snapshot();
@@ -154,21 +154,15 @@ TEST(Session, TakesDraftsBackWhateverFollows) {
   }
 }
 
-TEST(Session, ASnapshotHasALogOnlyWhileDraftsWaitForTheirReplay) {
+TEST(Session, ASnapshotKeepsDraftsThatWaitForTheirReplay) {
   Tiny tiny("qwen35");
   Session session(*tiny.model, {});
-  const size_t whole = session.memory().recurrent;
-  size_t logs = 0;
-  for (const auto& state : tiny.model->graph().states()) logs += sizeof(float) * state.log_floats;
-  ASSERT_GT(logs, 0);
   for (int length = 1; length <= 8; ++length) {
     finish(session, tiny.first(length));
     session.snapshot();
   }
-  EXPECT_EQ(session.memory().recurrent, 9 * whole - 8 * logs);
   speculate(session, tiny.first(12), 2);
-  session.snapshot();  // In place of one that has no log.
-  EXPECT_EQ(session.memory().recurrent, 9 * whole - 7 * logs);
+  session.snapshot();
 
   speculate(session, tiny.first(18), 1);
   std::stringstream saved;
@@ -182,20 +176,39 @@ TEST(Session, ASnapshotHasALogOnlyWhileDraftsWaitForTheirReplay) {
   }
 }
 
-TEST(Session, DraftsHaveRoomOnlyAsFarAsTheirFirstRowMakesTheCacheGrow) {
+TEST(Session, DraftsHaveRoomOnlyInThePageOfTheirFirstRow) {
   Tiny tiny("llama");
   Session session(*tiny.model, {.context = 290});
   for (const auto& [length, room] : {std::pair{200, 15}, {250, 5}, {255, 0}, {256, 15}, {280, 9}}) {
     while (int(session.tokens().size()) < length) {
-      const int rows = std::min(1 + session.draft_room(), length - int(session.tokens().size()));
+      const int rows = std::min(1 + std::min(session.sequence().draft_room(), most_drafts),
+                                length - int(session.tokens().size()));
       speculate(session, tiny.first(int(session.tokens().size()) + rows), 0);
     }
-    EXPECT_EQ(session.draft_room(), room) << length;
+    EXPECT_EQ(std::min(session.sequence().draft_room(), most_drafts), room) << length;
     EXPECT_EQ(session.memory().cache, 4 * (length <= 256 ? 256 : 512) * 64 * 2) << length;
   }
   session.rewind(0);
   EXPECT_EQ(tiny.error([&] { session.evaluate_drafts(tiny.first(17)); }),
             "a step with drafts has at most 16 rows, not 17");
+}
+
+TEST(Sequence, ACopyTakesNoMemoryUntilOneOfTheTwoWrites) {
+  for (const std::string architecture : {"llama", "qwen35", "gemma4"}) {
+    Tiny tiny(architecture);
+    Session session(*tiny.model, {});
+    finish(session, tiny.first(270));
+    Runner& runner = session.runner();
+    const size_t alone = runner.pool().bytes_of(runner.pool().in_use());
+    {
+      Sequence copy = session.sequence();
+      EXPECT_EQ(runner.pool().bytes_of(runner.pool().in_use()), alone);
+      runner.evaluate(copy, some_tokens(9, 2), 1, nullptr);
+      EXPECT_EQ(runner.pool().in_use().pages, 3) << architecture;
+    }
+    EXPECT_EQ(runner.pool().bytes_of(runner.pool().in_use()), alone);
+    EXPECT_EQ(finish(session, tiny.tokens), tiny.cold(300)) << architecture;
+  }
 }
 
 TEST(Session, GoesOnRightlyAfterAStepIsCancelledHalfway) {
@@ -223,9 +236,10 @@ TEST(Session, ReportsProgressAndAProfile) {
   Session session(*tiny.model, {.batch = 8});
   std::vector<int> done;
   std::vector<KernelProfile> profile;
-  session.on_progress([&](int count, int) { done.push_back(count); });
   session.profile_into(&profile);
-  EXPECT_EQ(finish(session, tiny.first(20)), tiny.cold(20));
+  session.runner().evaluate(session.sequence(), tiny.first(20), 1, nullptr,
+                            [&](int count, int) { done.push_back(count); });
+  EXPECT_TRUE(std::ranges::equal(session.logits(), tiny.cold(20)));
   EXPECT_EQ(done, (std::vector{8, 16, 20}));
   EXPECT_EQ(profile.back().kernel, "reference: linear f32 263x128 +norm");
   EXPECT_EQ(profile.back().flops, 2 * 263 * 128);

@@ -15,7 +15,7 @@ class AbsentGpu final : public gpu::GpuDevice {
   explicit AbsentGpu(const Adapter& adapter) : GpuDevice(adapter.info, adapter.hardware) {}
 
   void read(const Buffer& /*from*/, size_t /*offset*/, std::span<std::byte> /*to*/) override {}
-  void clear(Buffer& /*buffer*/) override {}
+  void clear(Buffer& /*buffer*/, size_t /*byte_offset*/, size_t /*bytes*/) override {}
   std::unique_ptr<gpu::Region> reserve(size_t bytes, Reader /*reader*/) override {
     return std::make_unique<Nowhere>(bytes);
   }

@@ -89,7 +89,7 @@ class OpenClDevice : public test::WithDevice {
     const auto from = fresh->allocate(text.size(), Device::Reader::Device);
     const auto to = fresh->allocate(text.size(), Device::Reader::Device);
     fresh->write(*from, 0, std::as_bytes(std::span(text)));
-    fresh->copy(*from, *to);
+    fresh->copy(*from, 0, *to, 0, text.size());
     std::string found(text.size(), '?');
     fresh->read(*to, 0, std::as_writable_bytes(std::span(found)));
     return found;

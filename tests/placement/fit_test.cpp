@@ -69,6 +69,19 @@ TEST_F(Fitting, TheContextEndsWhereMemoryDoes) {
   EXPECT_EQ(place(file, {.cap = cap}, {.context = 20481}).placement.layers[0], 1);
 }
 
+TEST_F(Fitting, MoreSequencesMoveNoLayerAndTakeOnlyWhatIsSpare) {
+  const ModelFile file({.architecture = "qwen35"});
+  const size_t one = place(file, {}).bytes[0];
+  const Fit roomy = place(file, {.sequences = 64});
+  EXPECT_EQ(roomy.sequences, 64);
+  EXPECT_EQ(roomy.room.pages, 64 * 8);
+  EXPECT_EQ(place(file, {.cap = one, .sequences = 64}).sequences, 1);
+  const Fit tight = place(file, {.cap = 2 * one, .sequences = 64});
+  EXPECT_THAT(tight.placement.layers, Each(0));
+  EXPECT_THAT(tight.sequences, AllOf(testing::Gt(1), testing::Lt(64)));
+  EXPECT_LE(tight.bytes[0], 2 * one);
+}
+
 TEST_F(Fitting, AFullSessionTakesNoMoreThanWasPlanned) {
   for (const std::string name : {"qwen35", "gemma4_moe", "deepseek2"}) {
     const ModelFile file({.architecture = name, .context = 1024});

@@ -4,6 +4,7 @@
 
 #include <sstream>
 
+#include "engine/state/sequence.h"
 #include "tests/support/loaded_model.h"
 
 namespace gannet::test {
@@ -14,7 +15,7 @@ inline void speculate(Session& session, std::span<const Token> kept, int wrong) 
   std::vector<Token> tokens(right.begin(), right.end());
   tokens.insert(tokens.end(), wrong, 7);
   session.evaluate_drafts(tokens);
-  session.take_back(wrong);
+  session.sequence().take_back(wrong);
 }
 
 // Reaches the last 5 logits of some_tokens(280) by all that `check` leaves out: reused memory, a

@@ -65,7 +65,7 @@ constexpr Refusal refused[] = {
     {"-rpc --rpc", "several hosts are started by mpirun"},
     {"-nkvo --no-kv-offload", "the cache stays on its layer's device", "0"},
     {"-mg --main-gpu", "name the device with -dev", "0"},
-    {"-np --parallel", "one sequence runs at a time", "1"},
+    {"-np --parallel", "use gannet batch or gannet serve", "1"},
     {"-C --cpu-mask -Cr --cpu-range --cpu-strict", "choose cores with taskset"},
     {"--lora --lora-scaled --control-vector --control-vector-scaled",
      "merge the adapter into the model"},
@@ -108,6 +108,7 @@ void declare_llama_flags(Flags& flags) {
     }
   }
   for (const Refusal& refusal : refused) {
+    if (flags.find(split(refusal.names, ' ').front()) != nullptr) continue;
     std::string spelling;  // A short name goes with the long one after it.
     for (const std::string& name : split(refusal.names, ' ')) {
       spelling += name + " ";

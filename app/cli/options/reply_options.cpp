@@ -13,6 +13,7 @@ Setter store_text(std::optional<TextOrFile>& target, bool is_file = false) {
 }
 
 void declare_template_flags(Flags& flags, ReplyOptions& options) {
+  flags.group("Template");
   flags.add("-sys --system-prompt TEXT", "The system message", store_text(options.system));
   flags.add("-sysf --system-prompt-file FILE", "The same, from a file",
             store_text(options.system, true));
@@ -26,6 +27,9 @@ void declare_template_flags(Flags& flags, ReplyOptions& options) {
             store_text(options.chat_template, true));
   flags.add("--chat-template-kwargs JSON", "Variables for the template",
             [&](const std::string& object) { options.variables.merge(object); });
+}
+
+void declare_cache_flags(Flags& flags, ReplyOptions& options) {
   flags.add("--prompt-cache FILE", "Keep the model's state here between runs",
             store(options.prompt_cache));
   flags.add("--prompt-cache-ro", "Read that file, but do not write it",
@@ -62,9 +66,8 @@ void declare_limit_flags(Flags& flags, ReplyOptions& options) {
 }
 
 void declare_display_flags(Flags& flags, ReplyOptions& options) {
-  declare_output_flags(flags);
+  flags.group("Output");
   flags.add("--json", "Print each reply as one line of JSON", assign(options.json, true));
-  flags.add("-sp --special", "Spell out control tokens", assign(options.show_special, true));
   flags.add("--no-show-timings", "Leave out the rates", assign(options.show_timings, false));
   flags.add("--display-prompt", "Echo the prompt before the answer",
             assign(options.display_prompt, true));
@@ -73,7 +76,6 @@ void declare_display_flags(Flags& flags, ReplyOptions& options) {
   flags.group("");
   flags.add("--show-timings", "", assign(options.show_timings, true));
   flags.add("--no-display-prompt", "", assign(options.display_prompt, false));
-  flags.add("--no-warmup", "", assign(options.warm_up, false));
 }
 
 }  // namespace
@@ -102,15 +104,26 @@ std::optional<std::string> ReplyOptions::system_prompt() const {
                          : prompt.flag_text(system->value, "--system-prompt");
 }
 
-void declare_reply_flags(Flags& flags, ReplyOptions& options) {
-  declare_model_flags(flags, options.model, options.hub);
-  declare_prompt_flags(flags, options.prompt);
+void declare_answer_flags(Flags& flags, ReplyOptions& options) {
   declare_template_flags(flags, options);
   declare_limit_flags(flags, options);
   declare_sampling_flags(flags, options.sampling, options.rules);
   declare_draft_flags(flags, options.drafts);
   declare_compute_flags(flags, options.compute);
   declare_kernel_flags(flags, options.compute);
+  declare_output_flags(flags);
+  flags.add("-sp --special", "Spell out control tokens", assign(options.show_special, true));
+  flags.group("");
+  flags.add("--no-warmup", "", assign(options.warm_up, false));
+}
+
+void declare_reply_flags(Flags& flags, ReplyOptions& options) {
+  declare_model_flags(flags, options.model, options.hub);
+  declare_prompt_flags(flags, options.prompt);
+  flags.add("--tools FILE", "Tools that the model may call, in OpenAI's form",
+            store(options.tools));
+  declare_cache_flags(flags, options);
+  declare_answer_flags(flags, options);
   declare_display_flags(flags, options);
 }
 

@@ -1,4 +1,4 @@
-// The flags that `run` and `chat` share.
+// The flags of the subcommands that reply.
 #pragma once
 
 #include <optional>
@@ -33,6 +33,7 @@ struct ReplyOptions {
   TemplateVariables variables;
   ReplyRules rules;  // Those that flags give outright. See read_rules().
 
+  std::string messages, tools;  // Files.
   std::string prompt_cache;
   bool cache_read_only = false;
   bool warm_up = true;
@@ -47,6 +48,9 @@ struct ReplyOptions {
   std::optional<std::string> system_prompt() const;
 };
 
+// How any answer is made: the template, limits, sampling and devices.
+void declare_answer_flags(Flags& flags, ReplyOptions& options);
+// All that `run` and `chat` share.
 void declare_reply_flags(Flags& flags, ReplyOptions& options);
 
 }  // namespace gannet::app

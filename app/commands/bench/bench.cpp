@@ -29,7 +29,7 @@ struct Options {
   ComputeOptions compute;
   std::vector<Axis> axes;
   std::set<std::string> given;  // Long names of flags.
-  std::vector<int> prompts, generations, rows, depths;
+  std::vector<int> prompts, generations, rows, streams, depths;
   std::vector<BenchTest> combined;
   std::vector<double> acceptances;
   DraftOptions drafts;
@@ -93,6 +93,17 @@ std::vector<BenchTest> list_tests(const Options& options) {
       if (int64_t(prompt) + generated + depth > INT_MAX) throw UsageError("a test is too long");
       if (prompt + generated > 0) tests.push_back({prompt, generated, depth, rows});
     };
+    for (const int streams : options.streams) {
+      for (const int prompt : or_default(options.prompts, 512)) {
+        for (const int generated : or_default(options.generations, 128)) {
+          if (prompt == 0 || generated == 0)
+            throw UsageError("-np needs both a prompt and tokens to generate");
+          add(prompt, generated);
+          tests.back() = {.generated = generated, .depth = depth + prompt, .streams = streams};
+        }
+      }
+    }
+    if (!options.streams.empty()) continue;
     for (const int prompt : or_default(options.prompts, 512)) add(prompt, 0);
     for (const int generated : or_default(options.generations, 128)) add(0, generated);
     for (const BenchTest& test : options.combined) add(test.prompt, test.generated);
@@ -112,7 +123,7 @@ std::vector<BenchTest> list_drafting_tests(const Options& options) {
   }
   std::vector<BenchTest> tests;
   for (BenchTest test : list_tests(options)) {
-    if (test.rows > 0) continue;
+    if (test.rows > 0 || test.streams > 0) continue;
     for (const double acceptance : options.acceptances) {
       test.acceptance = acceptance;
       tests.push_back(test);
@@ -224,6 +235,7 @@ class Benchmark {
       for (const BenchTest& test : tests) {
         longest.session.context =
             std::max(longest.session.context, test.depth + test.prompt + test.generated);
+        longest.fit.sequences = std::max(longest.fit.sequences, test.streams);
       }
       Layout layout(file, longest, head);
       if (head != nullptr && !layout.fit().has_head) fail("there is no room for the draft head");
@@ -245,14 +257,14 @@ class Benchmark {
         for (const BenchTest& test : tests) {
           result.test = test;
           if (drafter) result.test.drafter = head != nullptr ? "draft-mtp" : "draft-simple";
-          run_test(file, *model, drafter ? &*drafter : nullptr, result);
+          run_test(file, *model, layout.fit().room, drafter ? &*drafter : nullptr, result);
         }
       }
     }
   }
 
-  void run_test(const gguf::File& file, const Model& model, const BenchDrafter* drafter,
-                BenchResult result) {
+  void run_test(const gguf::File& file, const Model& model, const Room& room,
+                const BenchDrafter* drafter, BenchResult result) {
     const BenchTest& test = result.test;
     std::this_thread::sleep_for(std::chrono::seconds(options_.delay));
     const size_t total =
@@ -263,7 +275,9 @@ class Benchmark {
     };
     result.started = std::time(nullptr);
     result.measurement =
-        measure(file, model, result.compute, test, options_.method, drafter, show_phase);
+        test.streams > 0
+            ? measure_streams(file, model, result.compute, test, options_.method, room, show_phase)
+            : measure(file, model, result.compute, test, options_.method, drafter, show_phase);
     for (BenchReport& report : reports_) report.add(result);
     results_.push_back(std::move(result));
   }
@@ -292,6 +306,12 @@ void declare_test_flags(Flags& flags, Options& options) {
               append_counts(options.rows)(list);
               const auto [least, most] = std::ranges::minmax(options.rows);
               if (least < 1 || most > small_step_rows) fail("expected 1 to {}", small_step_rows);
+            });
+  flags.add("-np -npl --parallel N,...",
+            "Time N replies at once, each of -n tokens after a prompt of -p",
+            [&](const std::string& list) {
+              append_counts(options.streams)(list);
+              if (std::ranges::min(options.streams) < 1) fail("expected at least 1");
             });
   flags.add("--acceptance P,...",
             "Also run each test with the draft head or -md, accepting each draft by this chance",

@@ -6,6 +6,8 @@
 #include <random>
 
 #include "app/commands/bench/simulation.h"
+#include "app/commands/bench/streams.h"
+#include "engine/execution/runner.h"
 #include "kernels/base/arithmetic.h"
 #include "kernels/base/stopwatch.h"
 #include "kernels/platform/memory_use.h"
@@ -83,6 +85,20 @@ std::unique_ptr<SimulatedReplies> simulate(const Model& model, Session& session,
                                             std::move(source), drafter.most_drafts, acceptance);
 }
 
+// Adds the peaks of memory, and any profile of one more repetition.
+void finish(Measurement& result, const Model& model, Session& session, const BenchMethod& method,
+            const std::function<void(std::string_view)>& phase,
+            const std::function<void()>& repeat) {
+  result.peak_host_bytes = peak_resident_bytes();
+  for (const Device* device : model.devices())
+    result.peak_device_bytes += device->peak_device_bytes();
+  if (!method.profile) return;
+  phase("profiling");
+  session.profile_into(&result.profile);
+  repeat();
+  std::ranges::sort(result.profile, std::greater(), &KernelProfile::seconds);
+}
+
 }  // namespace
 
 std::string BenchTest::speculation() const {
@@ -93,6 +109,7 @@ std::string BenchTest::speculation() const {
 
 std::string BenchTest::kind() const {
   if (rows > 0) return fmt::format("rows{}", rows);
+  if (streams > 0) return fmt::format("tg{} x{}", generated, streams);
   if (generated == 0) return fmt::format("pp{}{}", prompt, speculation());
   return (prompt == 0 ? "" : fmt::format("pp{}+", prompt)) +
          fmt::format("tg{}{}", generated, speculation());
@@ -153,16 +170,34 @@ Measurement measure(const gguf::File& file, const Model& model, const ComputeOpt
   result.weight_bytes = double(model.info().bytes_per_token) *
                         (count_steps(test, compute.logical_batch, options.batch) -
                          double(result.accepted_tokens) / method.repetitions);
-  result.peak_host_bytes = peak_resident_bytes();
-  for (const Device* device : model.devices())
-    result.peak_device_bytes += device->peak_device_bytes();
-  if (method.profile) {
-    phase("profiling");
-    std::vector<KernelProfile>& profile = result.profile;
-    session.profile_into(&profile);
-    repeat(test.generated);
-    std::ranges::sort(profile, std::greater(), &KernelProfile::seconds);
+  finish(result, model, session, method, phase, [&] { repeat(test.generated); });
+  return result;
+}
+
+Measurement measure_streams(const gguf::File& file, const Model& model,
+                            const ComputeOptions& compute, const BenchTest& test,
+                            const BenchMethod& method, const Room& room,
+                            const std::function<void(std::string_view)>& phase) {
+  SessionOptions options = compute.session_options();
+  options.context = test.depth + test.generated;
+  Session session(model, options);
+  session.runner().pool().set_limits(room);
+  const Tokenizer tokenizer(file.metadata());
+  Workload workload(file, model, session, compute.logical_batch);
+  Measurement result{.weight_bytes = double(model.info().bytes_per_token) * test.generated};
+  const auto repeat = [&] {
+    return time_streams(
+        {model.info(), tokenizer, session}, test.streams, test.depth, test.generated,
+        [&] { return workload.any_token(); }, [&] { result.profile.clear(); });
+  };
+  for (int i = method.warm_up ? 0 : 1; i <= method.repetitions; ++i) {
+    phase(i == 0 ? "warming up" : fmt::format("run {}/{}", i, method.repetitions));
+    const double seconds = repeat();
+    if (i == 0) continue;
+    result.seconds.push_back(seconds);
+    result.rates.push_back(double(test.streams) * test.generated / seconds);
   }
+  finish(result, model, session, method, phase, repeat);
   return result;
 }
 

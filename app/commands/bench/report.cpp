@@ -81,6 +81,7 @@ Json scalar_fields(const BenchResult& result) {
   set("kernels", result.device.features);
   set("fuse", session.fuse);
   set("n_rows", result.test.rows);
+  set("n_parallel", std::max(result.test.streams, 1));
   set("drafter", result.test.drafter);
   set("simulated_acceptance", result.test.acceptance ? Json(*result.test.acceptance) : Json());
   set("drafted_tokens", measured.drafted_tokens);

@@ -1,5 +1,7 @@
 #include "app/commands/bench/simulation.h"
 
+#include "engine/generation/scheduling/scheduler.h"
+
 namespace gannet::app {
 
 SimulatedReplies::SimulatedReplies(const LanguageModel& model, std::unique_ptr<DraftSource> source,
@@ -19,9 +21,8 @@ Reply SimulatedReplies::generate(Token first, int count) {
                                .max_tokens = count,
                                .ignore_end = true,
                                .overrule = [this](Token token) { return overrule(token); }};
-  const ReplyEvents events;
-  Generation generation(model_, settings, events, {});
-  generation.run(prompt);
+  Generation generation(model_, settings, {}, {});
+  gannet::generate(model_, generation, prompt);
   return generation.finish();
 }
 

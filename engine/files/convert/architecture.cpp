@@ -41,8 +41,16 @@ constexpr Family like_llama(std::string_view name, std::string_view q_norm = {},
           .tied = false};
 }
 
+constexpr Family smollm3() {
+  Family family = like_llama("smollm3");
+  family.rope_base = 2e6;
+  family.tied = true;
+  return family;
+}
+
 constexpr Family families[] = {
     like_llama("llama"),
+    smollm3(),
     like_llama("qwen2"),
     like_llama("qwen3", "self_attn.q_norm", "self_attn.k_norm"),
     {.name = "lfm2",
@@ -68,7 +76,7 @@ const Family& find_family(const Node& config) {
   const std::string name = type.is("mistral") ? "llama" : type.string();
   const Family* family = std::ranges::find(families, name, &Family::name);
   if (family == std::end(families)) {
-    type.refuse("is {}; only llama, mistral, qwen2, qwen3 and lfm2 can be converted",
+    type.refuse("is {}; only llama, mistral, smollm3, qwen2, qwen3 and lfm2 can be converted",
                 type.string());
   }
   return *family;
@@ -92,13 +100,22 @@ void refuse_foreign_settings(const Node& config) {
   }
   for (const char* key :
        {"attention_multiplier", "query_pre_attn_scalar", "scale_depth", "attn_logit_softcapping",
-        "final_logit_softcapping", "clip_qkv", "no_rope_layers", "attention_chunk_size"}) {
+        "final_logit_softcapping", "clip_qkv", "attention_chunk_size"}) {
     refuse_if(config[key], true);
   }
   for (const char* key : {"rope_interleaved", "use_bidirectional_attention"}) {
     refuse_if(config[key], config[key].flag_or(false));
   }
   refuse_if(config["is_causal"], !config["is_causal"].flag_or(true));
+
+  // A GGUF file cannot say which layers have no RoPE: for SmolLM3 it is always every fourth.
+  const bool skips_rope = config["model_type"].is("smollm3");
+  const Node rotates = config["no_rope_layers"], interval = config["no_rope_layer_interval"];
+  refuse_if(rotates, !skips_rope);
+  refuse_if(interval, skips_rope && !rotates && interval.count_or(4) != 4);
+  int layer = 0;
+  for (const Node& flag : rotates.elements())
+    refuse_if(flag, (flag.natural() == 0) != (++layer % 4 == 0));
 }
 
 void refuse_sliding_windows(const Node& config) {
@@ -218,7 +235,7 @@ class Planner {
 
  private:
   bool is_lfm2() const { return family_.name == "lfm2"; }
-  bool is_llama() const { return family_.name == "llama"; }
+  bool is_llama() const { return family_.name == "llama" || family_.name == "smollm3"; }
   bool is_tied() const {
     const Node tied = config_["tie_word_embeddings"];
     return (is_lfm2() ? config_["tie_embedding"].otherwise(tied) : tied).flag_or(family_.tied);

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "engine/files/convert/document.h"
 #include "engine/files/convert/safetensors.h"
 #include "engine/files/gguf/writer.h"
+#include "engine/files/json_node.h"
 
 namespace gannet::convert {
 

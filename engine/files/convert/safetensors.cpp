@@ -3,7 +3,7 @@
 #include <cstring>
 #include <set>
 
-#include "engine/files/convert/document.h"
+#include "engine/files/json_node.h"
 
 namespace gannet::convert {
 namespace {

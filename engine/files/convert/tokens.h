@@ -8,8 +8,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "engine/files/convert/document.h"
 #include "engine/files/gguf/writer.h"
+#include "engine/files/json_node.h"
 #include "engine/text/tokenizer/vocabulary.h"
 
 namespace gannet::convert {

@@ -12,7 +12,6 @@ namespace gannet::hub {
 namespace {
 
 namespace fs = std::filesystem;
-using convert::Node;
 
 constexpr size_t sha1_digits = 40;
 constexpr size_t sha256_digits = 64;

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "engine/files/atomic_file.h"
-#include "engine/files/convert/document.h"
 #include "engine/files/hub/http.h"
+#include "engine/files/json_node.h"
 
 namespace gannet::hub {
 
@@ -33,7 +33,7 @@ class Remote {
   void download(const std::string& path, const std::filesystem::path& to);
 
  private:
-  convert::Node get_page(std::string& url);
+  Node get_page(std::string& url);
   std::string url_of(const std::string& path) const;
   std::string fill(AtomicFile& file, const std::string& path);
   void report(const Progress& progress) const;

@@ -93,6 +93,12 @@ class Constraint::State {
     recognizer_.renew_budget();
   }
 
+  bool accept_text(std::string_view text) {
+    const Recognizer::State next = recognizer_.after(current_, text);
+    if (next != Recognizer::kRejected) current_ = next;
+    return next != Recognizer::kRejected;
+  }
+
   void reset() {
     current_ = Recognizer::kStart;
     recognizer_.renew_budget();
@@ -176,6 +182,8 @@ void Constraint::mask(std::span<float> logits) {
 }
 
 void Constraint::accept(Token token) { state_->accept(token); }
+
+bool Constraint::accept_text(std::string_view text) { return state_->accept_text(text); }
 
 void Constraint::reset() { state_->reset(); }
 

@@ -30,7 +30,9 @@ class Constraint {
   // Sets the logit of every token that is not allowed to minus infinity. Throws if none is allowed.
   void mask(std::span<float> logits);
   void accept(Token token);  // It must be allowed.
-  void reset();              // For a new reply.
+  // Follows text that was written without it. Returns false, with no change, if that does not fit.
+  bool accept_text(std::string_view text);
+  void reset();  // For a new reply.
 
  private:
   class State;

@@ -17,7 +17,9 @@ std::string gbnf_literal(std::string_view text);
 // rule `char`, for any one character of a string.
 class GbnfWriter {
  public:
-  std::string new_name() { return "r" + std::to_string(rule_count_++); }
+  explicit GbnfWriter(std::string prefix = "r") : prefix_(std::move(prefix)) {}  // Of rules' names.
+
+  std::string new_name() { return prefix_ + std::to_string(rule_count_++); }
   void define(const std::string& name, const Choices& choices);  // No choices match nothing.
   std::string rule(const Choices& choices);                      // Equal ones share a name.
 
@@ -35,6 +37,7 @@ class GbnfWriter {
   std::string write_part(const Regex& regex);
   std::string spell(const Characters& characters);
 
+  std::string prefix_;
   std::string text_;
   std::unordered_map<std::string, std::string> names_;  // By body.
   std::map<std::vector<Characters::Range>, std::string> spellings_;

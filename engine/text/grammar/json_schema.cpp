@@ -39,21 +39,27 @@ Counts after(Counts counts, int taken) {
 // Each goal becomes one rule. They wait in a queue, so references may form cycles.
 class Converter {
  public:
-  explicit Converter(const SchemaDocument& document) : document_(document) {}
+  Converter(const SchemaDocument& document, const std::string& name, const ValueNotation& notation)
+      : document_(document), name_(name), notation_(notation) {}
 
   std::string run() {
     const Goal root = {.wanted = {&document_.root()}};
     if (!finder_.is_possible(root)) throw Error(finder_.why_impossible(root));
-    writer_.define("root", {rule_for(root)});
+    writer_.define(name_, {rule_for(root)});
     for (; !queue_.empty(); queue_.pop_front()) {
       Choices choices;
       for (const Shape& shape : finder_.shapes_of(queue_.front())) add_choices(shape, choices);
       writer_.define(names_[queue_.front()], choices);
     }
-    return writer_.text() + std::string(kCommonRules);
+    return writer_.text();
   }
 
  private:
+  bool is_json() const { return !notation_.constant; }
+  std::string constant(const Json& value) const {
+    return is_json() ? gbnf_literal(value.dump()) : notation_.constant(value);
+  }
+
   std::string rule_for(const Goal& goal) {
     std::string& name = names_[goal];
     if (name.empty()) {
@@ -65,12 +71,14 @@ class Converter {
 
   void add_choices(const Shape& shape, Choices& choices) {
     if (shape.values) {
-      for (const Json* value : *shape.values) choices.push_back(gbnf_literal(value->dump()));
+      for (const Json* value : *shape.values) choices.push_back(constant(*value));
       return;
     }
     if (shape.types & kObject) add_once(choices, R"("{" ws )" + members(shape) + R"( "}")");
     if (shape.types & kArray) add_once(choices, R"("[" ws )" + items(shape) + R"( "]")");
-    if (shape.types & kString) add_once(choices, strings_.rule_for(shape.string));
+    if (shape.types & kString) {
+      add_once(choices, is_json() ? strings_.rule_for(shape.string) : notation_.any_string);
+    }
     if (shape.types & kNumber)
       add_once(choices, number_rule(writer_, shape.number, shape.types & kNumber));
   }
@@ -98,7 +106,8 @@ class Converter {
       if (!required && (shape.absent.contains(name) || !finder_.is_possible(goal) ||
                         !std::ranges::all_of(name_goal.wanted, allows)))
         continue;
-      listed.push_back({gbnf_literal(Json(name).dump() + ":") + " ws " + rule_for(goal), required});
+      const std::string key = is_json() ? Json(name).dump() : name;
+      listed.push_back({gbnf_literal(key + ":") + " ws " + rule_for(goal), required});
     }
     // A model would fill an object with keys of its own making, if silence were taken to invite
     // them.
@@ -131,7 +140,8 @@ class Converter {
       if ((!any_name && std::ranges::none_of(patterns, applies)) || !finder_.is_possible(goal))
         continue;
       kind.unwanted_values.insert(kind.unwanted_values.end(), taken.begin(), taken.end());
-      choices.push_back(strings_.rule_for(kind) + R"( ":" ws )" + rule_for(goal));
+      const std::string key = is_json() ? strings_.rule_for(kind) : notation_.bare_key;
+      choices.push_back(key + R"( ":" ws )" + rule_for(goal));
     }
     return choices;
   }
@@ -229,7 +239,7 @@ class Converter {
     Choices values;
     for (const Shape& shape : finder_.shapes_of(item)) {
       if (!shape.values) return list(rule_for(item), counts);
-      for (const Json* value : *shape.values) add_once(values, gbnf_literal(value->dump()));
+      for (const Json* value : *shape.values) add_once(values, constant(*value));
     }
     if (values.size() > kMaxSetValues)
       return list(rule_for(item), counts & Counts{.most = int(values.size())});
@@ -250,7 +260,9 @@ class Converter {
   }
 
   const SchemaDocument& document_;
-  GbnfWriter writer_;
+  const std::string& name_;
+  const ValueNotation& notation_;
+  GbnfWriter writer_{name_ + "-"};
   JsonStrings strings_{writer_};
   ShapeFinder finder_{document_, strings_};
   std::map<Goal, std::string> names_;
@@ -260,9 +272,16 @@ class Converter {
 }  // namespace
 }  // namespace grammar
 
+std::string_view common_json_rules() { return grammar::kCommonRules; }
+
 std::string json_schema_to_gbnf(std::string_view schema) {
+  return json_schema_to_rules(schema, "root") + std::string(common_json_rules());
+}
+
+std::string json_schema_to_rules(std::string_view schema, const std::string& name,
+                                 const ValueNotation& notation) {
   try {
-    return grammar::Converter(grammar::SchemaDocument(schema)).run();
+    return grammar::Converter(grammar::SchemaDocument(schema), name, notation).run();
   } catch (const Error& error) {
     fail("cannot use the JSON schema: {}", error.what());
   }

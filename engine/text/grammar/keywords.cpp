@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/files/json_node.h"
 #include "kernels/base/error.h"
 
 namespace gannet::grammar {
@@ -34,10 +35,8 @@ std::vector<Bound> bounds(const Json& schema, const char* closed_key, const char
 
 Json parse_json(std::string_view text) {
   try {
-    return Json::parse(text, [](int depth, Json::parse_event_t, Json&) {
-      if (depth > kMaxNesting) fail("it nests too deeply");
-      return true;
-    });
+    check_json_limits(text, {.depth = kMaxNesting + 1});
+    return Json::parse(text);
   } catch (const Json::exception& error) {
     const std::string_view cause = error.what();
     fail("it is not JSON: {}", cause.substr(cause.find(' ') + 1));  // After the library's own id.

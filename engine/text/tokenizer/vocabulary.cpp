@@ -11,9 +11,9 @@ namespace {
 
 // Models stop at these whether or not their files say so.
 constexpr std::string_view kEndSpellings[] = {
-    "</s>",          "<end_of_turn>", "<eos>",      "<|end|>",         "<|end_of_text|>",
-    "<|endoftext|>", "<|eom_id|>",    "<|eot_id|>", "<|im_end|>",      "<|fim_pad|>",
-    "<|file_sep|>",  "<|repo_name|>", "<turn|>",    "<|tool_response>"};
+    "</s>",          "<end_of_turn>", "<eos>",      "<|end|>",          "<|end_of_text|>",
+    "<|endoftext|>", "<|eom_id|>",    "<|eot_id|>", "<|im_end|>",       "<|fim_pad|>",
+    "<|file_sep|>",  "<|repo_name|>", "<turn|>",    "<|tool_response>", "<|observation|>"};
 
 }  // namespace
 

@@ -6,8 +6,8 @@
 #include <random>
 
 #include "engine/execution/session.h"
-#include "engine/files/convert/document.h"
 #include "engine/files/gguf/file.h"
+#include "engine/files/json_node.h"
 #include "engine/text/tokenizer/tokenizer.h"
 #include "kernels/reference/blocks.h"
 #include "kernels/reference/reference_device.h"

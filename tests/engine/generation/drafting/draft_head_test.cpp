@@ -81,7 +81,7 @@ void expect_pinned_round(Session& session, std::istream& line) {
   }
   ASSERT_EQ(step.size(), 4);
   session.evaluate_drafts(step);
-  session.take_back(3 - accepted);
+  session.sequence().take_back(3 - accepted);
 }
 
 TEST_P(Head, DraftsAsNumpyDoes) {

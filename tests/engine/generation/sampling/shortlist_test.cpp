@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "engine/generation/drafting/model_drafter.h"
-#include "engine/generation/generation.h"
+#include "engine/generation/scheduling/scheduler.h"
 #include "tests/models/hooked_device.h"
 
 namespace gannet::test {

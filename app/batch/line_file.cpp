@@ -1,0 +1,72 @@
+#include "app/batch/line_file.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <utility>
+
+#include "engine/text/utf8.h"
+#include "kernels/base/error.h"
+
+namespace gannet::app {
+
+LineFile::LineFile(const std::string& path)
+    : name_(path == "-" ? "standard input" : path),
+      descriptor_(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+  if (descriptor_ < 0) fail("{}: {}", name_, std::strerror(errno));
+}
+
+LineFile::~LineFile() { close(descriptor_); }
+
+size_t LineFile::size() const {
+  struct stat status = {};
+  return fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
+}
+
+std::optional<Line> LineFile::next(const std::atomic<bool>* stop) {
+  while (std::optional<Line> line = next_line(stop)) {
+    // Files that were joined with cat may each have had a mark.
+    line->text.erase(0, line->text.size() - utf8::without_byte_order_mark(line->text).size());
+    if (line->text.find_first_not_of(" \t") != std::string::npos) return line;
+  }
+  return std::nullopt;
+}
+
+std::optional<Line> LineFile::next_line(const std::atomic<bool>* stop) {
+  Line line{.number = ++lines_};
+  while (at_ < block_.size() || refill(stop)) {
+    if (std::exchange(follows_return_, false) && block_[at_] == '\n') ++at_;
+    if (line.text.empty()) line.start = block_start_ + at_;
+    const size_t end = std::min(block_.find_first_of("\r\n", at_), block_.size());
+    line.is_too_long |= line.text.size() + (end - at_) > longest_line;
+    if (!line.is_too_long) line.text.append(block_, at_, end - at_);
+    at_ = end;
+    if (end == block_.size()) continue;
+    follows_return_ = block_[at_++] == '\r';
+    return line;
+  }
+  line.is_ended = false;
+  return line.text.empty() || (stop != nullptr && *stop) ? std::nullopt
+                                                         : std::optional(std::move(line));
+}
+
+bool LineFile::refill(const std::atomic<bool>* stop) {
+  constexpr int glance_ms = 100;
+  for (pollfd input{descriptor_, POLLIN}; poll(&input, 1, glance_ms) <= 0;) {
+    if (stop != nullptr && *stop) return false;
+  }
+  block_start_ += std::exchange(at_, 0);
+  block_.resize(1 << 16);
+  const ssize_t count = read(descriptor_, block_.data(), block_.size());
+  if (count < 0) fail("{}: {}", name_, std::strerror(errno));
+  block_.resize(count);
+  const bool is_utf16 =
+      block_start_ == 0 && (block_.starts_with("\xFF\xFE") || block_.starts_with("\xFE\xFF"));
+  if (is_utf16) utf8::check(block_, name_);  // It throws, once for the whole file.
+  return count > 0;
+}
+
+}  // namespace gannet::app
