@@ -6,6 +6,7 @@
 namespace gannet {
 
 void build_llama(Decoder& model);
+void build_smollm3(Decoder& model);
 void build_qwen2(Decoder& model);
 void build_qwen3(Decoder& model);
 void build_qwen35(Decoder& model);

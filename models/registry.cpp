@@ -11,10 +11,10 @@ struct Architecture {
 };
 
 constexpr Architecture architectures[] = {
-    {"llama", build_llama},         {"qwen2", build_qwen2},   {"qwen3", build_qwen3},
-    {"qwen3moe", build_qwen3},      {"qwen35", build_qwen35}, {"qwen35moe", build_qwen35},
-    {"lfm2", build_lfm2},           {"lfm2moe", build_lfm2},  {"gemma4", build_gemma4},
-    {"deepseek2", build_deepseek2},
+    {"llama", build_llama},         {"qwen2", build_qwen2},     {"qwen3", build_qwen3},
+    {"qwen3moe", build_qwen3},      {"qwen35", build_qwen35},   {"qwen35moe", build_qwen35},
+    {"lfm2", build_lfm2},           {"lfm2moe", build_lfm2},    {"gemma4", build_gemma4},
+    {"deepseek2", build_deepseek2}, {"smollm3", build_smollm3},
 };
 
 // Files that come beside a model, or in a form of their own.

@@ -22,6 +22,10 @@ void build_llama(Decoder& model) {
                 .window = model.file.count("attention.sliding_window", 0, 0)});
 }
 
+void build_smollm3(Decoder& model) {
+  build(model, {.pairs = Rotation::Pairs::Adjacent, .unrotated_period = 4});
+}
+
 void build_qwen2(Decoder& model) { build(model, {}); }
 void build_qwen3(Decoder& model) { build(model, {.head_norms = true}); }
 

@@ -50,7 +50,7 @@ TEST_P(Family, GivesTheIdsAndLogitsOfTransformers) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Convert, Family,
-                         testing::Values("llama2", "llama3", "qwen2", "qwen3", "lfm2"),
+                         testing::Values("llama2", "llama3", "qwen2", "qwen3", "lfm2", "smollm3"),
                          [](const auto& test) { return test.param; });
 
 // version1/README.md says how these were made.

@@ -128,6 +128,9 @@ def main() -> None:
     narrow = {"hidden_size": 8, "num_hidden_layers": 1}
     write("narrow", byte_level(r"\p{N}"), qwen3 | narrow, torch.float32)
 
+    smollm3 = {"model_type": "smollm3", "num_hidden_layers": 5, "pad_token_id": 0}
+    write("smollm3", byte_level(r"\p{N}{1,3}"), smollm3, torch.bfloat16)
+
     lfm2 = {"model_type": "lfm2", "num_hidden_layers": 3, "full_attn_idxs": [1]}
     lfm2_width = {"block_ff_dim": 80, "block_multiple_of": 32}
     write("lfm2", with_bos(byte_level(r"\p{N}{1,3}")), lfm2 | lfm2_width, torch.bfloat16, True)
