@@ -22,7 +22,7 @@ std::string layer_range(ptrdiff_t first, ptrdiff_t count) {
 }  // namespace
 
 Layout::Layout(const gguf::File& file, const ComputeOptions& options, const gguf::File* head_file)
-    : blueprint_(read_blueprint(file, head_file)) {
+    : blueprint_(read_blueprint(file, head_file, options.changes.adapters)) {
   log_info("{}: {}, {} layers, {}", file.name(), blueprint_.info.architecture,
            blueprint_.info.layers, format_bytes(double(blueprint_.info.weight_bytes)));
   const Stopwatch opening;
@@ -98,8 +98,8 @@ std::unique_ptr<Model> Layout::load_beside(const gguf::File& file,
       gannet::fit(blueprint, choice, session, {.cap = fit_.spare_bytes, .heeds_memory = false})
           .placement;
   if (const auto count = std::ranges::count(placement.layers, choice.cpu); count > 0) {
-    note(fmt::format("{} layers of the draft model are on the CPU; a lower -c would make room.",
-                     count));
+    note(fmt::format("{} layers of {} are on the CPU; a lower -c would make room.", count,
+                     file.name()));
   }
   return std::make_unique<Model>(std::move(blueprint), choice.devices, placement);
 }
@@ -108,13 +108,15 @@ bool is_lender() { return ranks::job() != nullptr && ranks::job()->rank() != 0; 
 
 void lend_device(const gguf::File& file, const ComputeOptions& options) {
   const auto device = open_device(options, "each rank");
-  if (!ranks::lend_device(*ranks::job(), *device, read_blueprint(file)))
+  if (!ranks::lend_device(*ranks::job(), *device,
+                          read_blueprint(file, nullptr, options.changes.adapters)))
     throw QuietExit{ExitCode::Success};
 }
 
 ExitCode lend_device(const ModelSource& model, const HubOptions& hub,
                      const ComputeOptions& options) {
-  for (const gguf::File file(model_file(model, hub, Needs::Weights));;) lend_device(file, options);
+  const gguf::File file = open_model(model, hub, options.changes, Needs::Weights);
+  for (;;) lend_device(file, options);
 }
 
 }  // namespace gannet::app

@@ -26,6 +26,9 @@ LoadedModel::LoadedModel(const gguf::File& file, const ComputeOptions& options,
     fail("{}: the tokenizer has {} tokens, and the weights only {}", file.name(),
          tokenizer_->size(), model_->info().vocabulary_size);
   }
+  if (model_->info().architecture.find("vl") != std::string::npos) {
+    note("This model can see images, but gannet gives it text alone.");
+  }
   if (const int trained = model_->info().trained_context; session_->context() > trained) {
     note(fmt::format("The model was trained on {} tokens, and may lose its way past them.",
                      trained));

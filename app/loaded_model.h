@@ -16,6 +16,7 @@ class LoadedModel {
 
   const DeviceInfo& device() const { return layout_->first_device(); }
   const Fit& fit() const { return layout_->fit(); }
+  const Layout& layout() const { return *layout_; }
   LanguageModel parts() const {
     return {model_->info(), *tokenizer_, *session_, speculation_.get()};
   }

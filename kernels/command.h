@@ -199,18 +199,32 @@ struct Add {
   View output;
 };
 
+// With `experts`, a row is one equal part for each slot. `bias` then has such a part for each
+// expert, and a slot takes that of the expert which it names.
 struct AddBias {
   View input;
   Vector bias;
   View output;
+  View experts;
+
+  int part_width() const { return experts ? input.width / experts.width : input.width; }
 };
 
-// output = activation(gate) * input.
+// output = activation(gate) * input. If `gate` is narrower, each of its values serves a run of the
+// input's.
+//
+// With a `limit` it is gpt-oss's form, and `activation` is not used. With g = min(gate, limit),
+// output = g * sigmoid(limited_slope * g) * (clamp(input, -limit, limit) + 1).
 struct Gate {
+  static constexpr float limited_slope = 1.702f;
   View gate;
   Activation activation = Activation::Identity;
   View input;
   View output;
+  float limit = 0;
+
+  int run() const { return input.width / gate.width; }
+  bool is_plain() const { return limit == 0 && run() == 1; }  // No other is fused.
 };
 
 // Appends the step's keys and values to the cache, then attends causally to it. Query head h reads
@@ -236,6 +250,9 @@ struct Attention {
   View gate;                         // Fused: the output is multiplied by sigmoid(gate).
   int latent_size = 0;               // The values of a head of a latent cache: a multiple of 32.
   int shared_heads = 0;              // The KV heads of a shared cache.
+  // May be absent, and never goes with `gate`. For each head, one more score for the softmax, which
+  // is not scaled and has no value.
+  Vector sinks;
 
   int heads() const { return query.width / head_size; }
   int kv_heads() const { return shared_heads > 0 ? shared_heads : key.width / head_size; }
@@ -253,7 +270,7 @@ struct CausalConv {
 };
 
 // The gated delta rule. A row of `qkv` is key_heads queries, key_heads keys, then value_heads
-// values, each of head_size. Value head h takes q and k from key head h % key_heads:
+// values, each of head_size. Value head h takes q and k from key_head_of(h):
 //   q /= sqrt((sum(q^2) + epsilon) * head_size);  k /= sqrt(sum(k^2) + epsilon)
 //   M *= exp(decay[h] * softplus(alpha[h] + alpha_bias[h]))
 //   M += k (sigmoid(beta[h]) * (v - M'k))';  output = M'q
@@ -277,7 +294,10 @@ struct GatedDelta {
   std::optional<Convolution> convolution;  // Fused: `qkv` first passes through it, and SiLU.
   std::optional<Norm> norm;                // Fused; over each head of the output.
   View gate;                               // Fused: after the norm, multiplies by silu(gate).
+  bool groups_values = false;              // The value heads of a key head lie side by side.
 
+  int values_a_key() const { return groups_values ? value_heads / key_heads : 1; }
+  int key_head_of(int value_head) const { return value_head / values_a_key() % key_heads; }
   int matrix_floats() const { return value_heads * head_size * head_size; }
   int log_entry_floats() const { return 2 * head_size + 4; }  // For one draft and one head.
   int log_floats() const { return most_drafts * value_heads * log_entry_floats(); }

@@ -42,6 +42,8 @@ struct StepLimits {
   int segments = 1;
   int segment_rows = 1;
   int pages = 1;  // In one table of a segment.
+  bool is_exact =
+      true;  // If not, a small step may round as a large one does, where that is faster.
 
   bool operator==(const StepLimits&) const = default;
 };
@@ -52,9 +54,9 @@ struct KernelTime {
   double seconds = 0;
 };
 
-// In a step of up to small_step_rows, each row gets the very bits that it would get alone, from a
-// plan with the same StepLimits::pages, or on the CPU with any. Speculation and seeds count on
-// that.
+// In an exact step of up to small_step_rows, each row gets the very bits that it would get alone,
+// from a plan with the same StepLimits::pages, or on the CPU with any. Speculation and seeds count
+// on that.
 class Plan {
  public:
   virtual ~Plan() = default;

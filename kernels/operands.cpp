@@ -58,10 +58,11 @@ struct Collector {
   void operator()(Temperature& c) { collect({&c.input}, c.output); }
   void operator()(Hadamard& c) { collect({&c.input}, c.output, c.signs); }
   void operator()(Add& c) { collect({&c.left, &c.right}, c.output); }
-  void operator()(AddBias& c) { collect({&c.input}, c.output, c.bias); }
+  void operator()(AddBias& c) { collect({&c.input, &c.experts}, c.output, c.bias); }
   void operator()(Gate& c) { collect({&c.gate, &c.input}, c.output); }
   void operator()(Attention& c) {
-    collect({&c.query, &c.key, &c.value, &c.gate}, c.output, c.query_norm, c.key_norm, c.rotation);
+    collect({&c.query, &c.key, &c.value, &c.gate}, c.output, c.query_norm, c.key_norm, c.rotation,
+            c.sinks);
     found.cache = &c.cache;
   }
   void operator()(CausalConv& c) {
@@ -132,8 +133,8 @@ struct Describer {
                        info(c.cache.value_format).name, c.heads(), c.kv_heads(), c.head_size) +
            (c.window > 0 ? fmt::format(" window {}", c.window) : "") +
            fused(c.latent_size, "latent") + fused(c.shared_heads, "shared") +
-           fused(c.query_norm || c.key_norm, "norm") + fused(c.rotation, "rope") +
-           fused(c.gate, "gate");
+           fused(c.sinks, "sinks") + fused(c.query_norm || c.key_norm, "norm") +
+           fused(c.rotation, "rope") + fused(c.gate, "gate");
   }
   std::string operator()(const CausalConv& c) const {
     return fmt::format("causal_conv {}x{}", c.output.width, c.convolution.length) +

@@ -3,20 +3,21 @@
 #include <utility>
 
 #include "models/experts.h"
-#include "models/rope.h"
 
 namespace gannet {
 
-Decoder::Decoder(Loader& loader)
+Decoder::Decoder(Loader& loader, std::span<const AdapterChoice> adapter_choices)
     : file(loader),
       folding(loader, graph),
+      adapters(loader, graph, adapter_choices),
       width(loader.count("embedding_length")),
       epsilon(loader.real("attention.layer_norm_rms_epsilon")) {}
 
 Value Decoder::embed() {
   const bool tied = !file.has("output.weight");
-  embedding_ = &file.add(file.scaled_matrix("token_embd", width, Loader::any),
-                         tied ? Device::Use::Both : Device::Use::Lookup);
+  StoredMatrix table = file.scaled_matrix("token_embd", width, Loader::any);
+  if (tied) table.names.push_back({"output.weight", table.matrix.rows, 0});
+  embedding_ = &file.add(table, tied ? Device::Use::Both : Device::Use::Lookup);
   // The largest matrices go first: each is in memory twice while a device takes it in.
   output_ = tied ? embedding_ : &file.add(file.scaled_matrix("output", width, embedding_->rows));
   return look_up(*embedding_);
@@ -25,11 +26,17 @@ Value Decoder::embed() {
 Value Decoder::look_up(const Weight& table) {
   Value rows = graph.embed(table);
   if (&table == embedding_) rows = folding.unfold_embedding(rows);
-  return table.scales.empty() ? rows : graph.scale(rows, table.scale());
+  if (!table.scales.empty()) rows = graph.scale(rows, table.scale());
+  return adapters.adapt_lookup(rows, table);
 }
 
 Value Decoder::logits(Value input) {
   return product(input, *output_, load_bias(file, "output", output_->rows));
+}
+
+void Decoder::cap_logits() {
+  const float limit = file.real("final_logit_softcapping", 0);
+  if (limit > 0) graph.saturate(graph.logits(), limit);
 }
 
 void Decoder::expect_activation(Activation activation) {
@@ -41,8 +48,9 @@ void Decoder::expect_activation(Activation activation) {
 }
 
 void Decoder::stack(const Style& style, const Mixer& mixer) {
-  expect_activation(Activation::Silu);
+  expect_activation(style.activation);
   Value x = embed();
+  if (style.embedding_scale != 1) x = graph.scale(x, style.embedding_scale);
   for (Layer layer{0}; layer.index < file.layers(); ++layer.index) {
     graph.begin_layer();
     x = run_layer(x, layer, style, mixer);
@@ -53,9 +61,15 @@ void Decoder::stack(const Style& style, const Mixer& mixer) {
 }
 
 Value Decoder::run_layer(Value input, Layer layer, const Style& style, const Mixer& mixer) {
-  const Value x = graph.add(input, mixer(norm(input, layer / "attn_norm", width), layer));
+  const auto added = [&](Value stream, Value result, std::string_view its_norm) {
+    return graph.add(stream, style.norms_results ? norm(result, layer / its_norm, width) : result);
+  };
+  const Value mixed = mixer(norm(input, layer / "attn_norm", width), layer);
+  const Value x = added(input, mixed, "post_attention_norm");
   const Value normed = norm(x, layer / style.feed_forward_norm, width);
-  if (!has_experts(*this, layer)) return graph.add(x, feed_forward(normed, layer));
+  if (!has_experts(*this, layer)) {
+    return added(x, feed_forward(normed, layer, style.activation), "post_ffw_norm");
+  }
   return style.experts ? style.experts(x, normed, layer)
                        : graph.add(x, experts(*this, normed, layer));
 }
@@ -98,12 +112,14 @@ void Decoder::draft_head(const Style& style, const Mixer& mixer, Norm last) {
 }
 
 Value Decoder::product(Value input, const Weight& weight, const std::vector<float>& bias) {
-  return graph.linear(folding.input_for(weight, input), weight,
-                      bias.empty() ? Vector{} : file.add(bias));
+  const Value plain = graph.linear(folding.input_for(weight, input), weight,
+                                   bias.empty() ? Vector{} : file.add(bias));
+  return adapters.adapt_product(plain, weight, input);
 }
 
 Value Decoder::expert_product(Value input, const Weight& stack, Value experts) {
-  return graph.expert_linear(folding.input_for(stack, input), stack, experts);
+  const Value plain = graph.expert_linear(folding.input_for(stack, input), stack, experts);
+  return adapters.adapt_product(plain, stack, input, experts);
 }
 
 Value Decoder::linear(Value input, const Projection& projection) {
@@ -154,27 +170,46 @@ Decoder::Projections Decoder::project(Value input, Layer layer, int head_size, b
   return result;
 }
 
+// Mistral's models sharpen the scores further each time that the context passes a period.
+Value Decoder::with_temperature(Value query, std::optional<int> usual_period) {
+  const float growth = file.real("attention.temperature_scale", 0);
+  if (growth == 0) return query;
+  return graph.temperature(query, growth, file.count("attention.temperature_length", usual_period));
+}
+
+bool Decoder::slides(Layer layer, std::optional<int> global_period) {
+  // A flag, or the period of the global layers.
+  const int pattern =
+      file.count_in_layer("attention.sliding_window_pattern", layer.index, global_period, 0);
+  return pattern == 1 || (pattern > 1 && (layer.index + 1) % pattern != 0);
+}
+
 Value Decoder::attention(Value input, Layer layer, const AttentionStyle& style) {
+  using enum AttentionStyle::Gates;
   const int heads = file.count_in_layer("attention.head_count", layer.index);
   const int head_size = file.count("attention.key_length", width / heads);
   if (const int size = file.count("attention.value_length", head_size); size != head_size) {
     fail("key heads have {} values and value heads {}, which must be equal", head_size, size);
   }
-  auto [query, key, value, gate] = project(input, layer, head_size, style.gated);
+  auto [query, key, value, gate] = project(input, layer, head_size, style.gates == EachValue);
+  if (style.gates == EachHead) gate = linear(input, layer / "attn_gate", heads);
   if (style.head_norms) {
     query = norm(query, layer / "attn_q_norm", head_size);
     key = norm(key, layer / "attn_k_norm", head_size);
   }
+  if (style.has_temperature) query = with_temperature(query, original_context(file));
   if (style.window == 0) file.pass_over_key("rope.freq_base_swa");
-  if (!rotation_) rotation_ = load_rotation(file, {style.pairs}, head_size);
-  if (style.unrotated_period == 0 || (layer.index + 1) % style.unrotated_period != 0) {
-    query = graph.rope(query, head_size, *rotation_);
-    key = graph.rope(key, head_size, *rotation_);
+  std::optional<Rotation>& rotation = rotations_[int(style.rope.sliding)];
+  if (!rotation) rotation = load_rotation(file, style.rope, head_size);
+  if (style.rotates) {
+    query = graph.rope(query, head_size, *rotation);
+    key = graph.rope(key, head_size, *rotation);
   }
-  Graph::AttentionShape shape{head_size, style.window};
+  Graph::AttentionShape shape{head_size, style.window, style.forgets, style.scale};
   if (const float scale = file.real("attention.scale", 0); scale > 0) shape.scale = scale;
+  if (style.has_sinks) shape.sinks = file.vector(layer / "attn_sinks.weight", {heads});
   Value mixed = graph.attention(query, key, value, shape);
-  if (style.gated) mixed = graph.gate(gate, Activation::Sigmoid, mixed);
+  if (gate) mixed = graph.gate(gate, Activation::Sigmoid, mixed);
   return linear(mixed, layer / "attn_output", width);
 }
 

@@ -5,8 +5,10 @@
 #include <optional>
 #include <string>
 
+#include "models/adapters.h"
 #include "models/folding.h"
 #include "models/projection.h"
+#include "models/rope.h"
 
 namespace gannet {
 
@@ -19,11 +21,21 @@ struct Layer {
 };
 
 struct AttentionStyle {
-  Rotation::Pairs pairs = Rotation::Pairs::HalfSplit;
+  enum class Gates {
+    None,
+    EachValue,  // `attn_q` holds each head's query, and then its output gate.
+    EachHead,   // In `attn_gate`.
+  };
+
+  RopeStyle rope;
+  bool rotates = true;
   bool head_norms = false;  // Of queries and keys.
-  bool gated = false;       // `attn_q` holds each head's query, and then its output gate.
+  Gates gates = Gates::None;
   int window = 0;
-  int unrotated_period = 0;  // If not 0, the last of every so many layers has no RoPE.
+  bool forgets = false;        // The cache keeps little more than the window.
+  std::optional<float> scale;  // Of the scores, if it is not the usual one.
+  bool has_temperature = false;
+  bool has_sinks = false;
 };
 
 // Tensors are named without `.weight` or `.bias`.
@@ -37,9 +49,12 @@ class Decoder {
     std::string_view last_norm = "output_norm";
     Block experts;  // For the layers that have a router. By default, with softmax routing.
     bool may_have_head = false;
+    Activation activation = Activation::Silu;
+    float embedding_scale = 1;
+    bool norms_results = false;  // Of the mixer and the feed-forward block, before they are added.
   };
 
-  explicit Decoder(Loader& loader);
+  Decoder(Loader& loader, std::span<const AdapterChoice> adapter_choices);
 
   // The whole model: an embedding; in each layer a mixer and a feed-forward block, each of them
   // normed before and added to the residual stream; a last norm; and the logits. Then the draft
@@ -50,13 +65,19 @@ class Decoder {
   Value embed();                                   // Comes first,
   Value last_norm(Value input, const Norm& norm);  // then this after the layers,
   Value logits(Value input);                       // and this last.
+  void cap_logits();  // After that, in a family whose files may ask for it.
   Value linear(Value input, const std::string& name, int64_t rows);  // With its bias, if any.
   Value linear(Value input, const Projection& projection);
-  // Every product goes through these two, which give a folded matrix the input that it needs.
+  // Every product goes through these two. They give a folded matrix the input that it needs, and
+  // apply the adapters.
   Value product(Value input, const Weight& weight, const std::vector<float>& bias = {});
   Value expert_product(Value input, const Weight& stack, Value experts = {});
   JoinedProjections qkv(Layer layer, int64_t query_rows, int64_t kv_rows) const;
   Value norm(Value input, const std::string& name, int size);
+  Value with_temperature(Value query, std::optional<int> usual_period = {});  // If a key asks.
+  // Whether the layer has a sliding window. Where the file does not say, the last of every
+  // `global_period` layers has none.
+  bool slides(Layer layer, std::optional<int> global_period = {});
   Value attention(Value input, Layer layer, const AttentionStyle& style);
   // `suffix` ends the tensors' names.
   Value feed_forward(Value input, Layer layer, Activation activation = Activation::Silu,
@@ -65,6 +86,7 @@ class Decoder {
   Loader& file;
   Graph graph;
   Folding folding;
+  Adapters adapters;
   const int width;
   const float epsilon;
 
@@ -80,7 +102,7 @@ class Decoder {
 
   const Weight* embedding_ = nullptr;
   const Weight* output_ = nullptr;
-  std::optional<Rotation> rotation_;  // Shared by all layers.
+  std::optional<Rotation> rotations_[2];  // By RopeStyle::sliding. The layers share them.
 };
 
 }  // namespace gannet

@@ -25,7 +25,7 @@ class LatentAttention {
   Value operator()(Value x, Layer layer) const {
     Graph& graph = model_.graph;
     const int size = turned_ + latent_size_;
-    const Value query = with_temperature(queries(x, layer));
+    const Value query = model_.with_temperature(queries(x, layer));
     const Value both = model_.linear(x, layer / "attn_kv_a_mqa", size);
     const Value latent =
         model_.norm(Graph::slice(both, 0, latent_size_), layer / "attn_kv_a_norm", latent_size_);
@@ -48,13 +48,6 @@ class LatentAttention {
                     std::log(std::max(file_.real("rope.scaling.factor", 1), 1.0f));
     }
     return sharpening * sharpening / std::sqrt(float(key_size_));
-  }
-
-  // Mistral Large 3 sharpens the scores further each time that the context passes a period.
-  Value with_temperature(Value query) const {
-    const float growth = file_.real("attention.temperature_scale", 0);
-    if (growth == 0) return query;
-    return model_.graph.temperature(query, growth, file_.count("attention.temperature_length"));
   }
 
   Value by_head(Value x, const std::string& name, int columns, int rows) const {

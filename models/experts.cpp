@@ -15,7 +15,12 @@ std::pair<StoredMatrix, StoredMatrix> gate_and_up(Decoder& model, Layer layer) {
   }
   const int rows = stack("ffn_gate_up_exps", Loader::any).matrix.rows / 2;
   const StoredMatrix both = stack("ffn_gate_up_exps", 2L * rows);
-  return {both.rows(0, rows), both.rows(rows, rows)};
+  const auto half = [&](int first, std::string_view name) {
+    StoredMatrix part = both.rows(first, rows);
+    part.names.push_back({layer / name, rows, 0});
+    return part;
+  };
+  return {half(0, "ffn_gate_exps.weight"), half(rows, "ffn_up_exps.weight")};
 }
 
 Routing keyed_routing(Loader& file, const ExpertStyle& style) {
@@ -61,19 +66,23 @@ Value experts(Decoder& model, Value input, Layer layer, const ExpertStyle& style
     routing.bias = file.vector(bias, {count});
   }
   const Graph::Choice choice = graph.route(logits, used, routing);
-  const auto product = [&](Value x, const StoredMatrix& stack) {
-    return model.expert_product(x, file.add_experts(stack, used), choice.experts);
+  const auto product = [&](Value x, const StoredMatrix& stack, std::string_view bias) {
+    x = model.expert_product(x, file.add_experts(stack, used), choice.experts);
+    if (!file.has(layer / bias)) return x;
+    return graph.add_experts_biases(x, file.vector(layer / bias, {stack.matrix.rows, count}),
+                                    choice.experts);
   };
 
   const auto [gate, up] = gate_and_up(model, layer);
-  const Value gates = product(input, gate);
-  const Value hidden = graph.gate(gates, style.activation, product(input, up));
+  const Value gates = product(input, gate, "ffn_gate_exps.bias");
+  const Value hidden =
+      graph.gate(gates, style.activation, product(input, up, "ffn_up_exps.bias"), style.limit);
   StoredMatrix down =
       file.scaled_matrix(layer / "ffn_down_exps", gate.matrix.rows, model.width, count);
   if (const std::string ollamas = layer / "ffn_gate_inp.per_expert_scale"; file.has(ollamas)) {
     down.matrix.scales = file.values(ollamas, {count});
   }
-  return graph.mix(product(hidden, down), choice.weights);
+  return graph.mix(product(hidden, down, "ffn_down_exps.bias"), choice.weights);
 }
 
 }  // namespace gannet

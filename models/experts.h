@@ -10,6 +10,7 @@ struct ExpertStyle {
   Routing::Score score = Routing::Score::Softmax;
   bool normalize = true;
   Activation activation = Activation::Silu;
+  float limit = 0;     // See Gate.
   Value router_input;  // If it is not the experts' own.
 };
 

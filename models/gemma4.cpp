@@ -41,9 +41,8 @@ class Gemma {
       }
     }
     const Norm last{file_.vector("output_norm.weight", {width_}), model_.epsilon};
-    const Value logits = model_.logits(model_.last_norm(x, last));
-    if (const float limit = file_.real("final_logit_softcapping", 0); limit > 0)
-      graph_.saturate(logits, limit);
+    model_.logits(model_.last_norm(x, last));
+    model_.cap_logits();
   }
 
  private:
@@ -78,10 +77,7 @@ class Gemma {
   }
 
   Kind& kind_of(Layer layer) {
-    // A flag, or the period of the global layers.
-    const int pattern =
-        file_.count_in_layer("attention.sliding_window_pattern", layer.index, {}, 0);
-    const bool sliding = pattern == 1 || (pattern > 1 && (layer.index + 1) % pattern != 0);
+    const bool sliding = model_.slides(layer);
     Kind& kind = kinds_[int(sliding)];
     if (kind.head_size > 0) return kind;
     kind.head_size = file_.count(sliding ? "attention.key_length_swa" : "attention.key_length");

@@ -1,4 +1,4 @@
-// LFM2: gated short convolutions, with attention in the layers that have KV heads.
+// LFM2 and LFM3: gated short convolutions, with attention in the layers that have KV heads.
 #include "models/architectures.h"
 #include "models/experts.h"
 
@@ -17,6 +17,10 @@ Value short_convolution(Decoder& model, Value x, Layer layer) {
   return model.linear(mixed, layer / "shortconv.out_proj", width);
 }
 
+bool convolves(Decoder& model, Layer layer) {
+  return model.file.count_in_layer("attention.head_count_kv", layer.index, {}, 0) == 0;
+}
+
 }  // namespace
 
 void build_lfm2(Decoder& model) {
@@ -27,10 +31,27 @@ void build_lfm2(Decoder& model) {
     return model.graph.add(x, experts(model, normed, layer, {Routing::Score::Sigmoid}));
   };
   model.stack({.last_norm = last, .experts = add_experts}, [&](Value x, Layer layer) {
-    if (model.file.count_in_layer("attention.head_count_kv", layer.index, {}, 0) == 0) {
-      return short_convolution(model, x, layer);
-    }
+    if (convolves(model, layer)) return short_convolution(model, x, layer);
     return model.attention(x, layer, {.head_norms = true, .window = window});
+  });
+}
+
+// Its attention has a gate for each head, and in some layers a window with a rotation of its own.
+void build_lfm3(Decoder& model) {
+  Loader& file = model.file;
+  const int window = file.count("attention.sliding_window");
+  const bool norms_results = file.has("blk.0.post_attention_norm.weight");
+  model.stack({.norms_results = norms_results}, [&](Value x, Layer layer) {
+    if (convolves(model, layer)) return short_convolution(model, x, layer);
+    const bool slides = model.slides(layer);
+    const bool is_gated = file.has(layer / "attn_gate.weight");
+    using enum AttentionStyle::Gates;
+    return model.attention(x, layer,
+                           {.rope = {.sliding = slides},
+                            .head_norms = true,
+                            .gates = is_gated ? EachHead : None,
+                            .window = slides ? window : 0,
+                            .forgets = true});
   });
 }
 

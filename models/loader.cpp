@@ -108,7 +108,7 @@ std::string_view Loader::text(std::string_view key, std::string_view fallback) {
 
 const gguf::Tensor& Loader::open(std::string_view name, const std::vector<int64_t>& shape) {
   const gguf::Tensor* tensor = find(name);
-  if (tensor == nullptr && blueprint_.second_file) tensor = blueprint_.second_file->find(name);
+  if (tensor == nullptr && embedding_file_ != nullptr) tensor = embedding_file_->find(name);
   if (tensor == nullptr) fail("tensor {} is missing", name);
   if (!fits(tensor->shape, shape)) {
     fail("tensor {} has the shape {}, not {}", name, shape_text(tensor->shape), shape_text(shape));
@@ -133,9 +133,10 @@ StoredMatrix Loader::matrix(std::string_view name, int64_t columns, int64_t rows
   }
   const auto height = int(tensor.element_count() / width / count);
   if (height * count > max_count) fail("tensor {} has too many rows", name);
-  return {{tensor.format, height, width, tensor.data, tensor.mapping, int(count),
-           tensor.data.size() / count},
-          &tensor};
+  return {.matrix = {tensor.format, height, width, tensor.data, tensor.mapping, int(count),
+                     tensor.data.size() / count},
+          .source = &tensor,
+          .names = {{std::string(name), height, 0}}};
 }
 
 StoredMatrix Loader::scaled_matrix(const std::string& name, int64_t columns, int64_t rows,
@@ -155,9 +156,13 @@ StoredMatrix Loader::layer_embedding(int64_t columns, int64_t rows) {
   if (const std::string own = path.filename(); !has(name) && own.starts_with("no-ple-")) {
     path.replace_filename(own.substr(3));
     if (!exists(path)) fail("tensor {} is in {}, which is missing", name, path.string());
-    blueprint_.second_file = std::make_unique<gguf::File>(path);
+    embedding_file_ = &open_beside(path);
   }
   return matrix(name, columns, rows);
+}
+
+const gguf::File& Loader::open_beside(const std::filesystem::path& path) {
+  return *blueprint_.other_files.emplace_back(std::make_unique<gguf::File>(path));
 }
 
 void Loader::pass_over(std::string_view tensor) {
@@ -241,9 +246,10 @@ Blueprint Loader::finish(Graph last) {
     tensor.mapping->release(tensor.data);  // Reading one tensor maps its neighbours' pages too.
   }
   info_.parts = file_.parts();
-  if (blueprint_.second_file) {
-    std::ranges::copy(blueprint_.second_file->parts(), std::back_inserter(info_.parts));
+  for (const auto& other : blueprint_.other_files) {
+    std::ranges::copy(other->parts(), std::back_inserter(info_.parts));
   }
+  note_change(metadata().overrides());
   info_.vocabulary_size = graph.logits().width;
   info_.recurrent =
       !graph.states().empty() ||

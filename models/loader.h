@@ -42,6 +42,7 @@ class Loader {
                              int64_t count = 1);
   // Gemma 4's `per_layer_token_embd`. A file named no-ple-NAME has that beside it, in ple-NAME.
   StoredMatrix layer_embedding(int64_t columns, int64_t rows);
+  const gguf::File& open_beside(const std::filesystem::path& path);  // The model depends on it too.
   bool is_for_another_task(std::string_view tensor) const;
   void pass_over(std::string_view tensor);  // If it is there, it is known and of no use.
   std::vector<float> values(std::string_view name, const std::vector<int64_t>& shape);
@@ -52,6 +53,8 @@ class Loader {
   Vector vector(std::string_view tensor, const std::vector<int64_t>& shape) {
     return add(values(tensor, shape));
   }
+
+  void note_change(std::string_view change) { info_.changes += change; }
 
   bool wants_head() const { return head_file_ != nullptr; }
   // Takes the model's graph. The layer that is read from then on, and the graph that finish() gets,
@@ -73,6 +76,7 @@ class Loader {
 
   const gguf::File& file_;
   const gguf::File* head_file_;
+  const gguf::File* embedding_file_ = nullptr;  // If the layers' embeddings are kept apart.
   Blueprint blueprint_;
   ModelInfo& info_ = blueprint_.info;
   int experts_ = 0;

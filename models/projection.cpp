@@ -23,6 +23,8 @@ Projection JoinedProjections::load(Loader& file, size_t part) const {
   Projection found{file.has(name + ".weight")
                        ? file.scaled_matrix(name, columns, total).rows(int(first), int(rows))
                        : file.scaled_matrix(own_name, columns, rows)};
+  if (file.has(name + ".weight"))
+    found.stored.names.push_back({own_name + ".weight", int(rows), 0});
   const std::vector<float> all = load_bias(file, name, total);
   found.bias = all.empty() ? load_bias(file, own_name, rows)
                            : std::vector(all.begin() + first, all.begin() + first + rows);

@@ -10,8 +10,7 @@ namespace {
 // YaRN leaves alone the pairs that turn many times over the original context, slows in full those
 // that hardly turn, and blends the ones between. Returns each pair's share of the slowing.
 std::vector<double> yarn_ramp(Loader& file, int turned, double base) {
-  const int original =
-      file.count("rope.scaling.original_context_length", file.count("context_length"));
+  const int original = original_context(file);
   const auto pair_that_turns = [&](double times) {
     return turned * std::log(original / (2 * std::numbers::pi * times)) / (2 * std::log(base));
   };
@@ -47,6 +46,10 @@ double yarn_magnitude(Loader& file, double factor, bool magnified) {
 }
 
 }  // namespace
+
+int original_context(Loader& file) {
+  return file.count("rope.scaling.original_context_length", file.count("context_length"));
+}
 
 Rotation load_rotation(Loader& file, const RopeStyle& style, int head_size) {
   const std::string suffix = style.sliding ? "_swa" : "";

@@ -10,6 +10,8 @@ struct RopeStyle {
   bool magnified = true;  // By YaRN.
 };
 
+int original_context(Loader& file);  // That the model was trained on, before any scaling.
+
 // The rotation that a file's keys describe, with linear or YaRN scaling and Llama 3's divisors.
 Rotation load_rotation(Loader& file, const RopeStyle& style, int head_size);
 

@@ -32,6 +32,8 @@ def main() -> None:
         for index, model in enumerate(sorted(Path(folder).glob("*.gguf"))):
             saving = ["--save-logits", "--logits-output-dir", folder]
             command = [llama_debug, "-m", str(model), "-p", PROMPT, *saving, *EXACT]
+            if (adapter := model.with_suffix(".lora")).exists():
+                command += ["--lora", str(adapter)]
             subprocess.run(command, check=True, capture_output=True)
             stem = f"{folder}/llamacpp-{model.stem}"
             if index == 0:

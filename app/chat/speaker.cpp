@@ -71,7 +71,7 @@ Transcript read_opening(const ReplyOptions& options, PromptSource::Input input) 
 Speaker::Speaker(const ReplyOptions& options, ReplyRules rules, bool has_tools)
     : options_(checked(options)),
       settings_(settings_of(rules, options)),  // A bad schema, too, needs no model to be found.
-      file_(model_file(options.model, options.hub)),
+      file_(open_model(options.model, options.hub, options.compute.changes)),
       model_(file_, options.compute, options.drafts, options.hub) {
   const Stopwatch preparing;
   adopt(std::move(rules), settings_, options.sampling, has_tools);

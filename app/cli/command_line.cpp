@@ -120,9 +120,13 @@ const Subcommand* take_subcommand(std::span<const Subcommand> subcommands,
                                   std::vector<std::string>& arguments) {
   // Scripts for llama.cpp expect it to expand backslashes.
   static const std::map<std::string, std::vector<std::string>> links = {
-      {"llama-cli", {"chat", "--escape"}},  {"llama-completion", {"run", "--escape"}},
-      {"llama-server", {"serve"}},          {"llama-bench", {"bench"}},
-      {"llama-perplexity", {"perplexity"}}, {"llama-tokenize", {"tokenize", "--escape"}}};
+      {"llama-cli", {"chat", "--escape"}},
+      {"llama-completion", {"run", "--escape"}},
+      {"llama-server", {"serve"}},
+      {"llama-bench", {"bench"}},
+      {"llama-perplexity", {"perplexity"}},
+      {"llama-quantize", {"quantize"}},
+      {"llama-tokenize", {"tokenize", "--escape"}}};
   const auto link = links.find(std::filesystem::path(arguments.at(0)).filename());
   arguments.erase(arguments.begin());
   if (link != links.end()) {

@@ -44,12 +44,16 @@ std::string describe_failure(const CheckPass& pass, const CheckOptions& options)
 }
 
 ExitCode check(Options options) {
-  const gguf::File file(model_file(options.model, options.hub, Needs::Weights));
+  const ModelChanges& changes = options.compute.changes;
+  const gguf::File file = open_model(options.model, options.hub, changes, Needs::Weights);
   const auto device = open_device(options.compute, "check");
   options.check.session = options.compute.session_options();
   show_status("Checking against the reference, which is slow");
-  const auto passes =
-      check_device([&](Device& on) { return load_model(file, on); }, *device, options.check);
+  const auto load = [&](Device& on) {
+    return std::make_unique<Model>(read_blueprint(file, nullptr, changes.adapters),
+                                   std::vector{&on}, Placement{});
+  };
+  const auto passes = check_device(load, *device, options.check);
 
   print(fmt::format("{} on {}\n", file.name(), describe(device->info())));
   for (const CheckPass& pass : passes) print_pass(pass);

@@ -18,6 +18,7 @@ Subcommand check_command();
 Subcommand devices_command();
 Subcommand models_command();
 Subcommand convert_command();
+Subcommand quantize_command();
 Subcommand inspect_command();
 Subcommand tokenize_command();
 Subcommand completions_command();

@@ -1,64 +1,35 @@
-#include "engine/files/convert/convert.h"
-
-#include "app/cli/options/llama_flags.h"
-#include "app/cli/options/model_source.h"
 #include "app/cli/values.h"
 #include "app/commands/commands.h"
-#include "app/terminal/output.h"
-#include "app/terminal/signals.h"
+#include "app/model_maker.h"
 
 namespace gannet::app {
-namespace {
-
-constexpr std::string_view formats = "q8_0|f16|bf16|f32";
-
-struct Options {
-  std::string folder;
-  std::string output;
-  std::string format = "q8_0";
-};
-
-ExitCode convert_folder(const Options& options) {
-  std::string output = options.output;
-  if (output.empty()) {
-    const auto folder =
-        std::filesystem::weakly_canonical(std::filesystem::absolute(options.folder) / "");
-    const auto name = (folder.has_filename() ? folder : folder.parent_path()).filename();
-    output = fmt::format("{}-{}.gguf", name.string(), options.format);
-    if (std::filesystem::exists(output))
-      fail("{}: it exists; name it with -o to replace it", output);
-  }
-  const InterruptScope interrupt;  // So that the draft is removed.
-  ProgressBar bar;
-  convert::write_gguf(
-      options.folder, output,
-      {.format = find_format(options.format)->format, .progress = [&](const Progress& progress) {
-         interrupt.exit_if_raised();
-         show_progress(bar, progress);
-       }});
-  print(output + "\n");
-  return ExitCode::Success;
-}
-
-}  // namespace
 
 Subcommand convert_command() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<MakerOptions>();
   Flags flags;
-  flags.add("FOLDER", "With safetensors, config.json and tokenizer.json", store(options->folder));
+  flags.add("FOLDER", "With safetensors, config.json and tokenizer.json, or a PEFT adapter",
+            store(options->input));
   flags.add("-o --outfile --output FILE", "The GGUF file (default: FOLDER-TYPE.gguf, here)",
             store(options->output));
-  flags.add(fmt::format("--outtype --type {}", formats), "The matrices' format (default: q8_0)",
-            [&format = options->format](const std::string& name) {
-              const FormatInfo* known = find_format(name);
-              format = parse_choice(known != nullptr ? known->name : name, formats);
-            });
-  declare_output_flags(flags);
+  flags.add("--outtype --type TYPE", "Q8_0 (the default), F16, Q4_K_M or another of `quantize`'s",
+            [&type = options->type](const std::string& name) { type = parse_file_type(name); });
+  flags.add("--base FOLDER", "For an adapter: where its model's config.json is",
+            store(options->base));
+  declare_maker_flags(flags, *options);
+  const auto run = [options] {
+    if (const std::string& folder = options->input; !std::filesystem::is_directory(folder)) {
+      fail("{}: {}", folder,
+           std::filesystem::exists(folder) ? "give the model's folder, not a file"
+                                           : "no such folder");
+    }
+    return make_model(*options);
+  };
   return {.name = "convert",
           .summary = "Write a Hugging Face checkpoint as a GGUF file",
-          .examples = {"gannet convert Qwen3-0.6B --type f16 -o qwen3.gguf"},
+          .examples = {"gannet convert Qwen3-0.6B --type f16 -o qwen3.gguf",
+                       "gannet convert Qwen3-0.6B --type q4_k_m --calibrate notes.txt"},
           .flags = std::move(flags),
-          .run = [options] { return convert_folder(*options); }};
+          .run = run};
 }
 
 }  // namespace gannet::app

@@ -180,7 +180,8 @@ ExitCode inspect(const Options& options) {
       1) {
     throw UsageError("give only one of --fit, --key, --tensor and a second file");
   }
-  const gguf::File file(model_file(options.model, options.hub, Needs::File));
+  const gguf::File file =
+      open_model(options.model, options.hub, options.compute.changes, Needs::File);
   if (!options.other.empty()) return print_difference(file, gguf::File(options.other));
   if (options.fit) {
     const DraftFiles drafters(file, {}, options.hub);  // A chat would load the draft head.

@@ -106,9 +106,9 @@ ReplySettings Prompter::adapt(ReplySettings settings) const {
     }
     return settings;
   }
-  CallRules rules{format, tools_.tools};
-  if (tools_.choice == ToolUse::Choice::Required) settings.schema.clear();
-  if (tools_.choice == ToolUse::Choice::Required || !settings.schema.empty()) {
+  CallRules rules{format, tools_.tools, "", tools_.choice == ToolUse::Choice::Required};
+  if (rules.is_required) settings.schema.clear();
+  if (rules.is_required || !settings.schema.empty()) {
     settings.grammar = call_grammar(format, tools_, model_.tokenizer, settings.schema);
   } else if (settings.grammar.empty() && !settings.ignore_end) {
     rules.grammar = call_grammar(format, tools_, model_.tokenizer);

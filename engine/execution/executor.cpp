@@ -65,7 +65,7 @@ SessionMemory Executor::memory() const {
 void Executor::prepare(std::span<const Extension> extensions, const StepShape& shape) {
   tokens_.clear();
   segments_.clear();
-  StepLimits limits{.segments = int(extensions.size())};
+  StepLimits limits{.segments = int(extensions.size()), .is_exact = shape.is_exact};
   for (const auto& [sequence, tokens, drafts] : extensions) {
     const Segment& segment =
         segments_.emplace_back(sequence->begin_step(int(tokens.size()), drafts));
@@ -90,6 +90,7 @@ bool Executor::step(std::span<const Extension> extensions, const StepShape& shap
           .pass(*memories_[previous->device].mailbox, device(stage.device),
                 *memories_[stage.device].mailbox, std::span(mail_).first(previous->mail_bytes));
     }
+    if (options_.before_command) options_.before_command(device(stage.device), stage.commands[0]);
     if (profile_ != nullptr) {
       add_to_profile(*profile_, stage.plan->profile(step), stage.commands, segments_[0].position);
     } else if (!stage.plan->run(step)) {
@@ -130,10 +131,14 @@ void Executor::plan_for(const StepShape& shape, const StepLimits& limits) {
   for (const StepLayout::Stage& stage : layout.stages()) {
     if (!made.stages.empty()) mail_.resize(std::max(mail_.size(), made.stages.back().mail_bytes));
     const auto& [activations, mailbox, logits] = memories_[stage.device];
-    Stage& bound = made.stages.emplace_back(
-        Stage{stage.device, stage.mail_bytes,
-              layout.bind(stage, {activations.get(), mailbox.get(), hidden_, logits.get()})});
-    bound.plan = device(stage.device).compile(bound.commands, limits);
+    const std::vector<Command> bound =
+        layout.bind(stage, {activations.get(), mailbox.get(), hidden_, logits.get()});
+    const ptrdiff_t length = options_.before_command ? 1 : std::ssize(bound);
+    for (auto first = bound.begin(); first != bound.end(); first += length) {
+      Stage& own = made.stages.emplace_back(Stage{stage.device, 0, {first, first + length}});
+      own.plan = device(stage.device).compile(own.commands, limits);
+    }
+    made.stages.back().mail_bytes = stage.mail_bytes;
   }
   log_debug("Planned a step of {} rows, {} with logits, in {:.3f} s", shape.rows, shape.outputs,
             planning.seconds());

@@ -72,6 +72,7 @@ std::span<const float> Logits::shortlist(int row) const {
 }
 
 std::span<float> Logits::row(int row) {
+  const std::scoped_lock lock(*fetching_);
   const std::span<float> values = grown_to(values_, is_fetched_.size() * width_);
   if (!is_fetched_[row]) fetch(*rows_on_device_, 0, row);
   return values.subspan(row * width_, width_);

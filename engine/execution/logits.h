@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -9,7 +10,8 @@
 namespace gannet {
 
 // The rows of logits that an evaluation gave. Either they are on the host, or their shortlists are,
-// and then a row is fetched from its device only when it is asked for.
+// and then a row is fetched from its device only when it is asked for. Between steps, each row may
+// have a thread of its own.
 class Logits {
  public:
   // `shape` has the width of a row, and how far apart rows are on `device`.
@@ -17,6 +19,7 @@ class Logits {
       : device_(device), width_(shape.width), stride_(shape.stride) {}
 
   bool can_be_shortlisted() const;  // The device makes shortlists, and they would save time.
+  bool comes_from_gpu() const { return device_.info().kind != DeviceInfo::Kind::Cpu; }
 
   void clear();
   void add_rows(const Buffer& mailbox, int count);  // A step has left them at its start.
@@ -41,6 +44,7 @@ class Logits {
   std::vector<float> shortlists_;
   std::vector<bool> is_fetched_;
   std::shared_ptr<const Buffer> rows_on_device_;  // Null unless there are shortlists.
+  std::unique_ptr<std::mutex> fetching_ = std::make_unique<std::mutex>();
 };
 
 struct LogitRow {

@@ -51,7 +51,9 @@ StagedGraph Model::bind(const Weights& weights) {
     Device& device = *devices_[device_of_command_[i]];
     const Operands all = operands(graph_.commands()[i]);
     for (const Weight** weight : all.weights) {
-      *weight = weights.at({Blueprint::stored(*weight).matrix.number, device_of_command_[i]}).get();
+      const StoredMatrix& stored = Blueprint::stored(*weight);
+      *weight = weights.at({stored.matrix.number, device_of_command_[i]}).get();
+      names_[*weight] = stored.source->name;
     }
     for (Vector* vector : all.vectors) {
       Buffer*& copy = sent[{vector->buffer, device_of_command_[i]}];

@@ -26,6 +26,7 @@ class Model {
     return *device_of_state_.at(&cache_or_state);
   }
   Device& output_device() const { return *devices_[device_of_command_.back()]; }
+  const std::string& tensor_name(const Weight* weight) const { return names_.at(weight); }
   const Model* head() const { return head_.get(); }  // Null without a draft head.
 
  private:
@@ -42,6 +43,7 @@ class Model {
   std::vector<Device*> devices_;
   std::vector<int> device_of_command_;
   Weights weights_;  // The head's too.
+  std::map<const Weight*, std::string> names_;
   std::vector<std::unique_ptr<Buffer>> vectors_;
   std::map<const Buffer*, Device*> device_of_state_;
   StagedGraph stages_;

@@ -127,12 +127,14 @@ bool Runner::run_batches(Sequence& sequence, std::span<const Token> tokens, int 
   return true;
 }
 
-void Runner::evaluate_each(std::span<const Extension> extensions) {
+void Runner::evaluate_each(std::span<const Extension> extensions, bool is_exact) {
   naming_file(info().file, [&] {
     for (const Extension& extension : extensions) release(*extension.sequence);
     const auto rows = int(extensions.size());
     logits().clear();
-    executor_.step(extensions, {.rows = rows, .outputs = rows, .shortlisted = uses_shortlists_});
+    executor_.step(
+        extensions,
+        {.rows = rows, .outputs = rows, .shortlisted = uses_shortlists_, .is_exact = is_exact});
     info().check_file();
   });
 }

@@ -39,7 +39,8 @@ class Runner {
   // Does now all that would make that step take longer than others of its size, so it can be timed.
   void prepare_drafts(Sequence& sequence, std::span<const Token> tokens);
   // One step of a token for each sequence. The caller checks that each row of logits is finite.
-  void evaluate_each(std::span<const Extension> extensions);
+  // Unless it `is_exact`, a row's bits may depend on how many others there are.
+  void evaluate_each(std::span<const Extension> extensions, bool is_exact = true);
   // One step, of at most a batch. It gives `take` each row's hidden state.
   void evaluate_hidden(Sequence& sequence, std::span<const Token> tokens,
                        const std::function<void(int row, std::span<const float>)>& take);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "kernels/device.h"
@@ -13,6 +14,8 @@ struct SessionOptions {
   Format key_cache = Format::F16;
   Format value_cache = Format::F16;
   bool keep_activations = false;  // No command's output is written over within a step.
+  // If set, commands run one at a time, and this is called before each. It may read their inputs.
+  std::function<void(Device&, const Command&)> before_command;
 };
 
 // One kernel's share of the steps that ran while profiling.

@@ -43,7 +43,7 @@ bool CallReader::find_opener() {
   const size_t end = found != nowhere ? found : held_.size() - overlap(held_, format.opener);
   const size_t words = std::string_view(held_).substr(0, end).find_last_not_of(spaces) + 1;
   // With no marker of its own, JSON is a call only at the start of the answer.
-  if (format.closer.empty() && (has_text_ || words > 0)) {
+  if (format.syntax == CallFormat::Syntax::Llama && (has_text_ || words > 0)) {
     emit(held_.size());
     return false;
   }

@@ -14,6 +14,7 @@ struct CallRules {
   CallFormat format;
   std::vector<Tool> tools;
   std::string grammar;  // It binds the reply from its first opener on. Empty if another does.
+  bool is_required = false;
 };
 
 // Sorts an answer, as it comes, into text and calls. A call is passed on as soon as it closes, with

@@ -23,6 +23,14 @@ Sampler make_sampler(const LanguageModel& model, const ReplySettings& settings) 
           [&](Token token) { return model.tokenizer.piece(token); }};
 }
 
+// A raw prompt's reply is all answer.
+std::optional<ChannelReader> make_channel_reader(const Tokenizer& tokenizer, const CallRules* calls,
+                                                 const ReplyStart& start) {
+  if (start.state == ReplyParser::Start::Verbatim || !ChannelReader::suits(tokenizer)) return {};
+  using enum ChannelReader::Calls;
+  return ChannelReader(calls == nullptr ? Forbidden : calls->is_required ? Required : Allowed);
+}
+
 bool is_blank(std::string_view text) {
   return !text.empty() && text.find_first_not_of(" \t\r\n") == std::string_view::npos;
 }
@@ -68,6 +76,7 @@ Generation::Generation(const LanguageModel& model, ReplySettings settings, Reply
       settings_(std::move(settings)),
       events_(std::move(events)),
       sampler_(make_sampler(model, settings_)),
+      channel_reader_(make_channel_reader(model.tokenizer, settings_.calls.get(), start)),
       parser_(
           start.state, settings_.stops,
           [this](Channel channel, std::string_view text) {
@@ -218,6 +227,11 @@ std::optional<Token> Generation::choose_token(const LogitRow& logits) {
     if (reply_.reasoning_tokens++ != settings_.reasoning_budget && !owes_an_answer) return token;
     close_reasoning();
   }
+  if (forced_.empty() && channel_reader_ && channel_reader_->in_header()) {
+    const Token token = sample(logits);
+    force(channel_reader_->correction(model_.tokenizer.piece(token, true)));
+    if (forced_.empty()) return token;
+  }
   if (!forced_.empty()) {
     const Token token = forced_.front();
     forced_.pop_front();
@@ -261,7 +275,20 @@ bool Generation::may_precede_answer(Token token) {
   return has_reasoned_ && has_room && is_blank(text) && !constraint_->allows(token);
 }
 
+// The grammar sees no header, but it must see a call's opener, which stands for one.
+bool Generation::parse_channels(ChannelReader& reader, Token token) {
+  const bool was_header = reader.in_header();
+  const std::string text = reader.read(model_.tokenizer.piece(token, true), piece(token));
+  has_reasoned_ |= parser_.in_reasoning();
+  if (was_header && reader.in_answer() && constraint_ && !std::exchange(answering_, true)) {
+    parser_.start_answer();
+    constraint_->accept_text(text);
+  }
+  return parser_.feed(text);
+}
+
 bool Generation::parse(Token token) {
+  if (channel_reader_) return parse_channels(*channel_reader_, token);
   const std::string text = piece(token);
   const bool reasoning = parser_.in_reasoning();
   has_reasoned_ |= reasoning;
@@ -274,8 +301,12 @@ bool Generation::parse(Token token) {
 }
 
 void Generation::close_reasoning() {
-  const std::vector<Token> tokens =
-      model_.tokenizer.encode(fmt::format("\n{}\n\n", parser_.end_tag()), {.parse_special = true});
+  force(channel_reader_ ? std::string(ChannelReader::next_message)
+                        : fmt::format("\n{}\n\n", parser_.end_tag()));
+}
+
+void Generation::force(std::string_view text) {
+  const std::vector<Token> tokens = model_.tokenizer.encode(text, {.parse_special = true});
   forced_.assign(tokens.begin(), tokens.end());
 }
 

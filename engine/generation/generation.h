@@ -7,6 +7,7 @@
 
 #include "engine/execution/model.h"
 #include "engine/execution/session.h"
+#include "engine/generation/channel_reader.h"
 #include "engine/generation/drafting/speculation.h"
 #include "engine/generation/reply.h"
 #include "engine/generation/reply_start.h"
@@ -96,6 +97,8 @@ class Generation {
   void allow_calls(const CallRules& rules);
   void bind_open_call();
   void close_reasoning();
+  void force(std::string_view text);
+  bool parse_channels(ChannelReader& reader, Token token);
   std::string piece(Token token) const;
   bool only_an_end_may_follow();
   void find_fault();
@@ -107,6 +110,7 @@ class Generation {
   Sampler sampler_;
   std::unique_ptr<Constraint> constraint_;
   std::unique_ptr<Constraint> call_constraint_;  // It becomes `constraint_` when a call opens.
+  std::optional<ChannelReader> channel_reader_;
   ReplyParser parser_;
   std::optional<CallReader> call_reader_;
   std::optional<Pooler> pooler_;

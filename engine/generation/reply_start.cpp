@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "engine/generation/channel_reader.h"
+
 namespace gannet {
 namespace {
 
@@ -33,6 +35,8 @@ bool names_tag(std::string_view grammar, std::string_view tag, const Tokenizer& 
 
 ReplyStart reply_start(const MarkedText& prompt, const Tokenizer& tokenizer,
                        const ReplySettings& settings) {
+  if (ChannelReader::suits(tokenizer))
+    return {ReplyParser::Start::Undecided, {ChannelReader::tags}};
   const std::string_view bytes = prompt.bytes();
   const std::string_view text = bytes.substr(0, bytes.find_last_not_of(" \n") + 1);
   const std::vector<ReasoningTags> all = reasoning_tags(tokenizer);

@@ -1,5 +1,8 @@
 #include "engine/graph/blueprint.h"
 
+#include "engine/files/fingerprint.h"
+#include "kernels/base/hash.h"
+
 namespace gannet {
 namespace {
 
@@ -7,9 +10,12 @@ size_t row_bytes(const HostMatrix& matrix) { return info(matrix.format).row_byte
 
 }  // namespace
 
+uint64_t ModelInfo::fingerprint() const { return hash_text(changes, gannet::fingerprint(parts)); }
+
 StoredMatrix StoredMatrix::rows(int first, int count) const {
   StoredMatrix part = *this;
   part.matrix.rows = count;
+  for (Name& name : part.names) name.first_row += first;
   part.matrix.data = matrix.data.subspan(
       first * row_bytes(matrix), (matrix.count - 1) * matrix.stride + count * row_bytes(matrix));
   return part;

@@ -26,7 +26,10 @@ struct ModelInfo {
   int64_t flops_per_token = 0;  // In products with those.
   bool recurrent = false;       // It has state that needs a snapshot to go back far.
   bool quantized = false;       // Some matrix is.
-  std::vector<std::shared_ptr<const MappedFile>> parts;  // Of its file.
+  std::vector<std::shared_ptr<const MappedFile>> parts;  // Of its file, and its adapters.
+  std::string changes;  // What else its arithmetic depends on: adapters' scales, overridden keys.
+
+  uint64_t fingerprint() const;  // Of all that.
 
   // Weights and the tokenizer are read from the file as they are needed. This throws if it changed.
   void check_file() const {
@@ -36,11 +39,20 @@ struct ModelInfo {
 
 // Some or all of the rows of a tensor, or of each of its matrices.
 struct StoredMatrix {
+  // What an adapter may call the matrix that these rows are a part of.
+  struct Name {
+    std::string tensor;
+    int rows;       // Of the whole.
+    int first_row;  // Of the part.
+  };
+
   HostMatrix matrix;
   const gguf::Tensor* source = nullptr;
   int run = 0;     // If not 0, `matrix.data` has so many of its rows
   int period = 0;  // in every so many.
+  std::vector<Name> names;
 
+  int stored_row(int row) const { return run == 0 ? row : row / run * period + row % run; }
   StoredMatrix rows(int first, int count) const;
   // Takes `count` rows of every `every`, starting at row `first`.
   StoredMatrix periodic_rows(int first, int count, int every) const;
@@ -75,7 +87,7 @@ struct Blueprint {
   std::optional<Head> head;
   std::vector<std::unique_ptr<Matrix>> matrices;  // By HostMatrix::number.
   std::vector<std::unique_ptr<Values>> vectors;
-  std::unique_ptr<gguf::File> second_file;  // If one of the tensors is kept apart.
+  std::vector<std::unique_ptr<gguf::File>> other_files;  // Adapters, and tensors kept apart.
 };
 
 // Runs `work`, and makes its errors start with the name of the model's file.

@@ -145,7 +145,8 @@ void take_norm_before(Rewriter& graph, View& input, int size, std::optional<Norm
 // Takes the gate on `output`, which then becomes the gate's output.
 void take_gate_after(Rewriter& graph, View& output, Activation activation, View& gate) {
   const auto found = graph.reader<Gate>(output);
-  if (!found || found->activation != activation || !same(found->input, output)) return;
+  if (!found || !found->is_plain()) return;
+  if (found->activation != activation || !same(found->input, output)) return;
   gate = graph.take(found).gate;
   output = found->output;
 }
@@ -162,7 +163,7 @@ void fuse_attention(Rewriter& graph, Attention c) {
   }
   take_norm_before(graph, c.query, c.head_size, c.query_norm);
   take_norm_before(graph, c.key, c.head_size, c.key_norm);
-  take_gate_after(graph, c.output, Activation::Sigmoid, c.gate);
+  if (!c.sinks) take_gate_after(graph, c.output, Activation::Sigmoid, c.gate);
   graph.replace(c);
 }
 
@@ -183,7 +184,7 @@ void fuse_delta(Rewriter& graph, GatedDelta c) {
 
 void fuse_convolution(Rewriter& graph, CausalConv c) {
   const auto gate = graph.writer<Gate>(c.input);
-  if (gate && gate->activation == Activation::Identity) {
+  if (gate && gate->is_plain() && gate->activation == Activation::Identity) {
     c.input_gate = graph.take(gate).gate;
     c.input = gate->input;
   }
@@ -218,7 +219,7 @@ void fuse_gated_linear(Rewriter& graph, Gate c) {
   };
   const auto gate = graph.writer<Linear>(c.gate);
   const auto up = graph.writer<Linear>(c.input);
-  if (!is_plain(gate) || !is_plain(up) || !same(gate->input, up->input)) return;
+  if (!c.is_plain() || !is_plain(gate) || !is_plain(up) || !same(gate->input, up->input)) return;
   graph.replace(GatedLinear{gate->input, graph.take(gate).products[0].weight,
                             graph.take(up).products[0].weight, c.activation, c.output});
 }
@@ -226,7 +227,7 @@ void fuse_gated_linear(Rewriter& graph, Gate c) {
 void fuse_gated_experts(Rewriter& graph, Gate c) {
   const auto gate = graph.writer<ExpertLinear>(c.gate);
   const auto up = graph.writer<ExpertLinear>(c.input);
-  if (!gate || !up || gate->gate != nullptr || up->gate != nullptr) return;
+  if (!c.is_plain() || !gate || !up || gate->gate != nullptr || up->gate != nullptr) return;
   if (!same(gate->input, up->input) || !same(gate->experts, up->experts)) return;
   graph.replace(ExpertLinear{up->input, up->experts, graph.take(up).weight, c.output,
                              graph.take(gate).weight, c.activation});

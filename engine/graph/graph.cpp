@@ -125,9 +125,15 @@ Value Graph::add(Value left, Value right) {
   return emit(Add{left, right}, left.width);
 }
 
-Value Graph::gate(Value gate, Activation activation, Value input) {
-  expect_width("a gate", gate.width, input.width);
-  return emit(Gate{gate, activation, input}, input.width);
+Value Graph::add_experts_biases(Value input, Vector biases, Value experts) {
+  divide_evenly("experts' biases", biases.size(), input.width / experts.width);
+  return emit(AddBias{.input = input, .bias = biases, .experts = experts}, input.width);
+}
+
+Value Graph::gate(Value gate, Activation activation, Value input, float limit) {
+  divide_evenly("a gate's input", input.width, gate.width);
+  return emit(Gate{.gate = gate, .activation = activation, .input = input, .limit = limit},
+              input.width);
 }
 
 Value Graph::attention(Value query, Value key, Value value, const AttentionShape& shape) {
@@ -156,7 +162,9 @@ Value Graph::attention(Value query, Value key, Value value, const AttentionShape
                           .head_size = size,
                           .scale = shape.scale.value_or(1 / std::sqrt(float(size))),
                           .window = shape.window,
-                          .latent_size = latent};
+                          .latent_size = latent,
+                          .sinks = shape.sinks};
+  if (shape.sinks) expect_width("attention's sinks", shape.sinks.size(), command.heads());
   return emit(command, command.heads() * command.value_size());
 }
 
@@ -197,7 +205,8 @@ Value Graph::gated_delta(Value qkv, Value alpha, Value beta, const DeltaRule& ru
                      .key_heads = rule.key_heads,
                      .value_heads = heads,
                      .head_size = size,
-                     .epsilon = rule.epsilon};
+                     .epsilon = rule.epsilon,
+                     .groups_values = rule.groups_values};
   command.state = &states_.emplace_back(states_.size(), command.state_floats());
   return emit(command, heads * size);
 }

@@ -42,6 +42,7 @@ class Graph {
     bool forgets = false;        // The cache keeps little more than the window.
     std::optional<float> scale;  // By default, one over the root of the head size.
     int latent_size = 0;         // If set there is no value: see Attention.
+    Vector sinks;
   };
   struct Choice {
     Value experts, weights;
@@ -52,6 +53,7 @@ class Graph {
     int key_heads = 0;
     int head_size = 0;
     float epsilon = 0;
+    bool groups_values = false;
   };
 
   Graph() = default;
@@ -75,7 +77,8 @@ class Graph {
   Value temperature(Value input, float growth, int period);
   Value hadamard(Value input, Vector signs, int block_size, bool inverse);
   Value add(Value left, Value right);
-  Value gate(Value gate, Activation activation, Value input);
+  Value add_experts_biases(Value input, Vector biases, Value experts);
+  Value gate(Value gate, Activation activation, Value input, float limit = 0);
   Value attention(Value query, Value key, Value value, const AttentionShape& shape);
   // Attends to the cache of the attention whose output is `earlier`.
   Value shared_attention(Value query, Value earlier);

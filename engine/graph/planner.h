@@ -19,6 +19,7 @@ struct StepShape {
   bool shortlisted = false;  // Those stay on the device, and their shortlists are mailed instead.
   HiddenRows hidden = HiddenRows::None;
   bool only_appends = false;  // Only the keys and values are wanted, of a graph with one layer.
+  bool is_exact = true;       // See StepLimits.
 
   bool operator==(const StepShape&) const = default;
 };

@@ -1,5 +1,4 @@
 // Rank 0's side of message.h.
-#include "engine/files/fingerprint.h"
 #include "engine/ranks/job.h"
 #include "engine/ranks/message.h"
 
@@ -61,7 +60,7 @@ class BorrowedPlan : public StandIn<Plan> {
 class BorrowedDevice : public Device {
  public:
   BorrowedDevice(Channel& channel, int rank, const ModelInfo& model) : link_{channel, rank} {
-    Message& answer = link_.ask(Request::Open, protocol, fingerprint(model.parts), model.file);
+    Message& answer = link_.ask(Request::Open, protocol, model.fingerprint(), model.file);
     info_ = {fmt::format("{}@{}", answer.take_text(), rank),
              answer.take_text(),
              answer.take_text(),

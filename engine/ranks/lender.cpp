@@ -1,7 +1,6 @@
 // The other ranks' side of message.h.
 #include <unordered_map>
 
-#include "engine/files/fingerprint.h"
 #include "engine/ranks/job.h"
 #include "engine/ranks/message.h"
 #include "kernels/operands.h"
@@ -131,7 +130,7 @@ class Lender {
   Channel& channel_;
   Device& device_;
   const Blueprint& model_;
-  const uint64_t fingerprint_ = fingerprint(model_.info.parts);  // While rank 0 makes its own.
+  const uint64_t fingerprint_ = model_.info.fingerprint();  // While rank 0 makes its own.
   Message in_;
   Message out_;
   std::vector<std::byte> read_;

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <climits>
 
-#include "engine/files/fingerprint.h"
 #include "kernels/base/hash.h"
 #include "kernels/operands.h"
 
@@ -137,7 +136,7 @@ uint64_t StatePool::identity() const {
   const std::string settings =
       fmt::format("{}/{}/{}/{}/{}", fmt::join(layouts, "/"), info(options_.key_cache).name,
                   info(options_.value_cache).name, options_.fuse, ring_pages_);
-  return hash_text(settings, fingerprint(model_.info().parts));
+  return hash_text(settings, model_.info().fingerprint());
 }
 
 }  // namespace gannet

@@ -124,6 +124,10 @@ TemplateInput::TemplateInput(std::span<const Message> messages, Arrangement arra
     Entry entry{messages[i].role, marked_content(messages[i], mark_of(i)),
                 MarkedText(messages[i].reasoning, Mark::Quoted), messages[i].calls,
                 messages[i].call_id};
+    // gpt-oss's template takes what stands beside a call as reasoning, and refuses to get both.
+    if (!entry.calls.empty() && calls.syntax == CallFormat::Syntax::Harmony) {
+      add_paragraph(entry.reasoning, std::exchange(entry.content, {}));
+    }
     add_lengths(entry.content, lengths_);
     if (!entry.calls.empty() && !calls.template_writes_calls) {
       if (!entry.content.empty()) entry.content.append("\n");

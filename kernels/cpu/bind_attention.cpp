@@ -127,7 +127,8 @@ void bind(CpuPlan& plan, const Attention& command) {
       .kv_heads = command.kv_heads(),
       .group = command.heads() / command.kv_heads(),
       .window = command.window,
-      .scale = command.scale};
+      .scale = command.scale,
+      .sinks = command.sinks ? floats_of(command.sinks.buffer) : nullptr};
   const auto job_of = [job, slides = cache.slides](const Segment& segment, int first_row) {
     AttentionJob own = job;
     for (Rows* rows :

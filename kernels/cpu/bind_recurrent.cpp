@@ -84,6 +84,7 @@ void bind(CpuPlan& plan, const GatedDelta& command) {
                           .alpha_bias = floats_of(command.alpha_bias.buffer),
                           .norm = resolve(command.norm),
                           .key_heads = command.key_heads,
+                          .values_a_key = command.values_a_key(),
                           .head_size = command.head_size,
                           .epsilon = command.epsilon};
   machine.shared.reserve(sizeof(float) * tokens * command.qkv.width);

@@ -120,15 +120,25 @@ void bind(CpuPlan& plan, const Add& command) {
 
 void bind(CpuPlan& plan, const AddBias& command) {
   const float* bias = floats_of(command.bias.buffer);
+  const int part = command.part_width();
   add_row_pass(plan, "add_bias", command.output, [=](const Kernels& kernels, int token, float* to) {
-    kernels.add(resolve(command.input)[token], bias, command.input.width, to);
+    for (int first = 0; first < command.input.width; first += part) {
+      const int expert = command.experts ? int(resolve(command.experts)[token][first / part]) : 0;
+      kernels.add(resolve(command.input)[token] + first, bias + expert * part, part, to + first);
+    }
   });
 }
 
 void bind(CpuPlan& plan, const Gate& command) {
+  const int width = command.input.width, run = command.run();
   add_row_pass(plan, "gate", command.output, [=](const Kernels& kernels, int token, float* to) {
-    kernels.gate(resolve(command.gate)[token], command.activation, resolve(command.input)[token],
-                 command.input.width, to);
+    const float *gate = resolve(command.gate)[token], *input = resolve(command.input)[token];
+    if (run > 1) {
+      for (int i = 0; i < command.gate.width; ++i) std::fill_n(to + i * run, run, gate[i]);
+      gate = to;
+    }
+    if (command.limit != 0) return kernels.limited_gate(gate, command.limit, input, width, to);
+    kernels.gate(gate, command.activation, input, width, to);
   });
 }
 

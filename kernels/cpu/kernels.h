@@ -102,6 +102,7 @@ struct AttentionJob {
   int group = 0;  // Query heads for each KV head.
   int window = 0;
   float scale = 1;
+  const float* sinks = nullptr;
   int position = 0;
   const int32_t* pages = nullptr;
 };
@@ -147,6 +148,7 @@ struct DeltaJob {
   float* heads = nullptr;  // Scratch: for each head of `qkv`, head_size values of every token.
   NormWeights norm;
   int key_heads = 0;
+  int values_a_key = 1;  // So many value heads in a row share a key head.
   int head_size = 0;
   float epsilon = 0;
   int drafts = 0;
@@ -173,6 +175,8 @@ struct Kernels {
   void (*saturate)(const float* input, float limit, int count, float* output);
   void (*gate)(const float* gate, Activation activation, const float* input, int count,
                float* output);
+  void (*limited_gate)(const float* gate, float limit, const float* input, int count,
+                       float* output);
   // Of each block, in place and not normalized. `size` is a multiple of 32.
   void (*hadamard)(float* values, int size, int block_size);
 

@@ -56,6 +56,42 @@ constexpr GemmTile thread_tiles[] = {
     {64, 16, 8, 2, 60},
 };
 
+// With few tokens a workgroup mostly waits for memory, so what counts is that each core has as many
+// as it can hold.
+struct NarrowTile {
+  GemmTile tile;
+  int groups_a_core;
+};
+constexpr NarrowTile narrow_tiles[] = {
+    {{128, 16, 32, 16}, 3}, {{128, 32, 32, 32}, 3}, {{128, 64, 64, 32}, 2}};
+
+GemmGeometry tuned_geometry(const Hardware& hardware, Inner inner, const GemmTile& tile, int depth,
+                            int splits) {
+  return completed({.inner = inner,
+                    .tile_rows = tuned(hardware, "tile_rows", tile.rows),
+                    .tile_tokens = tuned(hardware, "tile_tokens", tile.tokens),
+                    .tile_depth = tuned(hardware, "tile_depth", depth),
+                    .part_rows = tuned(hardware, "part_rows", tile.part_rows),
+                    .part_tokens = tuned(hardware, "part_tokens", tile.part_tokens),
+                    .splits = tuned(hardware, "splits", splits)},
+                   hardware);
+}
+
+std::optional<GemmGeometry> narrow_geometry(const Hardware& hardware, const ProductShape& shape) {
+  constexpr int depth = 64, least_passes = 4, most_splits = 16;
+  ProductShape all = shape;
+  std::ranges::copy(shape.rows_beside, std::back_inserter(all.rows));
+  for (const auto& [tile, groups_a_core] : narrow_tiles) {
+    if (shape.tokens > tile.tokens) continue;
+    const int splits = std::min({groups_a_core * hardware.cores / all.row_tiles(tile.rows),
+                                 shape.columns / depth / least_passes, most_splits});
+    const GemmGeometry g =
+        tuned_geometry(hardware, Inner::Matrices, tile, depth, std::max(splits, 1));
+    if (fits(g, hardware, shape.columns)) return g;
+  }
+  return {};
+}
+
 double nanoseconds(const GemmGeometry& g, double rate, const Hardware& hardware,
                    const ProductShape& shape) {
   int token_tiles = divide_up(shape.tokens, g.tile_tokens);
@@ -82,6 +118,9 @@ int ProductShape::row_tiles(int tile_rows) const {
 
 GemmGeometry gemm_geometry(const Hardware& hardware, const ProductShape& shape) {
   const Inner inner = gemm_inner(hardware, shape.format);
+  if (inner == Inner::Matrices && shape.slots == 0 && !hardware.is_software) {
+    if (const auto narrow = narrow_geometry(hardware, shape)) return *narrow;
+  }
   const GemmTile small = inner == Inner::Matrices
                              ? GemmTile{32, 2 * hardware.matrix.m, 16, hardware.matrix.m, 1}
                              : GemmTile{std::max(32, hardware.subgroup), 16, 8, 2, 1};
@@ -93,15 +132,7 @@ GemmGeometry gemm_geometry(const Hardware& hardware, const ProductShape& shape) 
   for (const GemmTile& tile : tiles) {
     for (const int depth : {hardware.is_software ? 32 : 64, 32}) {
       for (const int splits : {1, 2, 3, 4, 6, 8, 12, 16}) {
-        const GemmGeometry g =
-            completed({.inner = inner,
-                       .tile_rows = tuned(hardware, "tile_rows", tile.rows),
-                       .tile_tokens = tuned(hardware, "tile_tokens", tile.tokens),
-                       .tile_depth = tuned(hardware, "tile_depth", depth),
-                       .part_rows = tuned(hardware, "part_rows", tile.part_rows),
-                       .part_tokens = tuned(hardware, "part_tokens", tile.part_tokens),
-                       .splits = tuned(hardware, "splits", splits)},
-                      hardware);
+        const GemmGeometry g = tuned_geometry(hardware, inner, tile, depth, splits);
         if (!fits(g, hardware, shape.columns) || g.splits * g.tile_depth > shape.columns) continue;
         if (shape.slots > 0 && g.splits > 1) continue;
         const double time = nanoseconds(g, tile.rate, hardware, shape);

@@ -141,11 +141,14 @@ class GemvPlanner {
 
 }  // namespace
 
-std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const ProductShape& shape) {
+std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const ProductShape& shape,
+                                          bool is_exact) {
+  // A second tile of tokens takes as long as the first, and longer than matrix units take for both.
+  const int few = is_exact || !hardware.has_matrices() ? small_step_rows : most_tile_tokens;
   // Each entry of an expert product reads its matrix for itself. Past a small step, that suits only
   // as many tokens as seldom name the same one.
   const int most_tokens =
-      std::max(small_step_rows, shape.slots > 0 ? shape.matrices / shape.slots : 0);
+      shape.slots > 0 ? std::max(small_step_rows, shape.matrices / shape.slots) : few;
   if (shape.tokens > tuned(hardware, "gemv_tokens", most_tokens)) return {};
   const GemvPlanner planner(hardware, shape);
   if (shape.slots > 0) return planner.for_one_token();

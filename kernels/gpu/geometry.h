@@ -45,7 +45,8 @@ struct GemvGeometry {
 };
 
 // Nothing if the tokens are too many for gemv.
-std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const ProductShape& shape);
+std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const ProductShape& shape,
+                                          bool is_exact);
 
 struct GemmGeometry {
   enum class Inner { Matrices, Bytes, Halves };

@@ -49,8 +49,8 @@ struct Lowering::ProductGroup {
   }
 
   // Picks the kernel, and with it the form of the input.
-  void choose(const Hardware& hardware) {
-    gemv = gemv_geometry(hardware, shape);
+  void choose(const Hardware& hardware, bool is_exact) {
+    gemv = gemv_geometry(hardware, shape, is_exact);
     if (gemv) {
       if (gemv->prepares_input) return;
       mode = info(shape.format).quantized() ? MODE_BYTES : MODE_FLOATS;
@@ -129,7 +129,7 @@ void Lowering::add_products(const View& input, const std::optional<Norm>& norm,
       if (&other != &group)
         std::ranges::copy(other.shape.rows, std::back_inserter(group.shape.rows_beside));
     }
-    group.choose(hardware_);
+    group.choose(hardware_, program_.limits.is_exact);
     if (group.mode && prepared_at.try_emplace(*group.mode, bytes).second) {
       bytes += sizeof(float) * (size_t(input.rows) * input.width + round_up(inputs, 4));
     }

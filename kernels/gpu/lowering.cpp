@@ -124,8 +124,8 @@ void Lowering::add_norm(const RmsNorm& c, Address input, const View& gate) {
 }
 
 void Lowering::add(const Scale& c) {
-  add_elementwise(c.saturates ? MODE_SATURATE : MODE_SCALE, Activation::Identity, c.input, c.input,
-                  c.output, c.factor);
+  add_elementwise(c.saturates ? MODE_SATURATE : MODE_SCALE, c.input, c.input, c.output,
+                  {.factor = c.factor});
 }
 
 void Lowering::add(const Concat& command) {
@@ -188,16 +188,22 @@ void Lowering::add(const Hadamard& c) {
 }
 
 void Lowering::add(const Add& command) {
-  add_elementwise(MODE_ADD, Activation::Identity, command.left, command.right, command.output);
+  add_elementwise(MODE_ADD, command.left, command.right, command.output, {});
 }
 
 void Lowering::add(const AddBias& command) {
   const View every_row{.buffer = command.bias.buffer, .stride = 0};
-  add_elementwise(MODE_ADD, Activation::Identity, command.input, every_row, command.output);
+  add_elementwise(command.experts ? MODE_EXPERT_BIAS : MODE_ADD, command.input, every_row,
+                  command.output,
+                  {.experts = address_of(command.experts),
+                   .experts_stride = uint(command.experts.stride),
+                   .run = uint(command.part_width())});
 }
 
 void Lowering::add(const Gate& command) {
-  add_elementwise(MODE_GATE, command.activation, command.gate, command.input, command.output);
+  add_elementwise(command.limit == 0 ? MODE_GATE : MODE_LIMITED_GATE, command.gate, command.input,
+                  command.output, {.run = uint(command.run()), .factor = command.limit},
+                  command.activation);
 }
 
 void Lowering::add(const Shortlist& c) {
@@ -208,12 +214,17 @@ void Lowering::add(const Shortlist& c) {
          {Shortlist::hands / (threads / hardware_.subgroup), c.output.rows, 1});
 }
 
-void Lowering::add_elementwise(uint mode, Activation activation, const View& left,
-                               const View& right, const View& output, float factor) {
-  launch("elementwise", {{MODE, mode}, {ACTIVATION, int(activation)}},
-         ElementwiseArguments{address_of(left), address_of(right), address_of(output),
-                              uint(left.stride), uint(right.stride), uint(output.stride),
-                              uint(output.width), factor},
+// `arguments` has what is not in the views.
+void Lowering::add_elementwise(uint mode, const View& left, const View& right, const View& output,
+                               ElementwiseArguments arguments, Activation activation) {
+  arguments.left = address_of(left);
+  arguments.right = address_of(right);
+  arguments.result = address_of(output);
+  arguments.left_stride = left.stride;
+  arguments.right_stride = right.stride;
+  arguments.result_stride = output.stride;
+  arguments.width = output.width;
+  launch("elementwise", {{MODE, mode}, {ACTIVATION, int(activation)}}, arguments,
          {divide_up(output.width, simple_threads()), output.rows, 1});
 }
 

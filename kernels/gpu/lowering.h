@@ -31,8 +31,9 @@ class Lowering {
   void add(const Gate& command);
   void add(const Shortlist& command);
   void add_norm(const RmsNorm& command, Address input, const View& gate);
-  void add_elementwise(uint mode, Activation activation, const View& left, const View& right,
-                       const View& output, float factor = 1);
+  void add_elementwise(uint mode, const View& left, const View& right, const View& output,
+                       ElementwiseArguments arguments,
+                       Activation activation = Activation::Identity);
   void weigh(const Command& command);
   Launch& launch(std::string kernel, Constants constants, const Arguments& arguments, Grid grid);
   Address step(int rows);          // What source/step.inc reads.

@@ -16,6 +16,11 @@ int built_rows(const StepLimits& limits) {
   return std::max(4, int(std::bit_ceil(unsigned(limits.segment_rows))));
 }
 
+// How many rows, each with a cache of its own, may count on each other to fill the GPU.
+int rows_side_by_side(const StepLimits& limits) {
+  return limits.is_exact && limits.segments <= small_step_rows ? 1 : limits.segments;
+}
+
 // The most positions that a row sees.
 int reach_of(const Attention& attention, const StepLimits& limits) {
   const int positions = limits.pages * KvCache::page_positions;
@@ -84,13 +89,16 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
       tuned(hardware, "lanes", std::min(hardware.subgroup, int(std::bit_ceil(unsigned(pieces)))));
   const int own_pieces = divide_up(pieces, g.lanes);
   const int pieces_ahead = attention.latent_size > 0 ? 9 : 4;  // It fetches no values.
-  g.tile_positions = tuned(hardware, "tile_positions", std::clamp(pieces_ahead / own_pieces, 1, 4));
+  // With half as many positions in registers, a core holds two workgroups, which hide each other's
+  // waits. It takes several rows to have so many.
+  const int rows = rows_side_by_side(limits), groups_a_core = rows > 1 && pieces <= 16 ? 2 : 1;
+  g.tile_positions = tuned(hardware, "tile_positions",
+                           std::clamp(pieces_ahead / own_pieces, 1, 4 / groups_a_core));
 
   // A short cache is all latency: each head gets workgroups of its own. A
   // long one is all bytes: they are read once for as many heads as the registers hold.
-  // So are the caches of more rows than a small step has, which fill the GPU with fewer splits.
-  const int rows_side_by_side = attention.query.rows > small_step_rows ? attention.query.rows : 1;
-  const bool is_short = reach <= 512 && rows_side_by_side == 1;
+  // So are those of several rows side by side, which fill the GPU with fewer splits.
+  const bool is_short = reach <= 512 && rows == 1;
   g.tile_heads = is_short ? 1 : std::min(group, std::max(1, 8 / own_pieces));
   while (group % g.tile_heads != 0) --g.tile_heads;
   g.tile_heads = tuned(hardware, "tile_heads", g.tile_heads);
@@ -99,8 +107,9 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
     return ((subgroups + 1) * g.tile_heads + 2 * new_tokens) * (attention.head_size + 4) *
            int(sizeof(float));
   };
-  int subgroups =
-      std::min((is_short ? 16 : 8) * hardware.width, hardware.max_threads) / hardware.subgroup;
+  const int groups = rows * attention.heads() / g.tile_heads, room = groups_a_core * hardware.cores;
+  const int widths = is_short ? 16 : rows > 1 && groups > room ? 4 : 8;
+  int subgroups = std::min(widths * hardware.width, hardware.max_threads) / hardware.subgroup;
   subgroups = tuned(hardware, "subgroups", subgroups);
   while (shared_bytes(subgroups) > hardware.shared_bytes) {
     if (subgroups > 1) {
@@ -112,8 +121,7 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
   g.threads = subgroups * hardware.subgroup;
 
   const int step = g.threads / g.lanes * g.tile_positions;
-  const int groups = attention.heads() / g.tile_heads;
-  g.splits = std::clamp(hardware.cores / (groups * rows_side_by_side), 1, divide_up(reach, step));
+  g.splits = std::clamp(room / groups, 1, divide_up(reach, step));
   // A second launch would cost more.
   if (is_short && !hardware.workgroups_share_writes) g.splits = 1;
   g.splits = tuned(hardware, "splits", g.splits);

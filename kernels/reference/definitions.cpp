@@ -311,9 +311,28 @@ struct Definitions {
   }
   void operator()(const Hadamard& c) const { store(hadamard(c, load(c.input)), c.output); }
   void operator()(const Add& c) const { store(plus(load(c.left), c.right), c.output); }
-  void operator()(const AddBias& c) const { store(plus(load(c.input), c.bias), c.output); }
+  void operator()(const AddBias& c) const {
+    Rows x = load(c.input);
+    const int part = c.part_width();
+    for (int t = 0; t < x.count; ++t) {
+      for (int i = 0; i < x.width; ++i) {
+        const int expert = c.experts ? int(row_of(c.experts, t)[i / part]) : 0;
+        x[t][i] += values_of(c.bias)[expert * part + i % part];
+      }
+    }
+    store(x, c.output);
+  }
   void operator()(const Gate& c) const {
-    store(gated(load(c.input), c.gate, c.activation), c.output);
+    Rows x = load(c.input);
+    for (int t = 0; t < x.count; ++t) {
+      for (int i = 0; i < x.width; ++i) {
+        const double gate = row_of(c.gate, t)[i / c.run()], g = std::fmin(gate, c.limit);
+        x[t][i] = float(c.limit == 0 ? x[t][i] * activate(c.activation, gate)
+                                     : g * sigmoid(Gate::limited_slope * g) *
+                                           (std::clamp(x[t][i], -c.limit, c.limit) + 1));
+      }
+    }
+    store(x, c.output);
   }
   void operator()(const Attention& c) const {
     const auto prepare = [&](const View& view, const std::optional<Norm>& norm) {

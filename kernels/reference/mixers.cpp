@@ -86,6 +86,7 @@ Rows attend(const Attention& c, Rows queries, const Segment& segment) {
         shares[p - first] =
             c.scale * dot(head_of(queries[t], head, size), head_of(keys[p], kv_head, size));
       }
+      if (c.sinks) shares.push_back(values_of(c.sinks)[head]);
       softmax(shares);
       std::vector<double> mixed(c.value_size());
       for (int p = first; p < end; ++p) {
@@ -137,8 +138,8 @@ Rows delta_rule(const GatedDelta& c, Rows qkv, const Segment& segment) {
         draft_matrix.assign(matrix.begin(), matrix.end());
         matrix = draft_matrix;
       }
-      const Row q = head_of(qkv[t], h % c.key_heads, size);
-      const Row k = head_of(qkv[t], c.key_heads + h % c.key_heads, size);
+      const Row q = head_of(qkv[t], c.key_head_of(h), size);
+      const Row k = head_of(qkv[t], c.key_heads + c.key_head_of(h), size);
       const Row v = head_of(qkv[t], 2 * c.key_heads + h, size);
       const double q_length = std::sqrt((dot(q, q) + c.epsilon) * size);
       const double k_length = std::sqrt(dot(k, k) + c.epsilon);

@@ -9,7 +9,7 @@ add_library(failing_gpu MODULE failing_gpu.cpp)
 target_include_directories(failing_gpu PRIVATE ${PROJECT_SOURCE_DIR})
 set_target_properties(failing_gpu PROPERTIES OUTPUT_NAME gannet-sycl)
 
-foreach(suite terminal kept_chat script answer tools placement fault package serve batch)
+foreach(suite terminal kept_chat script answer tools placement fault package serve batch making)
   add_test(NAME app.${suite} COMMAND python3 -m unittest tests.app.${suite}_test
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(app.${suite} PROPERTIES LABELS app ENVIRONMENT GANNET_BUILD=${PROJECT_BINARY_DIR})

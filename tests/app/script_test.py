@@ -329,7 +329,9 @@ class Errors(ProgramTest):
             ("run -p a --temp nan", "expected a number"),
             ("run -p a --spec-type draft-simple", "needs a draft model"),
             ("run -p a --spec-type draft-eagle3", "draft-eagle3 is not supported"),
-            ("run -p a --lora x", "--lora: not supported"),
+            ("run -p a --control-vector x", "--control-vector: not supported"),
+            ("run -p a -ctk q5_1", "the nearest is q8_0"),
+            ("run -p a --override-kv a=1", "expected KEY=TYPE:VALUE"),
             ("run -p a --mirostat 2", "--mirostat: not supported"),
             ("run -p a -j {} --grammar x", "not both"),
         ):

@@ -1,5 +1,6 @@
 // Writes the models that the program's tests run into the folder that it is given.
 #include "tests/support/file_forms.h"
+#include "tests/support/tiny_adapter.h"
 
 int main(int, char** argv) {
   using gannet::test::TinyModel;
@@ -8,6 +9,7 @@ int main(int, char** argv) {
 
   const TinyModel plain({.context = 1 << 20});
   plain.write(folder / "plain.gguf");
+  gannet::test::tiny_adapter(plain, "llama", "*", 4).write(folder / "adapter.gguf");
   TinyModel({.context = 1 << 20, .seed = 2}).write(folder / "other.gguf");
   TinyModel({.architecture = "lfm2", .context = 1 << 20}).write(folder / "hybrid.gguf");
   TinyModel({.chat_template = ""}).write(folder / "base.gguf");

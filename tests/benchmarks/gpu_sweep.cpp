@@ -90,9 +90,9 @@ void sweep(gpu::GpuDevice& device, const std::string& line) {
   device.prepare(launches);
 
   fmt::print("# {}\n", title);
-  const Segment segment = workload.segment();
-  const Step step{.segments = {&segment, 1}};
-  const Cost each = cost(workload.commands()[0], segment.position);
+  const std::vector<Segment> segments = workload.segments();
+  const Step step{.segments = segments};
+  const Cost each = cost(workload.commands()[0], segments[0].position);
   std::vector<float> expected;
   for (auto& [tuning, program] : variants) {
     const std::unique_ptr<Plan> plan = device.record(std::move(program));

@@ -99,7 +99,7 @@ void write_model(const std::vector<std::string>& words) {
     Format format = format_in_mix(words[1], model, name);
     if (shape[0] % info(format).block_size != 0) format = with_short_blocks(format);
     file.add_tensor(name, format, shape,
-                    [&random, format, columns = int(shape[0])](std::span<std::byte> to) {
+                    [&random, format, columns = int(shape[0])](int64_t, std::span<std::byte> to) {
                       fill_matrix(random, format, columns, to);
                     });
     if (format != Format::F8_E4M3) return;

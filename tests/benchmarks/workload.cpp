@@ -61,6 +61,17 @@ Workload::Workload(Device& device, const std::string& kind, Settings& settings)
   commands_.resize(std::min(commands_.size(), least));
 }
 
+std::vector<Segment> Workload::segments() const {
+  std::vector<Segment> all(sequences_, segment_);
+  const size_t pages = limits().pages;
+  for (int i = 0; i < sequences_; ++i) all[i].pages = std::span(pages_).subspan(i * pages, pages);
+  return all;
+}
+
+StepLimits Workload::limits() const {
+  return {sequences_, segment_.rows, int(pages_.size()) / sequences_, sequences_ == 1};
+}
+
 Buffer* Workload::buffer(size_t bytes) {
   return buffers_.emplace_back(device_.allocate(bytes, Device::Reader::Device)).get();
 }
@@ -145,9 +156,11 @@ void Workload::make_attention(Settings& settings) {
   const int kv_width = head * take(settings, "kv_heads", 8);
   const Format format = take_format(settings, "cache", "f16");
   segment_.position = take(settings, "depth", 0);
-  pages_.resize(divide_up(segment_.position + tokens_, KvCache::page_positions));
+  sequences_ = take(settings, "sequences", 1);
+  segment_.rows = tokens_ / sequences_;
+  pages_.resize(size_t(sequences_) *
+                divide_up(segment_.position + segment_.rows, KvCache::page_positions));
   std::iota(pages_.begin(), pages_.end(), 0);
-  segment_.pages = pages_;
   const Norm norm{{filled(head, 0.5, 1.5)}, 1e-6F};
   Attention attention{.query = view(width),
                       .key = view(kv_width),

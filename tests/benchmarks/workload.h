@@ -22,13 +22,13 @@ class Workload {
   //   all        tokens=1
   //   linear     format=q4_K columns=4096 rows=4096 (or 4096+1024) norm=0 residual=0 gated=0
   //   experts    format=q4_K columns=2048 rows=768 experts=128 used=8 gated=0 shared_input=1
-  //   attention  heads=32 kv_heads=8 head=128 latent=0 depth=0 cache=f16
+  //   attention  heads=32 kv_heads=8 head=128 latent=0 depth=0 cache=f16 sequences=1
   //   delta      heads=32 key_heads=16 head=128 drafts=0 replay=0
   Workload(Device& device, const std::string& kind, Settings& settings);
 
   const std::vector<Command>& commands() const { return commands_; }
-  Segment segment() const { return segment_; }
-  StepLimits limits() const { return {.segment_rows = tokens_, .pages = int(pages_.size())}; }
+  std::vector<Segment> segments() const;  // They share out the tokens, and the pages.
+  StepLimits limits() const;
   void clear_states();
   std::vector<float> last_output();
 
@@ -44,6 +44,7 @@ class Workload {
   Device& device_;
   test::Random random_;
   int tokens_;
+  int sequences_ = 1;
   std::vector<int32_t> pages_{0};
   Segment segment_;
   std::vector<std::unique_ptr<Buffer>> buffers_;

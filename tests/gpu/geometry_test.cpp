@@ -46,7 +46,7 @@ TEST(Geometry, ProductsFitEveryGpu) {
         for (const int tokens : {1, 3, 8, 16, 512}) {
           const ProductShape shape{format, columns, {rows}, columns == 1024, tokens};
           const std::string what = fmt::format("{} x {} x {}", rows, columns, tokens);
-          if (const auto g = gemv_geometry(gpu, shape)) {
+          if (const auto g = gemv_geometry(gpu, shape, true)) {
             const int units = columns / (format == Format::F16 ? 8 : 32);
             const int sums =
                 g->is_multi() ? 0 : g->tile_rows * divide_up(units, g->order.chunk_units);
@@ -56,7 +56,7 @@ TEST(Geometry, ProductsFitEveryGpu) {
                                tile_tokens * (1 + (g->prepares_input ? squares : 0));
             expect_fit(gpu, g->threads, 4 * floats, "gemv " + what);
             const SumOrder alone =
-                gemv_geometry(gpu, {format, columns, {rows}, shape.gated, 1}).value().order;
+                gemv_geometry(gpu, {format, columns, {rows}, shape.gated, 1}, true).value().order;
             EXPECT_EQ(g->order.chunk_units, alone.chunk_units);
             EXPECT_EQ(g->order.lanes, alone.lanes);
             EXPECT_LE(shape.row_tiles(g->tile_rows), most_groups_an_axis);

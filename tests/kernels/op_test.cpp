@@ -209,7 +209,7 @@ void rms_norm(Rig& rig, bool fused) {
 void elementwise(Rig& rig) {
   rig.limit = f32_limit;
   for (const int width : {1056, 77}) {
-    const Vector bias = rig.vector(width, -1, 1);
+    const Vector bias = rig.vector(width, -1, 1), biases = rig.vector(4 * width, -1, 1);
     rig.run({1, 33}, [&] {
       Commands all{Add{rig.input(width, beyond_f16), rig.input(width, 1e5f), rig.output(width)},
                    AddBias{rig.input(width), bias, rig.output(width)},
@@ -217,6 +217,15 @@ void elementwise(Rig& rig) {
                    Scale{rig.input(width, 2000), 30, true, rig.output(width)},
                    Scale{rig.input(width, 40), 30, true, rig.output(width)},
                    Concat{rig.input(3 * 8), rig.input(3 * width), 3, rig.output(3 * (8 + width))}};
+      const View experts =
+          rig.input(3, [](int token, int slot) { return float((token + slot) % 4); });
+      all.emplace_back(AddBias{rig.input(3 * width), biases, rig.output(3 * width), experts});
+      all.emplace_back(
+          Gate{rig.input(5, 4), Activation::Sigmoid, rig.input(5 * width), rig.output(5 * width)});
+      for (const float size : {10.0f, 200.0f}) {
+        all.emplace_back(
+            Gate{rig.input(width, size), {}, rig.input(width, 10), rig.output(width), 7});
+      }
       for (const auto activation :
            {Activation::Identity, Activation::Silu, Activation::Sigmoid, Activation::Gelu}) {
         for (const float size : {4.0f, 200.0f}) {  // exp(200) overflows.
@@ -285,6 +294,7 @@ struct AttentionCase {
   int latent = 0;
   bool slides = false;  // In one page.
   bool shared = false;  // With a second command.
+  bool sinks = false;
 };
 
 class AttentionRun {
@@ -299,6 +309,7 @@ class AttentionRun {
     if (c.turned > 0) command_.rotation = rig.rotation(c.pairs, c.turned, 1.1f);
     if (c.norms) command_.query_norm = rig.norm(c.head_size);
     if (c.norms) command_.key_norm = rig.norm(c.head_size);
+    if (c.sinks) command_.sinks = rig.vector(c.heads, 0, 8);  // As large as the scores get.
     rig.fused = c.turned > 0 || c.norms || c.gate;
     rig.strided = c.heads % 2 == 1 || c.gate;
   }
@@ -365,6 +376,12 @@ std::vector<AttentionCase> attention_cases() {
       {"q8_0_q4_0", 3, 1, 96, Q8_0, Q4_0},
       {"q8_0_f16", 2, 2, 64, Q8_0, F16},
       {.name = "window", .heads = 4, .kv_heads = 2, .head_size = 64, .window = 37},
+      {.name = "sinks",
+       .heads = 6,
+       .kv_heads = 2,
+       .head_size = 64,
+       .steps = {1, 5, 300, 1},
+       .sinks = true},
       {"fused_rope", 6, 2, 64, F16, F16, {1, 33, 1, 130, 3}, 0, 64, Pairs::Adjacent},
       {"fused_rope_72", 3, 1, 72, F16, F16, {1, 33, 1, 3}, 0, 72},
       {"fused_norm_rope", 8, 2, 128, F16, F16, {1, 33, 1, 130, 3}, 0, 128, Pairs::HalfSplit, true},
@@ -433,10 +450,12 @@ void causal_conv(Rig& rig, int channels, int length, Activation activation, bool
   rig.run({5, 1}, make);
 }
 
-void gated_delta(Rig& rig, int key_heads, int value_heads, int size, bool fused) {
+void gated_delta(Rig& rig, int key_heads, int value_heads, int size, bool fused,
+                 bool groups_values) {
   const int width = value_heads * size;
   const int channels = 2 * key_heads * size + width;
   GatedDelta command = rig.gated_delta(key_heads, value_heads, size, fused);
+  command.groups_values = groups_values;
   rig.fused = fused;
   rig.strided = size != 64;
   rig.run({1, 2, 1, 33, 1, 130, 5, 1}, [&] {
@@ -525,15 +544,16 @@ std::vector<DeviceTest> suite() {
   add("attention_growth_q8_0", attention_growth, Q8_0, 0);
   add("attention_growth_window", attention_growth, F16, 300);
   add("attention_sharp", attention_sharp);
+  add("gated_delta_grouped", gated_delta, 2, 6, 32, true, true);
   add("causal_conv_silu", causal_conv, 352, 4, Activation::Silu, false);
   add("causal_conv_short", causal_conv, 96, 2, Activation::Identity, false);
   add("causal_conv_fused", causal_conv, 1056, 3, Activation::Identity, true);
-  add("gated_delta_32", gated_delta, 2, 6, 32, false);
-  add("gated_delta_64", gated_delta, 3, 3, 64, false);
-  add("gated_delta_128", gated_delta, 1, 2, 128, false);
-  add("gated_delta_32_fused", gated_delta, 3, 3, 32, true);
-  add("gated_delta_64_fused", gated_delta, 2, 6, 64, true);
-  add("gated_delta_128_fused", gated_delta, 2, 4, 128, true);
+  add("gated_delta_32", gated_delta, 2, 6, 32, false, false);
+  add("gated_delta_64", gated_delta, 3, 3, 64, false, false);
+  add("gated_delta_128", gated_delta, 1, 2, 128, false, false);
+  add("gated_delta_32_fused", gated_delta, 3, 3, 32, true, false);
+  add("gated_delta_64_fused", gated_delta, 2, 6, 64, true, false);
+  add("gated_delta_128_fused", gated_delta, 2, 4, 128, true, false);
   return tests;
 }
 

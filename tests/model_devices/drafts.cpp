@@ -75,25 +75,27 @@ void shares_steps_exactly(Device& device, const std::string& architecture) {
   }
 }
 
-// More sequences than a small step has rows take other kernels, and are held only to the reference.
-std::vector<float> wide_step(const Model& model) {
+// Steps that need not be exact take other kernels, and are held only to the reference.
+std::vector<float> wide_step(const Model& model, int rows) {
   Runner runner(model, {});
-  const std::vector<Token> tokens = some_tokens(small_step_rows + 5);
+  const std::vector<Token> tokens = some_tokens(rows);
   std::vector<Sequence> sequences(tokens.size(), Sequence(runner.pool()));
   for (const size_t first : {0, 1, 2}) {
     std::vector<Extension> extensions;
     for (size_t i = 0; i < tokens.size(); ++i) {
       extensions.push_back({&sequences[i], {&tokens[(first + i) % tokens.size()], 1}});
     }
-    runner.evaluate_each(extensions);
+    runner.evaluate_each(extensions, false);
   }
   return {runner.logits().all().begin(), runner.logits().all().end()};
 }
 
-void takes_wide_steps(Device& device, const std::string& architecture) {
+void takes_wide_steps(Device& device, const std::string& architecture, int rows) {
   const ModelFile file({architecture, Format::F16});
   const auto reference = open_reference_device();
-  EXPECT_LE(relative_error(wide_step(*file.load(device)), wide_step(*file.load(*reference))), 1e-2);
+  EXPECT_LE(
+      relative_error(wide_step(*file.load(device), rows), wide_step(*file.load(*reference), rows)),
+      1e-2);
 }
 
 // Quantized products round differently in a large step, so a row that took one would show.
@@ -139,8 +141,9 @@ void add_speculation_tests(std::vector<DeviceTest>& tests) {
   }
   for (const std::string name : {"qwen3moe", "qwen35", "lfm2", "gemma4"}) {
     tests.push_back({"together_" + name, [=](Device& d) { shares_steps_exactly(d, name); }});
-    tests.push_back({"wide_" + name, [=](Device& d) { takes_wide_steps(d, name); }});
+    tests.push_back({"wide_" + name, [=](Device& d) { takes_wide_steps(d, name, 21); }});
   }
+  tests.push_back({"wide_small", [](Device& d) { takes_wide_steps(d, "qwen35", 11); }});
   tests.push_back({"shortlists", shortlists_change_no_bit});
   add("unfused", {"qwen35", Format::Q8_0}, {.fuse = false});
   add("quantized_cache", {"qwen3", Format::Q8_0},

@@ -1,6 +1,7 @@
 // Whole tiny models on every device.
 #include <gtest/gtest.h>
 
+#include "engine/execution/calibration.h"
 #include "kernels/operands.h"
 #include "kernels/reference/checked_device.h"
 #include "kernels/reference/reference_device.h"
@@ -8,6 +9,7 @@
 #include "tests/support/conversation.h"
 #include "tests/support/devices.h"
 #include "tests/support/file_forms.h"
+#include "tests/support/tiny_adapter.h"
 
 namespace gannet::test {
 namespace {
@@ -59,6 +61,36 @@ DeviceTest runs_as_plain(const std::string& name, const TinyOptions& model, cons
           }};
 }
 
+void runs_an_adapter(Device& device) {
+  const TinyModel model({"qwen3moe", Format::Q4_0});
+  const ModelFile file(model), adapter(tiny_adapter(model, "qwen3moe", "*", 4));
+  const AdapterChoice choice{adapter.file().name()};
+  const auto load = [&](Device& on) {
+    return std::make_unique<Model>(read_blueprint(file.file(), nullptr, {&choice, 1}),
+                                   std::vector{&on}, Placement{});
+  };
+  for (const CheckPass& pass : check_device(load, device, {.allow_rounding = false})) {
+    EXPECT_TRUE(pass.passed()) << pass.name;
+  }
+}
+
+void calibrates_as_the_reference(Device& device) {
+  const ModelFile file({"qwen3moe", Format::F16});
+  const auto importance_on = [&](Device& on) {
+    const auto model = file.load(on);
+    Calibration calibration(*model, {});
+    calibration.read(some_tokens(40));
+    return calibration.result().mean_squares;
+  };
+  const auto expected = importance_on(*open_reference_device()), found = importance_on(device);
+  ASSERT_EQ(found.size(), expected.size());
+  for (const auto& [name, means] : expected) {
+    // Experts that nearly tie may change places.
+    EXPECT_LE(relative_error(found.at(name), means), name.ends_with("exps.weight") ? 0.2 : 2e-2)
+        << name;
+  }
+}
+
 void as_todays_qwen35(TinyModel& model) {
   add_draft_layer(model);
   fuse_delta_nets(model);
@@ -77,6 +109,8 @@ std::vector<DeviceTest> suite() {
       passes_check("qwen3_f8", {"qwen3", Format::F8_E4M3}),
       passes_check("temperature", {"deepseek2", Format::F16}, {}, add_temperature),
       passes_check("folded", {"qwen35"}, {}, [](TinyModel& m) { fold(m, {.value_heads = 4}); }),
+      {"check_adapter", runs_an_adapter},
+      {"calibration", calibrates_as_the_reference},
   };
   add_speculation_tests(tests);
   for (const std::string& name : plain_architectures) {

@@ -2,28 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <iterator>
 #include <regex>
 
 #include "kernels/reference/blocks.h"
 #include "kernels/reference/checked_device.h"
+#include "tests/models/pinned.h"
 #include "tests/models/variant.h"
 #include "tests/support/file_forms.h"
 
 namespace gannet::test {
 namespace {
-
-// A line of what scripts/pin_logits.py wrote.
-template <typename T>
-std::vector<T> pinned(const std::string& name) {
-  std::ifstream file("tests/models/logits.txt");
-  for (std::string line; std::getline(file, line);) {
-    if (!line.starts_with(name + " ")) continue;
-    std::istringstream numbers(line.substr(name.size()));
-    return {std::istream_iterator<T>(numbers), {}};
-  }
-  return {};
-}
 
 void use_yarn(TinyModel& model) {
   model.keys.set("qwen3.rope.scaling.type", "yarn");
@@ -80,19 +68,15 @@ TEST(Reference, GivesLlamaCppsLogits) {
       {"deepseek2_temperature", "deepseek2", add_temperature},
   };
   for (const std::string& name : architectures) variants.push_back({name, name});
+  for (const char* name :
+       {"mistral3", "qwen2vl", "qwen3vl", "qwen3vlmoe", "qwen3next_early", "gemma3_27b"}) {
+    variants.push_back({name, name});
+  }
   if (const char* folder = std::getenv("GANNET_KEEP_MODELS")) {
     for (const Variant& v : variants) v.make().write(fmt::format("{}/{}.gguf", folder, v.name));
   }
   for (const Variant& variant : variants) {
-    const std::vector<float> expected = pinned<float>(variant.name);
-    ASSERT_EQ(expected.size(), TinyModel::vocabulary_size) << variant.name;
-    const std::vector<float> actual = last_logits(variant.make(), pinned<Token>("tokens"));
-    float worst = 0;
-    for (size_t i = 0; i < actual.size(); ++i) {
-      worst = std::max(worst, std::abs(actual[i] - expected[i]));
-    }
-    EXPECT_LE(worst, 1e-3) << variant.name;
-    RecordProperty(variant.name, fmt::format("{:.1e}", worst));
+    expect_pinned(variant.name, last_logits(variant.make(), pinned<Token>("tokens")));
   }
 }
 
@@ -231,8 +215,9 @@ TEST(Loader, NamesTheFileAndTheFault) {
   };
   const Variant variants[] = {
       llama(set_key("general.architecture", "mamba"),
-            "gannet does not run the mamba architecture, only llama, qwen2, qwen3, qwen3moe, "
-            "qwen35, qwen35moe, lfm2, lfm2moe, gemma4, deepseek2, smollm3"),
+            "gannet does not run the mamba architecture, only llama, mistral3, smollm3, qwen2, "
+            "qwen2vl, qwen3, qwen3moe, qwen3vl, qwen3vlmoe, qwen3next, qwen35, qwen35moe, lfm2, "
+            "lfm2moe, lfm3, gemma3, gemma4, deepseek2, gpt-oss"),
       llama([](TinyModel& m) { m.keys.erase("llama.block_count"); },
             "key llama.block_count is missing"),
       llama(set_key("llama.block_count", "two"),
@@ -244,7 +229,8 @@ TEST(Loader, NamesTheFileAndTheFault) {
             "key llama.attention.head_count_kv has 1 values for 2 layers"),
       llama(set_key("llama.attention.layer_norm_rms_epsilon", NAN),
             "key llama.attention.layer_norm_rms_epsilon cannot be nan"),
-      llama(set_key("general.type", "adapter"), "this is a LoRA adapter, not a model"),
+      llama(set_key("general.type", "adapter"),
+            "this is a LoRA adapter, not a model: give it with --lora"),
       llama(set_key("general.architecture", "clip"),
             "this is a vision or audio projector, not a model"),
       llama(set_key("general.architecture", "eagle3"),

@@ -9,5 +9,5 @@ endfunction()
 
 gannet_test_library(gannet_test_devices SOURCES devices.cpp random.cpp
                     USES gannet_kernels GTest::gtest)
-gannet_test_library(gannet_tiny_model SOURCES file_forms.cpp model_layout.cpp tiny_model.cpp
-                    USES gannet_engine gannet_test_devices)
+gannet_test_library(gannet_tiny_model SOURCES file_forms.cpp model_layout.cpp tiny_adapter.cpp
+                    tiny_model.cpp USES gannet_engine gannet_test_devices)

@@ -48,12 +48,13 @@ class Layout : ModelShape {
     norm(is("lfm2") ? "token_embd_norm" : "output_norm", width);
     if (!tied) matrix("output", {width, vocabulary});
     if (is("gemma4")) start_gemma();
+    if (is("lfm3")) floats("rope_freqs.weight", {head_size / 2}, 1, 8);
     for (uint32_t layer = 0; layer < layers + uint32_t(has_head); ++layer) {
       prefix_ = fmt::format("blk.{}.", layer);
       norm("attn_norm", width);
-      if (is("qwen35") && layer % 2 == 0 && layer < layers) {
+      if (has_delta_nets() && layer % 2 == 0 && layer < layers) {
         delta_net();
-      } else if (is("lfm2") && layer % 2 == 0) {
+      } else if ((is("lfm2") || is("lfm3")) && layer % 2 == 0) {
         short_convolution();
       } else if (is("gemma4")) {
         gemma_layer(layer);
@@ -62,7 +63,10 @@ class Layout : ModelShape {
       } else {
         attention();
       }
-      norm(is("qwen35") ? "post_attention_norm" : "ffn_norm", width);
+      norm(has_delta_nets() || is("gpt-oss") ? "post_attention_norm" : "ffn_norm", width);
+      if (is("gemma3") || is("lfm3")) {
+        for (const char* name : {"post_attention_norm", "post_ffw_norm"}) norm(name, width);
+      }
       const bool has_experts = experts > 0 && layer >= dense_layers;
       if (!has_experts || is("gemma4")) feed_forward("", hidden);
       if (has_experts) add_experts();
@@ -76,6 +80,8 @@ class Layout : ModelShape {
   bool is(const std::string& family) const {
     return architecture == family || architecture == family + "moe";
   }
+
+  bool has_delta_nets() const { return is("qwen35") || is("qwen3next"); }
 
   template <typename T>
   void key(std::string_view name, const T& value) {
@@ -100,16 +106,17 @@ class Layout : ModelShape {
     key("feed_forward_length", hidden);
     key("attention.head_count", heads);
     key("attention.head_count_kv", kv_heads);
-    key("attention.layer_norm_rms_epsilon", 1e-5f);
+    // llama.cpp does not read this for qwen2vl, and so takes it to be 0.
+    key("attention.layer_norm_rms_epsilon", is("qwen2vl") ? 0 : 1e-5f);
     key("rope.freq_base", 5000.0f);
     if (head_size != width / heads) set_head_size("", head_size, head_size);
     if (is("lfm2")) {
       key("attention.head_count_kv", std::vector<int32_t>{0, int(kv_heads), 0});
       key("shortconv.l_cache", 3u);
     }
-    if (is("qwen35")) {
+    add_rope_and_window_keys();
+    if (has_delta_nets()) {
       key("rope.dimension_count", 16u);
-      key("rope.dimension_sections", std::vector<int32_t>{3, 3, 2, 0});
       key("full_attention_interval", 2u);
       key("ssm.conv_kernel", 4u);
       key("ssm.state_size", head_size);
@@ -131,9 +138,35 @@ class Layout : ModelShape {
     key("expert_count", experts);
     key("expert_used_count", experts_used);
     key(is("llama") ? "feed_forward_length" : "expert_feed_forward_length", expert_hidden);
-    if (is("qwen35")) key("expert_shared_feed_forward_length", expert_hidden);
+    if (has_delta_nets()) key("expert_shared_feed_forward_length", expert_hidden);
     if (dense_layers > 0) key("leading_dense_block_count", dense_layers);
     if (is("lfm2") || is("deepseek2")) key("expert_gating_func", 2u);
+  }
+
+  void add_rope_and_window_keys() {
+    if (is("qwen35")) key("rope.dimension_sections", std::vector<int32_t>{3, 3, 2, 0});
+    if (is("qwen2vl")) key("rope.dimension_sections", std::vector<int32_t>{4, 6, 6, 0});
+    if (is("qwen3vl")) key("rope.dimension_sections", std::vector<int32_t>{11, 11, 10, 0});
+    if (is("gemma3") || is("gpt-oss") || is("lfm3")) key("attention.sliding_window", window);
+    if (is("gemma3")) {
+      if (global_period > 0) key("attention.sliding_window_pattern", global_period);
+      key("rope.scaling.type", "linear");
+      key("rope.scaling.factor", 8.0f);
+    }
+    if (is("gpt-oss") || is("mistral3")) {
+      key("rope.scaling.type", "yarn");
+      key("rope.scaling.factor", 4.0f);
+      key("rope.scaling.original_context_length", 32u);
+    }
+    if (is("mistral3")) {
+      key("rope.scaling.yarn_log_multiplier", 1.0f);
+      key("attention.temperature_scale", 0.3f);
+    }
+    if (!is("lfm3")) return;
+    key("attention.head_count_kv", std::vector<int32_t>{0, int(kv_heads), 0, int(kv_heads)});
+    key("attention.sliding_window_pattern", std::vector{false, true, false, false});
+    key("rope.freq_base_swa", 100.0f);
+    key("shortconv.l_cache", 3u);
   }
 
   void set_head_size(const std::string& suffix, uint32_t of_keys, uint32_t of_values) {
@@ -159,8 +192,14 @@ class Layout : ModelShape {
     matrix("ffn_down_exps", {expert_hidden, width, experts});
     if (is("lfm2") || is("deepseek2"))
       floats("exp_probs_b.bias", {experts}, -0.8f / float(experts), 0.8f / float(experts));
-    if (is("qwen35") || is("deepseek2")) feed_forward("_shexp", expert_hidden);
-    if (is("qwen35")) floats("ffn_gate_inp_shexp.weight", {width}, -size, size);
+    if (has_delta_nets() || is("deepseek2")) feed_forward("_shexp", expert_hidden);
+    if (has_delta_nets()) floats("ffn_gate_inp_shexp.weight", {width}, -size, size);
+    if (is("gpt-oss")) {
+      floats("ffn_gate_inp.bias", {experts}, -1, 1);
+      floats("ffn_gate_exps.bias", {expert_hidden, experts}, -8, 8);  // Some reach the limit of 7.
+      floats("ffn_up_exps.bias", {expert_hidden, experts}, -8, 8);
+      floats("ffn_down_exps.bias", {width, experts}, -8, 8);
+    }
     if (!is("gemma4")) return;
     floats("ffn_gate_inp.scale", {width}, 0.5f * std::sqrt(float(width)),
            1.5f * std::sqrt(float(width)));
@@ -170,15 +209,20 @@ class Layout : ModelShape {
   }
 
   void attention() {
-    matrix("attn_q", {width, heads * head_size * (is("qwen35") ? 2 : 1)});
+    matrix("attn_q", {width, heads * head_size * (has_delta_nets() ? 2 : 1)});
     matrix("attn_k", {width, kv_heads * head_size});
     matrix("attn_v", {width, kv_heads * head_size});
     matrix("attn_output", {heads * head_size, width});
-    if (is("qwen2")) {
+    if (is("lfm3")) matrix("attn_gate", {width, heads});
+    if (is("gpt-oss")) {
+      floats("attn_output.bias", {width}, -1, 1);
+      floats("attn_sinks.weight", {heads}, 0, 4);
+    }
+    if (is("qwen2") || is("qwen2vl") || is("gpt-oss")) {
       floats("attn_q.bias", {heads * head_size}, -1, 1);
       floats("attn_k.bias", {kv_heads * head_size}, -1, 1);
       floats("attn_v.bias", {kv_heads * head_size}, -1, 1);
-    } else if (!is("llama")) {
+    } else if (!is("llama") && !is("mistral3")) {
       norm("attn_q_norm", head_size);
       norm("attn_k_norm", head_size);
     }
@@ -187,10 +231,18 @@ class Layout : ModelShape {
   void delta_net() {
     const uint32_t inner = delta_heads * head_size;
     const uint32_t channels = 2 * delta_key_heads * head_size + inner;
-    matrix("attn_qkv", {width, channels});
-    matrix("attn_gate", {width, inner});
-    matrix("ssm_alpha", {width, delta_heads});
-    matrix("ssm_beta", {width, delta_heads});
+    if (joins_delta_input) {
+      matrix("ssm_in", {width, channels + inner});
+    } else {
+      matrix("attn_qkv", {width, channels});
+      matrix("attn_gate", {width, inner});
+    }
+    if (is("qwen3next")) {
+      matrix("ssm_ba", {width, 2 * delta_heads});
+    } else {
+      matrix("ssm_alpha", {width, delta_heads});
+      matrix("ssm_beta", {width, delta_heads});
+    }
     floats("ssm_conv1d.weight", {4, channels}, -1, 1);
     floats("ssm_a", {delta_heads}, -0.3f, -0.01f);
     floats("ssm_dt.bias", {delta_heads}, -1, 1);

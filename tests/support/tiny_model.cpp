@@ -9,31 +9,41 @@ namespace {
 // The numbers of heads differ wherever they can, so that a wrong pairing of heads shows.
 ModelShape tiny_shape(const TinyOptions& options) {
   const std::string& name = options.architecture;
-  const bool is_hybrid = name.starts_with("qwen35") || name.starts_with("lfm2");
+  const bool is_hybrid =
+      name.starts_with("qwen35") || name.starts_with("qwen3next") || name.starts_with("lfm2");
   const uint32_t width = std::max(128, info(options.format).block_size);
-  ModelShape shape{.architecture = name == "mixtral" ? "llama" : name.substr(0, name.find('_')),
-                   .layers = is_hybrid ? 3u : 2u,
-                   .width = width,
-                   .hidden = 2 * width,
-                   .heads = 4,
-                   .kv_heads = 2,
-                   // As in the real ones, Qwen3's heads add up to more than the width.
-                   .head_size = width / (name.starts_with("qwen3") ? 2 : 4),
-                   .vocabulary = TinyModel::vocabulary_size + options.extra_tokens,
-                   .context = options.context,
-                   .tied = name != "llama" && !name.starts_with("qwen35")};
+  ModelShape shape{
+      .architecture = name == "mixtral"  ? "llama"
+                      : name == "gptoss" ? "gpt-oss"
+                                         : name.substr(0, name.find('_')),
+      .layers = is_hybrid ? 3u : 2u,
+      .width = width,
+      .hidden = 2 * width,
+      .heads = 4,
+      .kv_heads = 2,
+      // As in the real ones, Qwen3's heads add up to more than the width.
+      .head_size =
+          width /
+          (name.starts_with("qwen3") || name.starts_with("gemma3") || name == "lfm3" ? 2 : 4),
+      .vocabulary = TinyModel::vocabulary_size + options.extra_tokens,
+      .context = options.context,
+      .tied = name != "llama" && name != "gptoss" && !name.starts_with("qwen35")};
   shape.has_head = options.has_head;
-  shape.delta_heads = name == "qwen35_uneven" ? 6 : 4;
-  if (name == "mixtral" || name.ends_with("moe") || name.starts_with("deepseek2")) {
+  shape.delta_heads = name == "qwen35_uneven" || name.starts_with("qwen3next") ? 6 : 4;
+  if (name == "mixtral" || name == "gptoss" || name.ends_with("moe") ||
+      name.starts_with("deepseek2") || name.starts_with("qwen3next")) {
     shape.experts = 8;
     shape.experts_used = 3;
     shape.expert_hidden = width / 2;
     shape.dense_layers = name == "lfm2moe" || name.starts_with("deepseek2") ? 1 : 0;
     shape.joins_gate_and_up = name == "gemma4_moe" || name == "qwen35moe";
   }
-  if (name.starts_with("gemma4")) {
+  shape.joins_delta_input = name == "qwen3next_early";
+  if (name == "gemma3_27b") shape.layers = 62;
+  if (name == "lfm3") shape.layers = 4;
+  if (name.starts_with("gemma") || name == "gptoss" || name == "lfm3") {
     shape.window = 9;
-    shape.global_period = 2;
+    shape.global_period = name == "gemma3_27b" ? 0 : 2;
     shape.global_kv_heads = 1;
   }
   if (name == "gemma4_small") {

@@ -15,8 +15,9 @@ namespace gannet::test {
 inline const std::vector<std::string> plain_architectures = {"llama", "qwen2", "qwen3", "qwen35",
                                                              "lfm2"};
 inline const std::vector<std::string> other_architectures = {
-    "mixtral",    "qwen3moe",     "qwen35moe", "lfm2moe",       "gemma4",
-    "gemma4_moe", "gemma4_small", "deepseek2", "deepseek2_lite"};
+    "mixtral",    "qwen3moe",     "qwen35moe", "lfm2moe",        "gemma4",
+    "gemma4_moe", "gemma4_small", "deepseek2", "deepseek2_lite", "gemma3",
+    "gptoss",     "qwen3next",    "lfm3"};
 inline const std::vector<std::string> architectures = [] {
   std::vector<std::string> all = plain_architectures;
   all.insert(all.end(), other_architectures.begin(), other_architectures.end());

@@ -18,6 +18,14 @@ constexpr std::string_view gpu_features =
 
 Setter store_cache_format(Format& target) {
   return [&target](const std::string& name) {
+    for (const auto& [absent, nearest] : {std::pair{"bf16", "f16"},
+                                          {"f32", "f16"},
+                                          {"q5_0", "q8_0"},
+                                          {"q5_1", "q8_0"},
+                                          {"q4_1", "q4_0"},
+                                          {"iq4_nl", "q4_0"}}) {
+      if (name == absent) fail("gannet keeps no cache in {}: the nearest is {}", name, nearest);
+    }
     target = find_format(parse_choice(name, cache_formats))->format;
   };
 }
@@ -139,6 +147,7 @@ void declare_kernel_flags(Flags& flags, ComputeOptions& options) {
             });
   flags.add("--list-devices", "As `gannet devices`",
             [](const std::string&) { throw QuietExit{devices_command().run()}; });
+  declare_change_flags(flags, options.changes);
 }
 
 void declare_context_flag(Flags& flags, ComputeOptions& options, std::string help) {

@@ -1,10 +1,11 @@
-// Where a model runs, and with what kernels and caches.
+// Where a model runs, and with what kernels, caches and changes.
 #pragma once
 
 #include <memory>
 #include <string>
 
 #include "app/cli/flags.h"
+#include "app/cli/options/model_changes.h"
 #include "engine/placement/fit.h"
 #include "kernels/devices.h"
 
@@ -16,13 +17,15 @@ struct ComputeOptions {
   int logical_batch = 2048;
   DeviceOptions device;
   SessionOptions session;
+  ModelChanges changes;
 
   SessionOptions session_options() const;  // With a batch no larger than the logical one.
 };
 
 // The flags whose values `bench` takes in lists.
 void declare_compute_flags(Flags& flags, ComputeOptions& options);
-// The flags that choose among a device's kernels, and the rest of those that place a model.
+// The flags that choose among a device's kernels, the rest of those that place a model, and
+// those that change it.
 void declare_kernel_flags(Flags& flags, ComputeOptions& options);
 void declare_context_flag(Flags& flags, ComputeOptions& options, std::string help);
 

@@ -67,11 +67,7 @@ constexpr Refusal refused[] = {
     {"-mg --main-gpu", "name the device with -dev", "0"},
     {"-np --parallel", "use gannet batch or gannet serve", "1"},
     {"-C --cpu-mask -Cr --cpu-range --cpu-strict", "choose cores with taskset"},
-    {"--lora --lora-scaled --control-vector --control-vector-scaled",
-     "merge the adapter into the model"},
-    {"--override-kv --rope-scaling --rope-scale --rope-freq-base --rope-freq-scale --yarn-orig-ctx "
-     "--yarn-ext-factor --yarn-attn-factor --yarn-beta-slow --yarn-beta-fast",
-     "the file's own settings apply"},
+    {"--control-vector --control-vector-scaled", "only LoRA adapters are applied"},
     {"--context-shift", "chat drops its oldest turns, and run stops when the context is full"},
     {"-i --interactive -if --interactive-first --in-prefix --in-suffix --in-prefix-bos",
      "use gannet chat"},
@@ -79,9 +75,8 @@ constexpr Refusal refused[] = {
     {"--mirostat-lr --mirostat-ent --adaptive-target --adaptive-decay", "use --top-p or --min-p"},
     {"-mm --mmproj --image --audio", "the input is text alone"},
     {"-mu --model-url -dr --docker-repo", "use -hf or -m"},
-    {"--kl-divergence --kl-divergence-base --ppl-stride --hellaswag --winogrande "
-     "--multiple-choice",
-     "only plain perplexity is computed"},
+    {"--ppl-stride --hellaswag --winogrande --multiple-choice",
+     "only perplexity and KL divergence are computed"},
 };
 
 }  // namespace

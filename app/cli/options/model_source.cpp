@@ -1,6 +1,5 @@
 #include "app/cli/options/model_source.h"
 
-#include <map>
 #include <utility>
 
 #include "app/cli/values.h"
@@ -8,6 +7,7 @@
 #include "app/terminal/signals.h"
 #include "app/terminal/table.h"
 #include "engine/files/hub/hub.h"
+#include "engine/files/quantize/file_types.h"
 #include "engine/text/tokenizer/tokenizer.h"
 #include "models/registry.h"
 
@@ -76,13 +76,10 @@ void show_progress(ProgressBar& bar, const Progress& progress) {
 }
 
 std::string_view file_type_label(const gguf::Metadata& metadata) {
-  static const std::map<int64_t, std::string_view> labels = {
-      {0, "all F32"},        {1, "F16"},           {2, "Q4_0"},           {3, "Q4_1"},
-      {7, "Q8_0"},           {8, "Q5_0"},          {9, "Q5_1"},           {14, "Q4_K - Small"},
-      {15, "Q4_K - Medium"}, {16, "Q5_K - Small"}, {17, "Q5_K - Medium"}, {18, "Q6_K"},
-      {32, "BF16"},          {42, "F8_E4M3"}};
-  const auto found = labels.find(metadata.integer("general.file_type").value_or(-1));
-  return found == labels.end() ? "mixed" : found->second;
+  const int64_t id = metadata.integer("general.file_type").value_or(-1);
+  if (id == 42) return "F8_E4M3";  // gannet runs it, but does not write it.
+  const quantizing::FileType* type = quantizing::find_file_type(std::to_string(id));
+  return type == nullptr ? "mixed" : type->label.empty() ? type->name : type->label;
 }
 
 }  // namespace gannet::app

@@ -187,7 +187,7 @@ class Benchmark {
     if (!options_.plot.empty()) check_writable(options_.plot, plot_file);  // Fails before the work.
     std::deque<gguf::File> files;                                          // Likewise.
     for (const ModelSource& source : options_.models) {
-      files.emplace_back(model_file(source, options_.hub, Needs::Weights));
+      files.push_back(open_model(source, options_.hub, options_.compute.changes, Needs::Weights));
     }
     std::deque<DraftFiles> drafters;
     for (const gguf::File& file : files) {
@@ -215,7 +215,8 @@ class Benchmark {
 
   ExitCode lend() const {
     for (const ModelSource& source : options_.models) {
-      const gguf::File file(model_file(source, options_.hub, Needs::Weights));
+      const gguf::File file =
+          open_model(source, options_.hub, options_.compute.changes, Needs::Weights);
       for (int run = 0; run < (drafting_tests_.empty() ? 1 : 2); ++run) {
         for (auto at = combinations_.begin(); at != combinations_.end(); at = next_load(at))
           lend_device(file, *at);

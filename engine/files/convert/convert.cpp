@@ -1,100 +1,51 @@
 #include "engine/files/convert/convert.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
-#include <cstring>
-#include <limits>
 
 #include "engine/files/convert/architecture.h"
 #include "engine/files/convert/vocabulary.h"
-#include "kernels/reference/blocks.h"
 
 namespace gannet::convert {
 namespace {
 
 namespace fs = std::filesystem;
 
-// GGUF's general.file_type, which is numbered apart from its tensor types.
-std::optional<uint32_t> file_type(Format format) {
-  switch (format) {
-    case Format::F32:
-      return 0;
-    case Format::F16:
-      return 1;
-    case Format::Q8_0:
-      return 7;
-    case Format::BF16:
-      return 32;
-    default:
-      return std::nullopt;
+gguf::Writer start_file(std::string_view type, const std::string& name) {
+  gguf::Writer writer;
+  writer.set("general.name", name);
+  writer.set("general.type", type);
+  writer.set("gannet.converter.version", format_version);
+  return writer;
+}
+
+void refuse_other_methods(const Node& settings) {
+  if (const Node type = settings["peft_type"]; !type.is("LORA")) {
+    type.refuse("is {}; only LORA can be converted", type.string());
+  }
+  // Each of these changes what the same tensors mean.
+  for (const char* key : {"alpha_pattern", "layer_replication", "alora_invocation_tokens"}) {
+    const Node value = settings[key];
+    if (value && value.dump().size() > 2) value.refuse("is set, which cannot be converted");
+  }
+  // These ways to start also change the model, unless the adapter was then saved as a plain one.
+  const Node start = settings["init_lora_weights"];
+  for (const char* method : {"pissa", "olora", "corda", "loftq", "lora_ga"}) {
+    if (!start.is_string() || !start.string().starts_with(method)) continue;
+    start.refuse("is {}, which changed the model too: merge the two", start.string());
   }
 }
 
-// Vectors and convolution kernels stay F32.
-Format stored_format(const StoredTensor& source, Format wanted) {
-  if (source.shape.size() != 2) return Format::F32;
-  return source.shape[1] % info(wanted).block_size == 0 ? wanted : Format::F16;
-}
-
-// The contiguous axis first, and without a convolution kernel's middle axis of 1.
-std::vector<int64_t> stored_shape(const StoredTensor& source) {
-  if (source.shape.size() == 1) return source.shape;
-  return {source.shape.back(), source.shape.front()};
-}
-
-void encode(Format format, std::span<const float> values, std::span<std::byte> to) {
-  if (format != Format::BF16) return quantize(format, values, to);
-  for (size_t i = 0; i < values.size(); ++i) {
-    const auto bits = std::bit_cast<uint32_t>(values[i]);
-    const uint16_t rounded = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;  // Ties to even.
-    std::memcpy(&to[2 * i], &rounded, 2);
+fs::path find_base(const fs::path& folder, const Node& settings) {
+  const std::string named = settings["base_model_name_or_path"].string_or("");
+  for (const fs::path& base : {folder, fs::path(named)}) {
+    if (!base.empty() && fs::exists(base / "config.json")) return base;
   }
-}
-
-float largest_value(Format format) {
-  constexpr float largest_half = 65504;
-  if (format == Format::Q8_0) return 127 * largest_half;
-  return format == Format::F16 ? largest_half : std::numeric_limits<float>::max();
-}
-
-void convert_rows(const PlannedTensor& tensor, Format format, std::span<std::byte> to) {
-  const StoredTensor& source = tensor.source;
-  const size_t rows = source.shape.front();
-  const size_t source_bytes = source.data.size() / rows;
-  const size_t bytes = to.size() / rows;
-  const size_t head = tensor.interleaved_head_size;
-  const float largest = largest_value(format);
-  std::vector<float> values(source_bytes / info(source.format).block_bytes);
-  for (size_t row = 0; row < rows; ++row) {
-    const size_t from = head == 0 ? row : row - row % head + row % head / 2 + row % 2 * head / 2;
-    dequantize(source.format, source.data.subspan(from * source_bytes, source_bytes), values);
-    for (const float value : values) {
-      if (!(std::abs(value) <= largest)) {
-        fail("{}: tensor {} holds {}, which {} cannot store", source.file, tensor.source_name,
-             value, info(format).name);
-      }
-    }
-    encode(format, values, to.subspan(row * bytes, bytes));
-  }
-  source.mapping->release(source.data);
-}
-
-void check_arguments(const fs::path& folder, const fs::path& output, Format format) {
-  if (!can_write(format)) {
-    fail("{}: cannot convert to {}, only to q8_0, f16, bf16 or f32", folder.string(),
-         info(format).name);
-  }
-  if (!fs::is_directory(folder)) {
-    fail("{}: {}", folder.string(),
-         fs::exists(folder) ? "give the model's folder, not a file" : "no such folder");
-  }
-  check_writable(output, gguf::file_kind);
+  fail("{}: name with --base a folder that has the config.json of {}", folder.string(),
+       named.empty() ? "its model" : named);
 }
 
 }  // namespace
-
-bool can_write(Format format) { return file_type(format).has_value(); }
 
 bool is_input(std::string_view name) {
   constexpr std::string_view settings[] = {
@@ -106,43 +57,60 @@ bool is_input(std::string_view name) {
           name.find('/') == std::string_view::npos);
 }
 
-void check_config(const fs::path& folder) { check_supported(Node::read(folder / "config.json")); }
-
-void check_vocabulary(const fs::path& folder) {
-  const Node config = Node::read(folder / "config.json");
-  gguf::Writer unused;
-  convert_vocabulary(folder, config, {config["model_type"].string(), config["vocab_size"].count()},
-                     unused);
+void check_config(const fs::path& folder) {
+  const Config checked(Node::read(folder / "config.json"));
 }
 
-void write_gguf(const fs::path& folder, const fs::path& output, const Options& options) {
-  check_arguments(folder, output, options.format);
-  const std::string name =
-      options.name.empty() ? fs::canonical(folder).filename().string() : options.name;
-  gguf::Writer writer;
-  writer.set("general.name", name);
-  writer.set("general.type", "model");
-  writer.set("general.file_type", *file_type(options.format));
-  writer.set("general.quantization_version", uint32_t{2});
-  writer.set("gannet.converter.version", format_version);
+void check_vocabulary(const fs::path& folder) {
+  gguf::Writer unused;
+  convert_vocabulary(folder, Config(Node::read(folder / "config.json")), unused);
+}
 
-  const Node config = Node::read(folder / "config.json");
-  const Architecture architecture = convert_architecture(folder, config, writer);
-  convert_vocabulary(folder, config, architecture, writer);
+void write_gguf(const fs::path& folder, const fs::path& output, const quantizing::Options& options,
+                std::string name) {
+  if (name.empty()) name = fs::canonical(folder).filename().string();
+  const Config config(Node::read(folder / "config.json"));
+  TensorPlanner planner(folder.string(), read_safetensors(folder, "model"));
+  const Sizes sizes = plan_architecture(config, planner);
+  const auto tensors = planner.finish(config.family.architecture);
 
-  Progress progress{.action = "Converting", .name = name};
-  for (const PlannedTensor& tensor : architecture.tensors) {
-    progress.total += tensor.source.data.size();
-    const Format format = stored_format(tensor.source, options.format);
-    writer.add_tensor(tensor.name, format, stored_shape(tensor.source),
-                      [&, format](std::span<std::byte> to) {
-                        convert_rows(tensor, format, to);
-                        progress.done += tensor.source.data.size();
-                        if (options.progress) options.progress(progress);
-                      });
-  }
-  if (options.progress) options.progress(progress);
-  writer.write(output);
+  gguf::Writer writer = start_file("model", name);
+  set_architecture_keys(config, sizes, writer);
+  convert_vocabulary(folder, config, writer);
+  const bool has_kv_heads = sizes.attends[0] || !config.family.has(Family::IsLfm);
+  quantizing::write_model(
+      writer, tensors,
+      {.blocks = int(sizes.attends.size()),
+       .queries_a_kv_head = has_kv_heads ? int(sizes.heads / sizes.kv_heads) : 0,
+       .experts = int(sizes.experts)},
+      name, output, options);
+}
+
+bool is_adapter(const fs::path& folder) {
+  std::error_code not_a_folder;
+  return fs::exists(folder / "adapter_config.json", not_a_folder) &&
+         fs::exists(folder / "adapter_model.safetensors", not_a_folder);
+}
+
+void write_adapter(const fs::path& folder, fs::path base, const fs::path& output,
+                   const quantizing::Options& options) {
+  const Node settings = Node::read(folder / "adapter_config.json");
+  refuse_other_methods(settings);
+  if (base.empty()) base = find_base(folder, settings);
+  const Config config(Node::read(base / "config.json"));
+  // GGUF's product is over the rank. Rank-stabilized LoRA's is over its root.
+  const bool is_stabilized = settings["use_rslora"].flag_or(false);
+  TensorPlanner planner(folder.string(), read_safetensors(folder, "adapter_model"),
+                        [=](int64_t rank) { return is_stabilized ? std::sqrt(rank) : 1; });
+  plan_architecture(config, planner);
+
+  const std::string name = fs::canonical(folder).filename().string();
+  gguf::Writer writer = start_file("adapter", name);
+  writer.set("general.architecture", config.family.architecture);
+  writer.set("adapter.type", "lora");
+  writer.set("adapter.lora.alpha", float(settings["lora_alpha"].real(1e-9, 1e9)));
+  quantizing::write_model(writer, planner.finish(config.family.architecture), {}, name, output,
+                          options);
 }
 
 }  // namespace gannet::convert

@@ -98,7 +98,8 @@ void set_byte_level(const TokenizerFiles& files, std::string_view architecture,
   const std::string_view name = split_name(files.tokenizer["pre_tokenizer"]);
   const Node model = files.tokenizer["model"];
   writer.set("tokenizer.ggml.model", "gpt2");
-  writer.set("tokenizer.ggml.pre", name == "llama-bpe" && architecture == "lfm2" ? "lfm2" : name);
+  writer.set("tokenizer.ggml.pre",
+             name == "llama-bpe" && architecture.starts_with("lfm") ? "lfm2" : name);
   writer.set("tokenizer.ggml.merges", read_merges(model));
   writer.set(tokenizer_keys::kWholeWords, model["ignore_merges"].flag_or(false));
 }

@@ -49,17 +49,16 @@ void read_file(const fs::path& path, Checkpoint& checkpoint) {
     if (name == "__metadata__") continue;
     StoredTensor tensor = read_entry(entry, mapping->bytes().subspan(sizeof length + length));
     tensor.file = path.string();
+    tensor.name = name;
     tensor.mapping = mapping;
     if (!checkpoint.emplace(name, std::move(tensor)).second) entry.refuse("is in two shards");
   }
 }
 
-std::set<std::string> file_names(const fs::path& folder) {
-  if (fs::exists(folder / "model.safetensors")) return {"model.safetensors"};
-  const Node index = Node::read_if_present(folder / "model.safetensors.index.json");
-  if (!index) {
-    fail("{}: it has neither model.safetensors nor model.safetensors.index.json", folder.string());
-  }
+std::set<std::string> file_names(const fs::path& folder, const std::string& whole) {
+  if (fs::exists(folder / whole)) return {whole};
+  const Node index = Node::read_if_present(folder / (whole + ".index.json"));
+  if (!index) fail("{0}: it has neither {1} nor {1}.index.json", folder.string(), whole);
   std::set<std::string> names;
   for (const auto& [tensor, shard] : index["weight_map"].members()) {
     if (fs::path(shard.string()).has_parent_path()) shard.refuse("is outside the folder");
@@ -70,9 +69,10 @@ std::set<std::string> file_names(const fs::path& folder) {
 
 }  // namespace
 
-Checkpoint read_safetensors(const fs::path& folder) {
+Checkpoint read_safetensors(const fs::path& folder, const std::string& stem) {
   Checkpoint checkpoint;
-  for (const std::string& name : file_names(folder)) read_file(folder / name, checkpoint);
+  for (const std::string& name : file_names(folder, stem + ".safetensors"))
+    read_file(folder / name, checkpoint);
   return checkpoint;
 }
 

@@ -13,7 +13,7 @@
 namespace gannet::convert {
 
 struct StoredTensor {
-  std::string file;            // For messages.
+  std::string file, name;      // For messages.
   Format format;               // F32, F16 or BF16.
   std::vector<int64_t> shape;  // The contiguous axis last.
   std::span<const std::byte> data;
@@ -22,8 +22,8 @@ struct StoredTensor {
 
 using Checkpoint = std::map<std::string, StoredTensor, std::less<>>;
 
-// Maps the folder's model.safetensors, or else the shards that its index names. Every length is
+// Maps the folder's STEM.safetensors, or else the shards that its index names. Every length is
 // checked against its file.
-Checkpoint read_safetensors(const std::filesystem::path& folder);
+Checkpoint read_safetensors(const std::filesystem::path& folder, const std::string& stem);
 
 }  // namespace gannet::convert

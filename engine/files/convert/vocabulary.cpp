@@ -9,6 +9,7 @@
 #include "engine/files/convert/tokens.h"
 #include "engine/text/tokenizer/keys.h"
 #include "engine/text/utf8.h"
+#include "kernels/platform/mapped_file.h"
 
 namespace gannet::convert {
 namespace {
@@ -178,16 +179,16 @@ void set_sampling(const Node& generation, gguf::Writer& writer) {
 
 }  // namespace
 
-void convert_vocabulary(const fs::path& folder, const Node& config,
-                        const Architecture& architecture, gguf::Writer& writer) {
+void convert_vocabulary(const fs::path& folder, const Config& model, gguf::Writer& writer) {
+  const Node& config = model.text;
   const TokenizerFiles files(folder);
   const Node generation = Node::read_if_present(folder / "generation_config.json");
   const Node kind = files.tokenizer["model"]["type"];
   if (!kind.is("BPE")) kind.refuse("is {}; only BPE can be converted", kind.string());
 
-  const Tokens tokens(files, architecture.vocabulary_size);
+  const Tokens tokens(files, config["vocab_size"].count());
   tokens.write(writer);
-  convert_encoding(files, tokens, architecture.name, writer);
+  convert_encoding(files, tokens, model.family.architecture, writer);
   const std::optional<uint32_t> eos = Roles(files, config, tokens, writer).write();
   set_ends(eos, config, generation, tokens, writer);
   set_suppressed(generation.otherwise(config), tokens, writer);  // Old ones keep it in config.json.

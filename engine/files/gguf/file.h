@@ -38,6 +38,7 @@ class File {
   const std::string& name() const { return metadata_.file_name(); }
   uint32_t version() const { return version_; }
   const Metadata& metadata() const { return metadata_; }
+  Metadata& metadata() { return metadata_; }
   std::span<const Tensor> tensors() const { return tensors_; }
   const Tensor* find(std::string_view tensor_name) const;
   const std::vector<std::shared_ptr<const MappedFile>>& parts() const { return mappings_; }

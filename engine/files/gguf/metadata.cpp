@@ -15,6 +15,25 @@ const Value* Metadata::find(std::string_view key) const {
   return entry == entries_.end() ? nullptr : &entry->second;
 }
 
+void Metadata::override_key(const std::string& key, const Scalar& value) {
+  const auto keep = [&](const std::string& text) -> std::string_view {
+    return *own_strings_.emplace_back(std::make_shared<const std::string>(text));
+  };
+  Value& entry = entries_[keep(key)];
+  const auto store = [&]<typename T>(const T& given) {
+    overrides_ += fmt::format("{} = {}\n", key, given);
+    if constexpr (std::is_same_v<T, std::string>) {
+      entry = {ValueType::String, false, std::vector{keep(given)}};
+    } else if constexpr (std::is_same_v<T, double>) {
+      entry = {ValueType::F64, false, std::vector{given}};
+    } else {
+      entry = {std::is_same_v<T, bool> ? ValueType::Bool : ValueType::I64, false,
+               std::vector<int64_t>{given}};
+    }
+  };
+  std::visit(store, value);
+}
+
 template <typename T>
 std::span<const T> Metadata::array(std::string_view key, std::string_view expected) const {
   const Value* value = find(key);

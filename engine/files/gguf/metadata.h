@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -50,6 +51,11 @@ class Metadata {
   const Entries& entries() const { return entries_; }
   const Value* find(std::string_view key) const;
 
+  // Sets a key, whether or not the file has it.
+  using Scalar = std::variant<int64_t, double, bool, std::string>;
+  void override_key(const std::string& key, const Scalar& value);
+  const std::string& overrides() const { return overrides_; }  // A line for each.
+
   std::optional<int64_t> integer(std::string_view key) const;
   std::optional<double> real(std::string_view key) const;  // Takes an integer too.
   std::optional<bool> flag(std::string_view key) const;
@@ -68,6 +74,8 @@ class Metadata {
 
   std::string file_name_;
   Entries entries_;
+  std::string overrides_;
+  std::vector<std::shared_ptr<const std::string>> own_strings_;  // That entries point into.
 };
 
 }  // namespace gannet::gguf

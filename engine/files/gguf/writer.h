@@ -20,8 +20,8 @@ inline constexpr FileKind file_kind{"a GGUF file", "GGUF"};
 // Collects keys and tensors, and writes them as a GGUF file of version 3.
 class Writer {
  public:
-  // Makes a tensor's bytes while the file is written, so that one tensor is in memory at a time.
-  using Fill = std::function<void(std::span<std::byte>)>;
+  // Makes some whole rows of a tensor while the file is written, so that few are in memory at once.
+  using Fill = std::function<void(int64_t first_row, std::span<std::byte> rows)>;
 
   // Sets a key to a number, a bool, a string, or a std::vector of one of those. The C++ type
   // becomes the stored type, and llama.cpp insists on it: mostly uint32_t and float.
@@ -31,6 +31,7 @@ class Writer {
     append(bytes, type_of<T>());
     append(bytes, value);
   }
+  void copy(std::string_view key, const Value& value);  // As another file stores it.
   void erase(std::string_view key) { keys_.erase(std::string(key)); }
 
   // `shape` has the contiguous axis first.

@@ -129,8 +129,8 @@ class Fetch {
   Parts meant_among(std::span<const std::string> paths) const {
     const std::vector<Parts> ggufs = find_ggufs(paths);
     if (const Parts* gguf = pick(ggufs)) return *gguf;
-    return conversion_format() && !find_checkpoint(paths).empty() ? Parts{conversion_name()}
-                                                                  : Parts{};
+    return conversion_type() && !find_checkpoint(paths).empty() ? Parts{conversion_name()}
+                                                                : Parts{};
   }
 
   Parts meant_when_last_listed() const {
@@ -155,7 +155,7 @@ class Fetch {
   // An earlier converter's file is made again if its safetensors are still here. That waits for a
   // connection, since today's converter may read small files which that one did not fetch.
   bool can_be_renewed(const Parts& gguf) const {
-    return held_.is_outdated(gguf) && conversion_format() && commit_with_checkpoint();
+    return held_.is_outdated(gguf) && conversion_type() && commit_with_checkpoint();
   }
 
   void tell(const std::string& message) const {
@@ -175,7 +175,7 @@ class Fetch {
   fs::path make_do(const std::string& obstacle) const {
     const Parts meant = meant_when_last_listed();
     const Parts* gguf = held_.find(meant) ? held_.find(meant) : pick(held_.ggufs);
-    const auto commit = conversion_format() ? commit_with_checkpoint() : std::nullopt;
+    const auto commit = conversion_type() ? commit_with_checkpoint() : std::nullopt;
     const auto name_substitute = [&](const Parts& used) {
       if (used == meant || (meant.empty() && is_sure_choice(used, request_.tag))) return;
       tell(fmt::format(
@@ -198,16 +198,16 @@ class Fetch {
   }
 
   // Null if converting would not give what was asked for.
-  const FormatInfo* conversion_format() const {
-    const FormatInfo* format = find_format(request_.tag.empty() ? "q8_0" : request_.tag);
-    return request_.file.empty() && format && convert::can_write(format->format) ? format : nullptr;
+  const quantizing::FileType* conversion_type() const {
+    const std::string tag = request_.tag.empty() ? "Q8_0" : request_.tag;
+    const quantizing::FileType* type = quantizing::find_file_type(tag);
+    // A file that was made under another spelling of its tag would not be found again.
+    return request_.file.empty() && type && type->name.size() == tag.size() ? type : nullptr;
   }
 
   // The repository's name may hold a tag of its own, so the file's does not repeat it.
   std::string conversion_name() const {
-    std::string tag(conversion_format()->name);
-    for (char& letter : tag) letter = char(std::toupper(letter));
-    return fmt::format("model-{}.gguf", tag);
+    return fmt::format("model-{}.gguf", conversion_type()->name);
   }
 
   fs::path download(Remote& remote) const {
@@ -241,7 +241,7 @@ class Fetch {
     fs::path output = cache_.conversions(commit, convert::format_version) / conversion_name();
     make_folder(output.parent_path());
     convert::write_gguf(cache_.snapshot(commit), output,
-                        {conversion_format()->format, name, callbacks_.progress});
+                        {.type = *conversion_type(), .progress = callbacks_.progress}, name);
     return output;
   }
 
@@ -249,7 +249,7 @@ class Fetch {
     std::vector<std::string> choices;
     if (request_.file.empty()) {
       choices = tags_of(ggufs);
-      if (has_checkpoint) choices.emplace_back("Q8_0, F16, BF16 or F32 converted from safetensors");
+      if (has_checkpoint) choices.emplace_back("any type that `gannet convert` makes");
     } else {
       for (const Parts& gguf : ggufs) choices.push_back(gguf.front());
     }

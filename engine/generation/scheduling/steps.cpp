@@ -4,6 +4,8 @@
 #include <map>
 
 #include "engine/generation/scheduling/scheduler.h"
+#include "kernels/base/arithmetic.h"
+#include "kernels/base/parallel.h"
 
 namespace gannet {
 namespace {
@@ -11,7 +13,8 @@ namespace {
 constexpr double least_patience = 0.05;  // In seconds.
 constexpr int least_piece = 32;          // Fewer rows would still read all the weights.
 constexpr int foreseen_tokens = 64;
-constexpr int scored_piece = 64;  // Each of its rows has logits on the host.
+constexpr int scored_piece = 64;   // Each of its rows has logits on the host.
+constexpr int rows_a_thread = 11;  // Sampling so many takes several times as long as starting one.
 
 }  // namespace
 
@@ -183,20 +186,26 @@ void Scheduler::write_alone(Job& job) {
 
 void Scheduler::write_together(const Jobs& jobs) {
   std::vector<Extension> extensions;
-  bool wants_shortlists = false;
+  bool wants_shortlists = false, has_seed = false;
   for (Job* job : jobs) {
     extensions.push_back({&job->sequence(), job->generation->text().last(1)});
     wants_shortlists |= job->generation->reads_shortlists();
+    has_seed |= job->generation->settings().sampling.seed.has_value();
   }
   runner_.want_shortlists(wants_shortlists);
-  runner_.evaluate_each(extensions);
+  runner_.evaluate_each(extensions, has_seed);
   ++stats_.steps;
+  std::vector<int> rows;
   for (int row = 0; row < std::ssize(jobs); ++row) {
     attempt({&jobs[row], 1}, [&] {
       if (!runner_.logits().are_finite(row, 1)) runner_.fail_on_logits(jobs[row]->sequence());
-      choose(*jobs[row], row);
+      rows.push_back(row);
     });
   }
+  // A GPU idles until the last token is chosen. Beside the CPU's own steps that takes no time.
+  const int count = int(rows.size());
+  run_in_parallel(count, runner_.logits().comes_from_gpu() ? divide_up(count, rows_a_thread) : 1,
+                  [&](int i) { choose(*jobs[rows[i]], rows[i]); });
   await_choices(jobs);
   for (Job* job : jobs) go_on(*job);
 }

@@ -13,7 +13,8 @@ namespace {
 constexpr std::string_view kEndSpellings[] = {
     "</s>",          "<end_of_turn>", "<eos>",      "<|end|>",          "<|end_of_text|>",
     "<|endoftext|>", "<|eom_id|>",    "<|eot_id|>", "<|im_end|>",       "<|fim_pad|>",
-    "<|file_sep|>",  "<|repo_name|>", "<turn|>",    "<|tool_response>", "<|observation|>"};
+    "<|file_sep|>",  "<|repo_name|>", "<turn|>",    "<|tool_response>", "<|observation|>",
+    "<|return|>",    "<|call|>"};
 
 }  // namespace
 
@@ -72,7 +73,8 @@ void Vocabulary::read_types() {
 
 void Vocabulary::find_spelled_ends() {
   for (const std::string_view text : kEndSpellings) {
-    if (text == "</s>" && is_gemma4(metadata_)) continue;  // There it is an HTML tag.
+    if (text == "</s>" && is_gemma4(metadata_)) continue;        // There it is an HTML tag.
+    if (text == "<|end|>" && index_.find("<|call|>")) continue;  // gpt-oss goes on after that.
     const auto token = index_.find(text);
     if (!token || (is_exact_ && !is_special(*token))) continue;
     types_[*token] = TokenType::Control;

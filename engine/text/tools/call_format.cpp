@@ -34,6 +34,7 @@ std::string python_call(const ToolCall& call) {
 
 std::vector<std::string_view> CallFormat::markers() const {
   if (syntax == Syntax::Llama) return {};
+  if (syntax == Syntax::Harmony) return {"<|channel|>", "<|constrain|>", "<|message|>"};
   if (syntax == Syntax::Gemma) return {opener, closer, gemma_quote};
   if (syntax != Syntax::Glm) return {opener, closer};
   return {opener, closer, "<arg_key>", "</arg_key>", "<arg_value>", "</arg_value>"};
@@ -44,6 +45,8 @@ CallFormat find_call_format(std::string_view template_source) {
   CallFormat format;
   if (has("<|tool_call>")) {
     format = {Syntax::Gemma, "<|tool_call>", "<tool_call|>"};
+  } else if (has("<|channel|>") && has("<|call|>")) {
+    format = {Syntax::Harmony, harmony_opener, ""};
   } else if (has("<|tool_call_start|>") || has("List of tools: ")) {
     format = {Syntax::Python, "<|tool_call_start|>", "<|tool_call_end|>"};
   } else if (has("<|start_header_id|>") && !has("<tool_call>")) {

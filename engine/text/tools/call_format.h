@@ -6,6 +6,7 @@
 //   Glm     <tool_call>f<arg_key>k</arg_key><arg_value>v</arg_value></tool_call>
 //   Python  <|tool_call_start|>[f(k="v"), g(n=1)]<|tool_call_end|>
 //   Gemma   <|tool_call>call:f{k:<|"|>v<|"|>,n:1}<tool_call|>
+//   Harmony <|channel|>commentary to=functions.f <|constrain|>json<|message|>{"k": "v"}
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
@@ -18,13 +19,14 @@
 namespace gannet {
 
 inline constexpr std::string_view gemma_quote = "<|\"|>";
+inline constexpr std::string_view harmony_opener = "<|channel|>commentary to=functions.";
 
 struct CallFormat {
-  enum class Syntax { Json, Llama, Xml, Glm, Python, Gemma };
+  enum class Syntax { Json, Llama, Xml, Glm, Python, Gemma, Harmony };
 
   Syntax syntax = Syntax::Json;
   std::string_view opener = "<tool_call>";
-  std::string_view closer = "</tool_call>";  // Empty if a call is the whole answer.
+  std::string_view closer = "</tool_call>";  // Empty if a call ends the reply.
   bool template_lists_tools = true;
   bool template_writes_calls = true;
 

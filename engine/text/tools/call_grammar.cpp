@@ -37,6 +37,8 @@ class CallGrammar {
     Choices root;
     if (format_.syntax == Syntax::Llama) {
       root.push_back(fmt::format("{} {} ws", opener, body));
+    } else if (format_.syntax == Syntax::Harmony) {
+      root.push_back(opener + " " + body);
     } else if (format_.syntax == Syntax::Python) {
       root.push_back(fmt::format(R"({} "[" {} "]" {} ws)", opener, repeated(body, "comma"),
                                  marker(format_.closer)));
@@ -188,6 +190,10 @@ class CallGrammar {
         return fmt::format(R"g({} "(" {} ")")g", name, arguments_of(tool, "comma"));
       case Syntax::Gemma:
         return fmt::format(R"("call:" {} {})", name, object_of(tool));
+      case Syntax::Harmony:  // The channel may come again after the name.
+        return fmt::format(R"({} ({} "commentary")? (" " {}? "json")? {} {})", name,
+                           marker("<|channel|>"), marker("<|constrain|>"), marker("<|message|>"),
+                           object_of(tool));
       default:
         return fmt::format(
             R"g("{{" ws "\"name\":" ws "\"" {} "\"" comma "\"arguments\":" ws {} ws "}}")g", name,

@@ -151,6 +151,10 @@ class CallParser {
     } else if (format.syntax == Syntax::Gemma) {
       in_.expect("call:");
       read_function("{", ":", "}");
+    } else if (format.syntax == Syntax::Harmony) {
+      const Tool& tool = find(in_.before_any(" <"));
+      in_.until("<|message|>");
+      add(tool, in_.value());
     } else {
       read_json();
     }

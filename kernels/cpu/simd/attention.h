@@ -73,8 +73,9 @@ void multiply_small(const SmallProduct& product, int rows, int row = 0) {
 }
 
 inline void write_result(const AttentionJob& job, int token, int head, const float* values,
-                         float weight_sum) {
+                         float highest_score, float weight_sum) {
   const int size = job.value_size;
+  if (job.sinks != nullptr) weight_sum += __builtin_exp2f(job.sinks[head] * log2_e - highest_score);
   float* output = job.output[token] + head * size;
   scale(values, 1 / weight_sum, size, output);
   if (job.gate) gate(job.gate[token] + head * size, Activation::Sigmoid, output, size, output);
@@ -197,7 +198,8 @@ class Attender {
   void finish_row(int row) const {
     const float weight_sum = load<WideSum>(weight_sums_[row]).total();
     if (task_.partial == nullptr) {
-      return write_result(job_, token_of(row), head_of(row), results_[row], weight_sum);
+      return write_result(job_, token_of(row), head_of(row), results_[row], highest_[row],
+                          weight_sum);
     }
     float* partial = task_.partial + row * AttentionTask::partial_floats;
     std::memcpy(partial, results_[row], job_.value_size * sizeof(float));
@@ -235,7 +237,7 @@ inline void merge(const AttentionJob& job, int token, int kv_head, const float* 
       for_each_run(
           size, [&](Run run) { run.set(values, run.of(values) + share * run.of(partial(span))); });
     }
-    write_result(job, token, kv_head * job.group + head, values, weight_sum);
+    write_result(job, token, kv_head * job.group + head, values, peak, weight_sum);
   }
 }
 

@@ -98,6 +98,7 @@ constexpr Kernels kernels = {
     .scale = scale,
     .saturate = saturate,
     .gate = gate,
+    .limited_gate = limited_gate,
     .hadamard = hadamard,
     .append = append,
     .attend = attend,

@@ -153,8 +153,9 @@ inline void run_delta_head(const DeltaJob& job, int head, float* scratch) {
     gains[2 * token] = __builtin_expf(job.decay[head] * softplus);
     gains[2 * token + 1] = 1 / (1 + __builtin_expf(-job.beta[token][head]));
   }
-  const Rows queries = delta_head(job, head % job.key_heads);
-  const Rows keys = delta_head(job, job.key_heads + head % job.key_heads);
+  const int key_head = head / job.values_a_key % job.key_heads;
+  const Rows queries = delta_head(job, key_head);
+  const Rows keys = delta_head(job, job.key_heads + key_head);
   const Rows values = delta_head(job, 2 * job.key_heads + head);
   const Rows log = job.log.from(head * most_drafts, 0);
   for (int column = 0; column < size; column += band_width) {

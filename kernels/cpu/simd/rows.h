@@ -82,6 +82,16 @@ inline void gate(const float* gate, Activation activation, const float* input, i
       count, [&](Run run) { run.set(output, activate(activation, run.of(gate)) * run.of(input)); });
 }
 
+inline void limited_gate(const float* gate, float limit, const float* input, int count,
+                         float* output) {
+  const auto capped = [&](Floats x) { return -larger(-x, splat(-limit)); };
+  for_each_run(count, [&](Run run) {
+    const Floats g = capped(run.of(gate));
+    const Floats up = larger(capped(run.of(input)), splat(-limit));
+    run.set(output, g * activate(Activation::Sigmoid, g * Gate::limited_slope) * (up + 1.0f));
+  });
+}
+
 // The steps of a Hadamard transform that pair lanes of one vector.
 template <int distance = 1>
 GANNET_INLINE Floats hadamard_in_lanes(Floats x, int block_size) {

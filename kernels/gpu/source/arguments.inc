@@ -92,11 +92,16 @@ FIXED MODE_ADD = 0;
 FIXED MODE_GATE = 1;  // activation(left) * right
 FIXED MODE_SCALE = 2;  // Of left.
 FIXED MODE_SATURATE = 3;
+FIXED MODE_LIMITED_GATE = 4;  // `factor` is the limit.
+FIXED MODE_EXPERT_BIAS = 5;   // `right` has a run for each expert.
 
-ARGUMENTS(ElementwiseArguments, 3) {
+ARGUMENTS(ElementwiseArguments, 4) {
   Address left;
   Address right;
   Address result;
+  Address experts;
+  uint experts_stride;
+  uint run;  // The columns that share a gate, or an expert.
   uint left_stride;
   uint right_stride;
   uint result_stride;
@@ -164,7 +169,7 @@ ARGUMENTS(AttentionArguments, 13) {
   Address query_norm;
   Address key_norm;
   Address frequencies;
-  Address gate;
+  Address gate;  // Or the sinks: no command has both, and there is no room for another address.
   Address result;
   Address scratch;
   Address counters;

@@ -149,6 +149,12 @@ uint first_seen(uint position) {
 }
 
 // Writes value `column` of a token's result.
+// What a head's weighted sum is divided by, given its scores' peak and its weights' total.
+float with_sink(Thread me, uint head, float peak, float total) {
+  if (HAS_SINKS == 0u) return total;
+  return total + native_exp2(fmin(load_float(args.gate, head) * 1.44269504f - peak, 100.0f));
+}
+
 void write_result(Thread me, uint token, uint column, float value) {
   if (HAS_GATE != 0u) value *= sigmoid(load_float(row_at(args.gate, token, GATE_STRIDE), column));
   store_float(row_at(args.result, token, OUTPUT_STRIDE_0), column, value);

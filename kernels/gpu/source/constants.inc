@@ -90,6 +90,8 @@ CONSTANT(75, LATENT_SIZE)  // 0 unless the cache is latent.
 CONSTANT(76, NEW_KINDS)    // What a step appends: 2 for keys and values, 1 for keys, or 0.
 CONSTANT(77, SLIDES)     // The cache's pages are in the window's table.
 CONSTANT(78, HAS_SPLITS)  // Flash attention shares out the positions.
+CONSTANT(79, HAS_SINKS)
+CONSTANT(83, VALUES_A_KEY)  // So many value heads in a row share a key head.
 
 // Copies.
 CONSTANT(80, SOURCE_TYPE)

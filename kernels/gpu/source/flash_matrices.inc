@@ -172,7 +172,8 @@ void write_part(Thread me) {
       store_floats4(args.scratch, record_at(me, token_of(me, query), head_of(query), SPLIT),
                     make_float4(ELEMENT(part.peaks, e), ELEMENT(totals, e), 0.0f, 0.0f));
     }
-    float factor = HAS_SPLITS != 0u ? 1.0f : 1.0f / ELEMENT(totals, e);
+    float total = with_sink(me, head_of(query), ELEMENT(part.peaks, e), ELEMENT(totals, e));
+    float factor = HAS_SPLITS != 0u ? 1.0f : 1.0f / total;
     UNROLL for (uint s = 0u; s < SUM_MATRICES; ++s) {
       write_query_result(me, query, SUM_COLUMN(s) + column_of(me, e),
                          ELEMENT(part.sums[s], e) * factor);

@@ -68,7 +68,8 @@ void attend_to_tile(Thread me, uint base, bool masked) {
 void write_part(Thread me) {
   UNROLL for (uint n = 0u; n < PART_ROWS * OWN_SUMS; ++n) {
     uint q = n / OWN_SUMS, index = own_piece(n % OWN_SUMS) * 8u;
-    Piece mean = scaled(part.sums[n], 1.0f / part.totals[q]);
+    float total = with_sink(me, head_of(own_query(q)), part.peaks[q], part.totals[q]);
+    Piece mean = scaled(part.sums[n], 1.0f / total);
     UNROLL for (uint i = 0u; i < 4u; ++i) {
       write_query_result(me, own_query(q), index + i, float_of(mean.low, i));
       write_query_result(me, own_query(q), index + i + 4u, float_of(mean.high, i));

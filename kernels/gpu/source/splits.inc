@@ -48,9 +48,10 @@ Partial read_split(Thread me, uint item, uint split) {
 void write_quad(Thread me, uint item, Partial whole) {
   uint first = item % HEAD_QUADS * 4u - VALUE_START;
   if (first >= VALUE_SIZE) return;  // With a latent cache, whole keys are summed.
+  uint head = FIRST_HEAD + item / HEAD_QUADS;
+  float total = with_sink(me, head, whole.peak, whole.total);
   UNROLL for (uint i = 0u; i < 4u; ++i) {
-    uint column = (FIRST_HEAD + item / HEAD_QUADS) * VALUE_SIZE + first + i;
-    write_result(me, TOKEN, column, float_of(whole.sum, i) / whole.total);
+    write_result(me, TOKEN, head * VALUE_SIZE + first + i, float_of(whole.sum, i) / total);
   }
 }
 

@@ -40,7 +40,7 @@ class Convert : public testing::Test {
   }
 
   gguf::File converted(Format format = Format::F32) const {
-    write_gguf(folder, output, {format});
+    write_gguf(folder, output, {*quantizing::find_file_type(info(format).name)});
     return gguf::File(output);
   }
 

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "engine/execution/session.h"
+#include "engine/files/convert/safetensors.h"
 #include "engine/files/gguf/file.h"
 #include "engine/files/json_node.h"
 #include "engine/text/tokenizer/tokenizer.h"
@@ -25,7 +26,8 @@ std::vector<float> values(const gguf::Tensor& tensor) {
   return result;
 }
 
-void expect_what_transformers_gives(const gguf::File& file, std::string_view checkpoint) {
+void expect_what_transformers_gives(const gguf::File& file, std::string_view checkpoint,
+                                    std::span<const AdapterChoice> adapters = {}) {
   const Node expected = Node::read(data / checkpoint / "expected.json");
   std::vector<Token> ids;
   for (const Node& id : expected["ids"].elements()) ids.push_back(Token(id.natural()));
@@ -33,8 +35,8 @@ void expect_what_transformers_gives(const gguf::File& file, std::string_view che
   EXPECT_EQ(tokenizer.encode(expected["text"].string(), {.add_special = true}), ids);
 
   const auto device = open_reference_device();
-  const auto model = load_model(file, *device);
-  Session session(*model, {.key_cache = Format::F32, .value_cache = Format::F32});
+  const Model model(read_blueprint(file, nullptr, adapters), {device.get()}, {});
+  Session session(model, {.key_cache = Format::F32, .value_cache = Format::F32});
   session.evaluate(ids);
   std::vector<float> logits;
   for (const Node& logit : expected["logits"].elements()) logits.push_back(float(logit.real()));
@@ -50,8 +52,55 @@ TEST_P(Family, GivesTheIdsAndLogitsOfTransformers) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Convert, Family,
-                         testing::Values("llama2", "llama3", "qwen2", "qwen3", "lfm2", "smollm3"),
+                         testing::Values("llama2", "llama3", "qwen2", "qwen3", "lfm2", "smollm3",
+                                         "mistral", "mixtral", "ministral3", "qwen2_vl",
+                                         "qwen3_vl_moe", "qwen3_moe", "qwen3_next", "qwen3_5",
+                                         "qwen3_5_moe", "lfm2_moe", "lfm3"),
                          [](const auto& test) { return test.param; });
+
+TEST_F(Convert, AnAdapterGivesTheLogitsOfPeft) {
+  for (const std::string base : {"llama2", "qwen3_5"}) {
+    start_from(base);
+    const AdapterChoice adapter{scratch / "adapter.gguf"};
+    write_adapter(data / (base + "_lora"), folder, adapter.path,
+                  {*quantizing::find_file_type("F32")});
+    expect_what_transformers_gives(converted(), base + "_lora", {&adapter, 1});
+  }
+}
+
+TEST_F(Convert, RefusesAnAdapterThatMeansSomethingElse) {
+  const std::pair<const char*, const char*> cases[] = {
+      {R"({"peft_type": "IA3"})", "peft_type is IA3"},
+      {R"({"alpha_pattern": {"q_proj": 2}})", "alpha_pattern is set"},
+      {R"({"init_lora_weights": "pissa_niter_4"})", "changed the model too"},
+      {R"({"base_model_name_or_path": "some/model"})",
+       "--base a folder that has the config.json of some/model"}};
+  for (const auto& [change, cause] : cases) {
+    start_from("llama2_lora");
+    merge("adapter_config.json", change);
+    EXPECT_THAT(error_of([&] { write_adapter(folder, {}, output, {}); }), HasSubstr(cause));
+  }
+  EXPECT_THAT(error_of([&] { write_adapter(folder, data / "qwen3", output, {}); }),
+              HasSubstr("but config.json implies"));
+  EXPECT_FALSE(fs::exists(output));
+}
+
+// transformers runs no draft head. Its norms add 1 to their weights, as the model's do.
+TEST_F(Convert, CarriesTheDraftHead) {
+  start_from("qwen3_5");
+  const gguf::File file = converted();
+  EXPECT_TRUE(read_blueprint(file, &file).head);
+  const Checkpoint stored = read_safetensors(folder, "model");
+  for (const auto& [source, name] : {std::pair{"pre_fc_norm_embedding", "nextn.enorm"},
+                                     {"pre_fc_norm_hidden", "nextn.hnorm"},
+                                     {"norm", "nextn.shared_head_norm"}}) {
+    const StoredTensor& weight = stored.at(fmt::format("mtp.{}.weight", source));
+    std::vector<float> expected(weight.shape[0]);
+    dequantize(weight.format, weight.data, expected);
+    for (float& value : expected) value += 1;
+    EXPECT_EQ(values(*file.find(fmt::format("blk.2.{}.weight", name))), expected);
+  }
+}
 
 // version1/README.md says how these were made.
 TEST_F(Convert, WhatVersion1MadeOpensWhole) {
@@ -242,10 +291,8 @@ TEST_F(Convert, AFailureLosesNothing) {
   std::string bytes = read_file(path);
   write_file(path, bytes.replace(bytes.size() - 2, 2, "\xc0\x7f"));
   EXPECT_THAT(refusal(), HasSubstr("tensor model.norm.weight holds nan"));
-  EXPECT_THAT(refusal(Format::Q4_K), HasSubstr("cannot convert to q4_K"));
   EXPECT_TRUE(read_file(output) == earlier);
   EXPECT_THAT(error_of([&] { write_gguf(folder, path); }), HasSubstr("so it is left as it is"));
-  EXPECT_THAT(error_of([&] { write_gguf(path, output); }), HasSubstr("give the model's folder"));
 }
 
 }  // namespace

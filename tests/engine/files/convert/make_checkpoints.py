@@ -5,6 +5,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+import peft
+import safetensors.torch
 import tokenizers
 import torch
 import transformers
@@ -78,16 +80,37 @@ def with_bos(tokenizer: Any) -> Any:
     return tokenizer
 
 
+def load(folder: Path) -> Any:
+    config = transformers.AutoConfig.from_pretrained(folder)
+    return model_class(config).from_pretrained(folder, dtype=torch.float32)
+
+
+def model_class(config: Any) -> Any:
+    if hasattr(config, "vision_config"):
+        return transformers.AutoModelForImageTextToText
+    return transformers.AutoModelForCausalLM
+
+
+def write_expected(folder: Path, model: Any, ids: list[int]) -> None:
+    logits = model(torch.tensor([ids])).logits[0, -1].tolist()
+    expected = {"text": TEXT, "ids": ids, "logits": [round(x, 5) for x in logits]}
+    (folder / "expected.json").write_text(json.dumps(expected) + "\n")
+
+
 def write(
     name: str, tokenizer: Any, settings: dict[str, Any], dtype: Any, old_config: bool = False
 ) -> None:
     """`old_config` keeps `settings` as given, in the spelling of transformers 4."""
     folder = DATA / name
     torch.manual_seed(0)
-    settings = SIZES | settings
+    if "vision_config" in settings:
+        settings = settings | {"text_config": SIZES | settings["text_config"]}
+    else:
+        settings = SIZES | settings
     config = transformers.AutoConfig.for_model(**json.loads(json.dumps(settings)))
-    model = transformers.AutoModelForCausalLM.from_config(config)
-    for key, weight in model.named_parameters():
+    model = model_class(config).from_config(config)
+    biases = [each for each in model.named_buffers() if "expert_bias" in each[0]]
+    for key, weight in [*model.named_parameters(), *biases]:
         if "norm" in key:
             torch.nn.init.uniform_(weight, 0.5, 1.5)
         else:
@@ -102,11 +125,68 @@ def write(
     wrapped.save_pretrained(folder)
     tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
 
-    ids = tokenizer.encode(TEXT).ids
-    model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
-    logits = model(torch.tensor([ids])).logits[0, -1].tolist()
-    expected = {"text": TEXT, "ids": ids, "logits": [round(x, 5) for x in logits]}
-    (folder / "expected.json").write_text(json.dumps(expected) + "\n")
+    write_expected(folder, load(folder), tokenizer.encode(TEXT).ids)
+
+
+def write_adapter(base: str, **settings: Any) -> None:
+    torch.manual_seed(0)
+    model = peft.get_peft_model(load(DATA / base), peft.LoraConfig(r=2, lora_alpha=3, **settings))
+    for key, weight in model.named_parameters():
+        if "lora_" in key:
+            torch.nn.init.normal_(weight, std=0.1)
+    folder = DATA / f"{base}_lora"
+    model.peft_config["default"].base_model_name_or_path = base
+    model.save_pretrained(folder, save_embedding_layers=False)
+    (folder / "README.md").unlink()
+    write_expected(folder, model, json.loads((DATA / base / "expected.json").read_text())["ids"])
+
+
+def add_draft_head(folder: Path) -> None:
+    """transformers writes none, so it is a copy of the last layer under the publishers' names."""
+    path = folder / "model.safetensors"
+    tensors = safetensors.torch.load_file(path)
+    last = "model.language_model.layers.1."
+    for key in [key for key in tensors if key.startswith(last)]:
+        tensors[key.replace(last, "mtp.layers.0.")] = tensors[key].clone()
+    tensors["mtp.fc.weight"] = torch.randn(32, 64).bfloat16()
+    for norm in ["pre_fc_norm_embedding", "pre_fc_norm_hidden", "norm"]:
+        tensors[f"mtp.{norm}.weight"] = torch.rand(32).bfloat16()
+    safetensors.torch.save_file(tensors, path, {"format": "pt"})
+
+
+def write_newer_families() -> None:
+    def add(name: str, **settings: Any) -> None:
+        write(name, byte_level(r"\p{N}"), {"model_type": name} | settings, torch.bfloat16)
+
+    add("mistral", sliding_window=5)
+    add("mixtral", num_local_experts=3, intermediate_size=32, num_hidden_layers=1)
+    yarn = {"rope_type": "yarn", "factor": 16.0, "original_max_position_embeddings": 16}
+    sharpened = {"rope_theta": 1e3, "mscale": 1, "mscale_all_dim": 1, "llama_4_scaling_beta": 0.3}
+    add("ministral3", head_dim=8, rope_parameters=yarn | sharpened)
+
+    experts = {"num_experts": 3, "num_experts_per_tok": 2, "moe_intermediate_size": 32}
+    add("qwen3_moe", **experts, mlp_only_layers=[0])
+    sight = {"depth": 1, "num_heads": 1, "patch_size": 1, "hidden_size": 4}
+    rope = {"rope_type": "default", "rope_theta": 1e3, "mrope_section": [2, 1, 1]}
+    add("qwen2_vl", vision_config=sight | {"embed_dim": 4}, text_config={"rope_parameters": rope})
+    sight |= {"intermediate_size": 4, "out_hidden_size": 4, "num_position_embeddings": 4}
+    text = experts | {"rope_parameters": rope, "moe_intermediate_size": 64, "num_hidden_layers": 1}
+    add("qwen3_vl_moe", vision_config=sight | {"deepstack_visual_indexes": []}, text_config=text)
+
+    delta = {"linear_key_head_dim": 32, "linear_value_head_dim": 32, "head_dim": 32}
+    delta |= {"linear_num_key_heads": 2, "linear_num_value_heads": 6, "full_attention_interval": 2}
+    delta |= {"num_attention_heads": 2, "num_key_value_heads": 1}
+    shared = experts | {"shared_expert_intermediate_size": 32}
+    add("qwen3_next", **delta, **shared)
+    add("qwen3_5", vision_config=sight, text_config=delta | {"rope_parameters": rope})
+    add_draft_head(DATA / "qwen3_5")
+    add("qwen3_5_moe", vision_config=sight, text_config=delta | shared | {"rope_parameters": rope})
+
+    kinds = ["conv", "full_attention"]
+    add("lfm2_moe", **experts, num_dense_layers=1, layer_types=kinds, routed_scaling_factor=1.5)
+    kinds.append("sliding_attention")
+    small_heads = {"head_dim": 16, "pad_token_id": 0}
+    add("lfm3", layer_types=kinds, num_hidden_layers=3, sliding_window=5, **small_heads)
 
 
 def main() -> None:
@@ -134,6 +214,12 @@ def main() -> None:
     lfm2 = {"model_type": "lfm2", "num_hidden_layers": 3, "full_attn_idxs": [1]}
     lfm2_width = {"block_ff_dim": 80, "block_multiple_of": 32}
     write("lfm2", with_bos(byte_level(r"\p{N}{1,3}")), lfm2 | lfm2_width, torch.bfloat16, True)
+
+    write_newer_families()
+    linears = ["q_proj", "k_proj", "o_proj", "up_proj", "down_proj"]
+    write_adapter("llama2", target_modules=[*linears, "embed_tokens", "lm_head"])
+    deltas = ["in_proj_qkv", "in_proj_z", "in_proj_a", "out_proj"]
+    write_adapter("qwen3_5", target_modules=linears + deltas, use_rslora=True)
 
 
 if __name__ == "__main__":

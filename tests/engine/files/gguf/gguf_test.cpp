@@ -240,7 +240,8 @@ TEST_F(Gguf, NamesThePartThatIsWrong) {
 TEST_F(Gguf, AFailedWriteLeavesTheOldFile) {
   write_file(path, "GGUF of old");
   Writer writer;
-  writer.add_tensor("t", Format::F32, {8}, [](std::span<std::byte>) { fail("cancelled"); });
+  writer.add_tensor("t", Format::F32, {8},
+                    [](int64_t, std::span<std::byte>) { fail("cancelled"); });
   EXPECT_EQ(error_of([&] { writer.write(path); }), "cancelled");
   EXPECT_EQ(read_file(path), "GGUF of old");
   EXPECT_EQ(std::distance(fs::directory_iterator(folder.path()), {}), 1);

@@ -327,7 +327,7 @@ TEST_F(Hub, NamesStayNames) {
 
 TEST_F(Hub, ConvertsSafetensorsOnce) {
   publish_checkpoint();
-  EXPECT_THAT(refusal("me/m:Q4_K_M"), HasSubstr("Q8_0, F16, BF16 or F32 converted"));
+  EXPECT_THAT(refusal("me/m:IQ2_M"), HasSubstr("any type that `gannet convert` makes"));
   const fs::path path = fetch(settings, "me/m");
   EXPECT_EQ(gguf::File(path).find("token_embd.weight")->format, Format::Q8_0);
   EXPECT_EQ(gguf::File(path).metadata().string("general.name"), "m");
@@ -338,6 +338,7 @@ TEST_F(Hub, ConvertsSafetensorsOnce) {
   EXPECT_EQ(fetch(settings, "me/m:Q8_0", {}, {unexpected}), path);
   EXPECT_EQ(gguf::File(fetch(settings, "me/m:f16")).find("token_embd.weight")->format, Format::F16);
   EXPECT_EQ(cached_models(settings).at(0).name, "me/m:F16");
+  EXPECT_EQ(gguf::File(fetch(settings, "me/m:q4_k_m")).metadata().integer("general.file_type"), 15);
 }
 
 TEST_F(Hub, FetchesNoWeightsThatItCannotConvert) {

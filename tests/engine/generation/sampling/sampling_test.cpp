@@ -4,7 +4,6 @@
 #include <iterator>
 #include <set>
 
-#include "engine/generation/sampling/perplexity.h"
 #include "engine/generation/sampling/sampler.h"
 #include "kernels/reference/reference_device.h"
 #include "tests/support/loaded_model.h"
@@ -177,31 +176,6 @@ TEST(Candidates, ALogitThatIsNotFiniteIsAnError) {
     logits[700] = bad;
     EXPECT_THAT(error_of([&] { Candidates(1000).gather(logits, 40); }), HasSubstr("not finite"));
   }
-}
-
-TEST(Perplexity, IsTheGeometricMeanOfTheOdds) {
-  const float logits[] = {100, 100 + std::log(7.0f)};
-  Perplexity perplexity;
-  perplexity.score(logits, 0);
-  perplexity.score(logits, 1);
-  const double expected = std::sqrt(8 * 8 / 7.0);
-  EXPECT_NEAR(perplexity.value(), expected, 1e-4);
-  EXPECT_NEAR(perplexity.standard_error(), expected * std::log(7.0) / 2, 1e-4);
-}
-
-TEST(Perplexity, ScoresTheSecondHalfOfAChunkFromAnEmptyState) {
-  const ModelFile file(TinyOptions{.architecture = "lfm2"});
-  const auto device = open_reference_device();
-  const auto model = file.load(*device);
-  const std::vector<Token> chunk = some_tokens(10);
-  Perplexity actual, expected;
-  for (size_t next = 6; next < 10; ++next) {
-    expected.score(logits_of(*model, std::span(chunk).first(next)), chunk[next]);
-  }
-  Session session(*model, {});
-  session.evaluate(some_tokens(3, 2));
-  actual.score_chunk(session, chunk);
-  EXPECT_DOUBLE_EQ(actual.value(), expected.value());
 }
 
 }  // namespace

@@ -1,0 +1,323 @@
+// The search alternates two exact steps. Given a line, value = scale * level + offset, each value
+// has a nearest level. Given those levels, least squares gives the best line. That has many local
+// minima, so it starts from many lines, which differ in how much of a group's range they clip.
+//
+// Each lane of a vector has a block of its own.
+#include "engine/files/quantize/scale_search.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/formats/codebooks.h"
+
+namespace gannet::quantizing {
+namespace {
+
+constexpr int lanes = 4;  // Every x86-64 and ARM processor has so many.
+using Floats [[gnu::vector_size(lanes * sizeof(float))]] = float;
+using Integers [[gnu::vector_size(lanes * sizeof(float))]] = int32_t;
+
+// On SmolLM2's weights, twice as much of any of these would lower the squared error by about 1%.
+constexpr int end_starts = 4;  // For each end of a group that has an offset.
+constexpr int peak_starts = 8;
+constexpr int polishes = 2;
+constexpr int factor_reach = 1;
+
+Floats all(float value) { return Floats{} + value; }
+Floats lesser(Floats a, Floats b) { return a < b ? a : b; }
+Floats greater(Floats a, Floats b) { return a > b ? a : b; }
+Floats clamped(Floats x, float least, float most) {
+  return lesser(greater(x, all(least)), all(most));
+}
+Floats farther_from_zero(Floats a, Floats b) { return greater(a, -a) > greater(b, -b) ? a : b; }
+// Floats of this size have no fraction.
+Floats rounded(Floats x) { return (x + 0x1.8p23f) - 0x1.8p23f; }
+Floats ratio_or_zero(Floats a, Floats b) { return greater(b, -b) > 1e-30f ? a / b : Floats{}; }
+
+Floats as_stored(Floats x) {
+  for (int lane = 0; lane < lanes; ++lane) x[lane] = to_float(to_half(x[lane]));
+  return x;
+}
+
+// The nearest IQ4 level to each half step from -128: the borders between levels lie on those.
+struct Iq4Table {
+  static constexpr int size = 512;
+  std::array<uint8_t, size> codes{};
+  std::array<float, size> levels{};
+
+  constexpr Iq4Table() {
+    for (int i = 0, code = 0; i < size; ++i) {
+      if (code < 15 && i - size / 2 >= iq4_levels[code] + iq4_levels[code + 1]) ++code;
+      codes[i] = uint8_t(code);
+      levels[i] = iq4_levels[code];
+    }
+  }
+  static Integers places(Floats x) {
+    return __builtin_convertvector(clamped(x + x + size / 2.0f, 0, size - 1), Integers);
+  }
+};
+constexpr Iq4Table iq4_table;
+
+struct Line {
+  Floats scale{}, offset{};
+};
+
+// Over a group, each term weighed by its importance.
+struct Sums {
+  Floats level{}, level_squared{}, level_by_value{};
+};
+
+// The best line so far in each lane, and the levels that go with it.
+struct Best {
+  Line line;
+  Sums sums;
+  Floats error = all(INFINITY);
+
+  void offer(const Line& other, const Sums& its_sums, Floats its_error) {
+    const Integers wins = its_error < error;
+    const auto take = [&](Floats& own, Floats theirs) { own = wins ? theirs : own; };
+    take(line.scale, other.scale);
+    take(line.offset, other.offset);
+    take(sums.level, its_sums.level);
+    take(sums.level_squared, its_sums.level_squared);
+    take(sums.level_by_value, its_sums.level_by_value);
+    take(error, its_error);
+  }
+};
+
+// Values that share a line.
+class Group {
+ public:
+  // Each lane's values start at its own index.
+  void load(const Grid& grid, std::span<const float> values, std::span<const float> importance,
+            Integers starts) {
+    grid_ = grid;
+    least_level_ = grid.has_offset ? 0 : float(-grid.levels / 2);
+    most_level_ = least_level_ + float(grid.levels - 1);
+    total_weight_ = total_value_ = Floats{};
+    for (int i = 0; i < grid.group_size; ++i) {
+      const Integers at = starts + i;
+      values_[i] = Floats{values[at[0]], values[at[1]], values[at[2]], values[at[3]]};
+      weights_[i] =
+          Floats{importance[at[0]], importance[at[1]], importance[at[2]], importance[at[3]]};
+      total_weight_ += weights_[i];
+      total_value_ += weights_[i] * values_[i];
+    }
+  }
+
+  Floats total_weight() const { return total_weight_; }
+  Floats total_value() const { return total_value_; }
+
+  Line best_line() const {
+    Best best;
+    grid_.has_offset ? start_from_ends(best) : start_from_peak(best);
+    for (int i = 0; i < polishes; ++i) improve(best.line, best);
+    return best.line;
+  }
+
+  Sums sums_for(const Line& line) const {
+    if (!grid_.has_iq4_levels) return add_up(line, [&](Floats x) { return nearest_level(x); });
+    return add_up(line, [](Floats x) {
+      const Integers at = Iq4Table::places(x);
+      const auto& levels = iq4_table.levels;
+      return Floats{levels[at[0]], levels[at[1]], levels[at[2]], levels[at[3]]};
+    });
+  }
+
+  // Less the sum of the values' squares, which is the same for every line.
+  Floats error(const Line& line, const Sums& sums) const {
+    const auto [scale, offset] = line;
+    return scale * (scale * sums.level_squared + 2 * (offset * sums.level - sums.level_by_value)) +
+           offset * (offset * total_weight_ - 2 * total_value_);
+  }
+
+  void write_codes(const Line& line, std::span<FittedBlock> blocks, int first) const {
+    const Floats inverse = ratio_or_zero(all(1), line.scale);
+    for (int i = 0; i < grid_.group_size; ++i) {
+      const Floats x = (values_[i] - line.offset) * inverse;
+      const Integers found =
+          grid_.has_iq4_levels ? Iq4Table::places(x)
+                               : __builtin_convertvector(nearest_level(x) - least_level_, Integers);
+      for (int lane = 0; lane < std::ssize(blocks); ++lane) {
+        blocks[lane].codes[first + i] =
+            grid_.has_iq4_levels ? iq4_table.codes[found[lane]] : uint8_t(found[lane]);
+      }
+    }
+  }
+
+ private:
+  Floats nearest_level(Floats x) const { return rounded(clamped(x, least_level_, most_level_)); }
+
+  template <typename Nearest>
+  Sums add_up(const Line& line, Nearest nearest) const {
+    const Floats inverse = ratio_or_zero(all(1), line.scale);
+    Sums sums;
+    for (int i = 0; i < grid_.group_size; ++i) {
+      const Floats level = nearest((values_[i] - line.offset) * inverse);
+      const Floats weighed = weights_[i] * level;
+      sums.level += weighed;
+      sums.level_squared += weighed * level;
+      sums.level_by_value += weighed * values_[i];
+    }
+    return sums;
+  }
+
+  Line least_squares(const Sums& sums) const {
+    const Line through_zero{ratio_or_zero(sums.level_by_value, sums.level_squared)};
+    if (!grid_.has_offset) return through_zero;
+    const Floats mean_level = sums.level / total_weight_;
+    const Floats spread = sums.level_squared - mean_level * sums.level;
+    // If all the levels are one, rounding may leave a little spread.
+    const Floats scale = spread > 1e-5f * sums.level_squared
+                             ? (sums.level_by_value - mean_level * total_value_) / spread
+                             : Floats{};
+    const Floats offset = total_value_ / total_weight_ - scale * mean_level;
+    if (grid_.groups == 1) return {scale, offset};
+    return {offset > 0 ? through_zero.scale : scale, lesser(offset, Floats{})};
+  }
+
+  void improve(const Line& start, Best& best) const {
+    const Sums sums = sums_for(start);
+    const Line line = least_squares(sums);
+    best.offer(line, sums, error(line, sums));
+  }
+
+  // The least and the greatest value each lie a little inside or outside the levels.
+  void start_from_ends(Best& best) const {
+    Floats least = grid_.groups == 1 ? values_[0] : Floats{}, most = values_[0];
+    for (int i = 0; i < grid_.group_size; ++i) {
+      least = lesser(least, values_[i]);
+      most = greater(most, values_[i]);
+    }
+    // In steps from one level to the next.
+    const auto clip = [](int start) {
+      return std::lerp(-0.9f, 0.7f, float(start) / float(end_starts - 1));
+    };
+    for (int low = 0; low < end_starts; ++low) {
+      for (int high = 0; high < end_starts; ++high) {
+        const Floats scale = (most - least) / (most_level_ + clip(low) + clip(high));
+        improve({scale, least + clip(low) * scale}, best);
+      }
+    }
+  }
+
+  // The value farthest from zero lies near one end of the levels, and the scale may be negative.
+  void start_from_peak(Best& best) const {
+    Floats peak{}, weightiest{}, most_weight{};
+    for (int i = 0; i < grid_.group_size; ++i) {
+      peak = farther_from_zero(peak, values_[i]);
+      const Floats weight = weights_[i] * values_[i] * values_[i];
+      weightiest = weight > most_weight ? values_[i] : weightiest;
+      most_weight = greater(most_weight, weight);
+    }
+    // One small value may matter more than all the rest, and no other start would keep it from 0.
+    improve({weightiest * peak > 0 ? -weightiest : weightiest}, best);
+    const auto sweep = [&](float end, int starts) {
+      const float step = std::copysign(grid_.has_iq4_levels ? 20.0f : 1.0f, end);
+      for (int i = 0; i < starts; ++i) {
+        const float share = (float(i) + 0.5f) / float(starts);
+        improve({peak / std::lerp(0.88f * end - 0.4f * step, end + 1.1f * step, share)}, best);
+      }
+    };
+    // The levels reach farther below zero than above it, so that end is the likelier.
+    sweep(grid_.has_iq4_levels ? float(iq4_levels[0]) : least_level_, peak_starts);
+    sweep(grid_.has_iq4_levels ? float(iq4_levels[15]) : most_level_, peak_starts / 2);
+  }
+
+  Grid grid_;
+  float least_level_, most_level_;
+  Floats values_[32], weights_[32];
+  Floats total_weight_, total_value_;
+};
+
+// A block's own line, and each group's whole factors on its two parts.
+struct Factored {
+  Line shared;
+  std::array<Line, 16> factors;
+
+  Line of_group(int g) const {
+    return {shared.scale * factors[g].scale, shared.offset * factors[g].offset};
+  }
+};
+
+// Rounds the groups' best lines to factors of one shared line, and then fits that to the codes.
+Factored factored(const Grid& grid, std::span<const Group> groups) {
+  std::array<Line, 16> ideal;
+  Line peak;
+  for (int g = 0; g < grid.groups; ++g) {
+    ideal[g] = groups[g].best_line();
+    peak = {farther_from_zero(peak.scale, ideal[g].scale), lesser(peak.offset, ideal[g].offset)};
+  }
+  const float least = grid.has_offset ? 0 : float(-grid.factors / 2);
+  const float most = least + float(grid.factors - 1), farthest = grid.has_offset ? most : least;
+  Factored result{{as_stored(peak.scale / farthest), as_stored(peak.offset / farthest)}};
+  const auto [scale, offset] = result.shared;
+
+  // The normal equations, for the shared scale s and offset o.
+  Floats s_by_s{}, s_by_o{}, o_by_o{}, s_by_value{}, o_by_value{};
+  const int offset_reach = grid.has_offset ? factor_reach : 0;
+  for (int g = 0; g < grid.groups; ++g) {
+    const Line nearest{rounded(clamped(ratio_or_zero(ideal[g].scale, scale), least, most)),
+                       rounded(clamped(ratio_or_zero(ideal[g].offset, offset), least, most))};
+    Best best;
+    for (int i = -factor_reach; i <= factor_reach; ++i) {
+      for (int j = -offset_reach; j <= offset_reach; ++j) {
+        const Line factors{clamped(nearest.scale + float(i), least, most),
+                           clamped(nearest.offset + float(j), least, most)};
+        const Line line{scale * factors.scale, offset * factors.offset};
+        const Sums sums = groups[g].sums_for(line);
+        best.offer(factors, sums, groups[g].error(line, sums));
+      }
+    }
+    const Line& own = result.factors[g] = best.line;
+    s_by_s += own.scale * own.scale * best.sums.level_squared;
+    s_by_o += own.scale * own.offset * best.sums.level;
+    o_by_o += own.offset * own.offset * groups[g].total_weight();
+    s_by_value += own.scale * best.sums.level_by_value;
+    o_by_value += own.offset * groups[g].total_value();
+  }
+  const Floats offset_a_scale = ratio_or_zero(s_by_o, o_by_o);
+  const Floats spread = s_by_s - offset_a_scale * s_by_o;
+  const Floats fitted = (s_by_value - offset_a_scale * o_by_value) / spread;
+  const Floats final_scale = as_stored(spread > 1e-3f * s_by_s ? fitted : scale);
+  result.shared = {final_scale,
+                   as_stored(ratio_or_zero(o_by_value, o_by_o) - offset_a_scale * final_scale)};
+  return result;
+}
+
+Factored unfactored(const Group& group) {
+  const Line line = group.best_line();
+  return {{as_stored(line.scale), as_stored(line.offset)}, {{{all(1), all(1)}}}};
+}
+
+}  // namespace
+
+void fit_blocks(const Grid& grid, std::span<const float> values, std::span<const float> importance,
+                std::span<FittedBlock> blocks) {
+  std::array<Group, 16> groups;
+  const int count = int(blocks.size()), least_factor = grid.has_offset ? 0 : -grid.factors / 2;
+  for (int first = 0; first < count; first += lanes) {
+    const std::span<FittedBlock> own = blocks.subspan(first, std::min(lanes, count - first));
+    Integers starts{};  // Spare lanes repeat the last block.
+    for (int lane = 0; lane < lanes; ++lane) {
+      starts[lane] = std::min(first + lane, count - 1) * grid.block_size();
+    }
+    for (int g = 0; g < grid.groups; ++g) {
+      groups[g].load(grid, values, importance, starts + g * grid.group_size);
+    }
+    const Factored fit = grid.groups > 1 ? factored(grid, groups) : unfactored(groups[0]);
+    for (int g = 0; g < grid.groups; ++g) {
+      groups[g].write_codes(fit.of_group(g), own, g * grid.group_size);
+    }
+    for (int lane = 0; lane < std::ssize(own); ++lane) {
+      own[lane].scale = to_half(fit.shared.scale[lane]);
+      own[lane].offset = to_half(fit.shared.offset[lane]);
+      for (int g = 0; g < grid.groups; ++g) {
+        own[lane].factors[g] = uint8_t(int(fit.factors[g].scale[lane]) - least_factor);
+        own[lane].offset_factors[g] = uint8_t(fit.factors[g].offset[lane]);
+      }
+    }
+  }
+}
+
+}  // namespace gannet::quantizing

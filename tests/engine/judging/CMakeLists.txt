@@ -1,0 +1,1 @@
+gannet_test(judging gannet_models gannet_tiny_model)
