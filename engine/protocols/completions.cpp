@@ -169,7 +169,7 @@ class TextWriter : public ChoicesWriter {
   Json content_of(int index, const Reply& reply) override {
     const Echo& echo = echoes_[index / copies_];
     std::vector<TokenScore> scores = reply.prompt_scores;
-    if (echo.first) scores.insert(scores.begin(), {{*echo.first}});
+    if (echo.first) scores.insert(scores.begin(), TokenScore{.chosen = {*echo.first}});
     scores.insert(scores.end(), reply.scores.begin(), reply.scores.end());
     Json logprobs = scores_of(index, scores);
     if (is_scored_ && echo.first)

@@ -90,7 +90,8 @@ void declare_rope_flags(Flags& flags, ModelChanges::Keys& keys) {
 // Scaling is asked for to lengthen the context, so the model's limit grows with it.
 void change_rope(gguf::Metadata& keys, const ModelChanges::Keys& rope) {
   const std::string prefix = fmt::format("{}.", keys.string("general.architecture").value_or(""));
-  for (const auto& [key, value] : rope) keys.override_key(prefix + "rope." + key, value);
+  for (const auto& [key, value] : rope)
+    keys.override_key(fmt::format("{}rope.{}", prefix, key), value);
   const auto is_given = [&](std::string_view key) {
     return std::ranges::count(rope, key, &ModelChanges::Keys::value_type::first) > 0;
   };

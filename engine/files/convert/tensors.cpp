@@ -69,11 +69,11 @@ SourceTensor described(const StoredTensor& from, std::string name, std::vector<i
 
 }  // namespace
 
-TensorPlanner::TensorPlanner(std::string folder, Checkpoint checkpoint,
+TensorPlanner::TensorPlanner(std::string folder, const Checkpoint& checkpoint,
                              std::function<double(int64_t)> pair_factor)
     : folder_(std::move(folder)), pair_factor_(std::move(pair_factor)) {
-  for (auto& [name, tensor] : checkpoint) {
-    if (!checkpoint_.emplace(as_llama_spells(name), std::move(tensor)).second) {
+  for (const auto& [name, tensor] : checkpoint) {
+    if (!checkpoint_.emplace(as_llama_spells(name), tensor).second) {
       fail("{}: tensor {} is there under two names", folder_, name);
     }
   }

@@ -31,7 +31,7 @@ class TensorPlanner {
   using Shape = std::vector<int64_t>;  // As the checkpoint has it: the contiguous axis last.
 
   // `pair_factor` is set for an adapter. Given a pair's rank, it gives a factor on its product.
-  TensorPlanner(std::string folder, Checkpoint checkpoint,
+  TensorPlanner(std::string folder, const Checkpoint& checkpoint,
                 std::function<double(int64_t)> pair_factor = {});
 
   bool is_adapter() const { return bool(pair_factor_); }

@@ -92,7 +92,7 @@ class Group {
   void load(const Grid& grid, std::span<const float> values, std::span<const float> importance,
             Integers starts) {
     grid_ = grid;
-    least_level_ = grid.has_offset ? 0 : float(-grid.levels / 2);
+    least_level_ = grid.has_offset ? 0 : float(-grid.levels) / 2;
     most_level_ = least_level_ + float(grid.levels - 1);
     total_weight_ = total_value_ = Floats{};
     for (int i = 0; i < grid.group_size; ++i) {
@@ -248,7 +248,7 @@ Factored factored(const Grid& grid, std::span<const Group> groups) {
     ideal[g] = groups[g].best_line();
     peak = {farther_from_zero(peak.scale, ideal[g].scale), lesser(peak.offset, ideal[g].offset)};
   }
-  const float least = grid.has_offset ? 0 : float(-grid.factors / 2);
+  const float least = grid.has_offset ? 0 : float(-grid.factors) / 2;
   const float most = least + float(grid.factors - 1), farthest = grid.has_offset ? most : least;
   Factored result{{as_stored(peak.scale / farthest), as_stored(peak.offset / farthest)}};
   const auto [scale, offset] = result.shared;

@@ -1,7 +1,6 @@
 #include "engine/generation/scheduling/scheduler.h"
 
 #include <algorithm>
-#include <ranges>
 
 namespace gannet {
 namespace {
@@ -159,7 +158,9 @@ void Scheduler::begin_reading(Job& job) {
     runner_.release(job.own);
     job.own = std::move(sequence);
     // Where prompts have parted once, more are likely to.
-    for (const Job& other : waiting_ | std::views::take(compared_waiters)) {
+    int compared = 0;
+    for (const Job& other : waiting_) {
+      if (compared++ == compared_waiters) break;
       shared = std::max(shared, shared_length(text, other.generation->text()));
     }
     const auto is_near = [&, at = shared](int length) {

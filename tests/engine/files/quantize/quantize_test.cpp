@@ -231,7 +231,7 @@ TEST_F(Quantize, ReadsBothFormsOfAnImportanceMatrix) {
 
 TEST_F(Quantize, RefusesBadInputByNameAndLeavesNoFile) {
   const auto refusal = [&](const test::TinyModel& source, const test::TinyModel& matrix) {
-    const std::string message = error_of([&] {
+    std::string message = error_of([&] {
       const Importance importance = read_importance(matrix.write(folder / "matrix"));
       quantized(source, "Q4_0", {.importance = &importance});
     });
