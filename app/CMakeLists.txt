@@ -1,7 +1,7 @@
 gannet_layer(app USES gannet_models EXCLUDE "main.cpp")
 target_compile_options(gannet_app PRIVATE -O1)  # No time is spent here, and it builds faster so.
 target_link_libraries(gannet_app PRIVATE CLI11::CLI11 spdlog::spdlog Boost::headers PkgConfig::crypto
-                                         PkgConfig::edit PkgConfig::utf8proc)
+                                         PkgConfig::edit PkgConfig::md4c PkgConfig::utf8proc)
 set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS
                             GANNET_VERSION="${PROJECT_VERSION}")
 

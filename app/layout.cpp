@@ -43,7 +43,11 @@ Layout::Layout(const gguf::File& file, const ComputeOptions& options, const gguf
   for (const auto& device : devices_) choice_.devices.push_back(device.get());
   log_info("Opened {} in {:.3f} s", describe(first_device()), opening.seconds());
 
-  fit_ = gannet::fit(blueprint_, choice_, options.session_options(), options.fit);
+  FitOptions wanted = options.fit;
+  if (const int layers = expert_layers_for(options.tensor_rules, file); layers > 0) {
+    wanted.expert_layers = std::max(layers, wanted.expert_layers.value_or(0));
+  }
+  fit_ = gannet::fit(blueprint_, choice_, options.session_options(), wanted);
   if (!fit_.has_head) blueprint_.head.reset();
   const int asked = options.session.context;
   cuts_context_ = fit_.context < (asked > 0 ? asked : blueprint_.info.trained_context);

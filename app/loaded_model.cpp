@@ -86,6 +86,7 @@ void LoadedModel::reload(const gguf::File& file, ComputeOptions options) {
     session_->rewind(0);
   } catch (const Error&) {
     options.fit = {.gpu_layers = 0};
+    options.tensor_rules.clear();
     options.device_names = {"CPU"};
     lay_out(file, options);
     load(options);

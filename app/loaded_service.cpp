@@ -53,8 +53,7 @@ void declare_service_flags(Flags& flags, ServiceOptions& options) {
 
 LoadedService::LoadedService(const ServiceOptions& options, ReplyRules rules,
                              std::optional<std::string> system)
-    : options_(with_sequences(options)),
-      speaker_(options_, std::move(rules), options_.variables.has_tools()),
+    : speaker_(with_sequences(options), std::move(rules), options.reply.variables.has_tools()),
       tool_template_(speaker_.chat_template() != nullptr
                          ? speaker_.load_template(speaker_.rules(), true)
                          : nullptr),
@@ -67,7 +66,7 @@ protocols::Context LoadedService::context(const ServiceOptions& options) const {
   return {model,
           options.alias.empty() ? std::filesystem::path(model.info.file).stem().string()
                                 : options.alias,
-          {.variables = options_.variables, .settings = speaker_.settings()},
+          {.variables = options.reply.variables, .settings = speaker_.settings()},
           options.pooling ? *options.pooling
                           : pooling_of(speaker_.file().metadata(), model.info.architecture)};
 }

@@ -28,7 +28,6 @@ class LoadedService {
   protocols::Context context(const ServiceOptions& options) const;
   SchedulerOptions scheduling(const ServiceOptions& options) const;
 
-  const ReplyOptions options_;
   Speaker speaker_;
   std::unique_ptr<ChatTemplate> tool_template_;
   protocols::Service service_;

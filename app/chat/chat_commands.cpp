@@ -3,17 +3,23 @@
 
 #include "app/chat/chat_loop.h"
 #include "app/chat/paths.h"
+#include "app/chat/transcript_view.h"
 #include "app/cli/values.h"
 #include "app/input.h"
+#include "app/model_names.h"
+#include "app/terminal/clipboard.h"
+#include "app/terminal/drawing/fences.h"
 #include "app/terminal/output.h"
 #include "app/terminal/table.h"
+#include "engine/text/utf8.h"
 #include "kernels/platform/memory_use.h"
 
 namespace gannet::app {
 namespace {
 
 constexpr std::string_view keys_help =
-    "\nEnter sends. Alt+Enter, or a \\ at the end, starts a new line. A paste is one message.\n"
+    "\nEnter sends. Alt+Enter, or a \\ at the end, starts a new line.\n"
+    "A paste is one message, and so is all between \"\"\" and \"\"\".\n"
     "Tab completes, Up and Ctrl+R recall, and Ctrl+X Ctrl+E opens $EDITOR.\n"
     "Ctrl+C stops a reply, and Ctrl+D quits.\n";
 
@@ -37,6 +43,7 @@ std::string attachment(const std::string& path) {
 std::span<const ChatLoop::Command> ChatLoop::commands() {
   static constexpr Command table[] = {
       {"/regen", "", "Redo the last reply", &ChatLoop::regenerate},
+      {"/continue", "", "Go on with a reply that was cut short", &ChatLoop::carry_on},
       {"/result", "TEXT", "Give the result of a tool that the model called",
        &ChatLoop::give_result},
       {"/undo", "", "Take back the last turn", &ChatLoop::undo},
@@ -45,10 +52,14 @@ std::span<const ChatLoop::Command> ChatLoop::commands() {
       {"/glob", "PATTERN", "Add the files that match, such as src/**/*.h", &ChatLoop::glob},
       {"/edit", "[TEXT]", "Write the message in $EDITOR", &ChatLoop::edit},
       {"/system", "[TEXT]", "Show or set the system prompt; - removes it", &ChatLoop::system},
-      {"/set", "[NAME VALUE]", "Show or change sampling: /set temp 0.3", &ChatLoop::set},
+      {"/set", "[NAME VALUE]", "Show or change flags: /set temp 0.3; - takes one back",
+       &ChatLoop::set},
       {"/think", "on|off|auto", "Whether the model reasons first", &ChatLoop::think},
+      {"/model", "[NAME]", "List the models, or go on with another", &ChatLoop::model},
+      {"/history", "[N]", "Show the chat, or its last N turns", &ChatLoop::history},
+      {"/copy", "[code]", "Copy the last reply, or its last block of code", &ChatLoop::copy},
       {"/stats", "", "Show the context, the memory and the last rates", &ChatLoop::stats},
-      {"/save", "FILE", "Save the chat as JSON", &ChatLoop::save},
+      {"/save", "FILE", "Save the chat as JSON, or to FILE.md as Markdown", &ChatLoop::save},
       {"/load", "FILE", "Go on with a saved chat", &ChatLoop::load},
       {"/help", "", "Show this", &ChatLoop::help},
       {"/exit", "", "Quit", &ChatLoop::quit},
@@ -73,16 +84,22 @@ void ChatLoop::run_command(const std::string& line) {
 
 std::vector<std::string> ChatLoop::complete(const std::string& start) const {
   std::vector<std::string> choices;
+  const auto add_paths = [&](const std::string& head) {
+    for (const auto& path : complete_path(start.substr(head.size())))
+      choices.push_back(head + path);
+  };
   for (const Command& command : commands()) {
     const std::string head = fmt::format("{}{}", command.name, command.argument.empty() ? "" : " ");
     if (!start.starts_with(head)) {
       choices.push_back(head);
     } else if (command.argument == "FILE" || command.argument == "PATTERN") {
-      for (const auto& path : complete_path(start.substr(head.size())))
-        choices.push_back(head + path);
+      add_paths(head);
     } else if (command.name == "/set") {
-      for (const auto& setting : describe(SamplerSettings()))
-        choices.push_back(head + setting.first + " ");
+      for (const auto& name : ChatSetup::settable_names()) choices.push_back(head + name + " ");
+    } else if (command.name == "/model") {
+      const ModelNames names;
+      for (const StoredModel& stored : names.all()) choices.push_back(head + stored.name);
+      if (names.all().empty() || start.size() > head.size()) add_paths(head);
     } else if (command.name == "/think") {
       for (const auto& mode : split(command.argument, '|')) choices.push_back(head + mode);
     }
@@ -108,6 +125,12 @@ void ChatLoop::regenerate(const std::string&) {
   if (conversation_.transcript().messages.back().content != last_reply_.text) {
     note("The earlier reply is kept.");
   }
+}
+
+void ChatLoop::carry_on(const std::string&) {
+  reply([&](const auto& settings, const auto& events) {
+    return conversation_.carry_on(settings, events);
+  });
 }
 
 // The model goes on once each of its calls has a result.
@@ -179,30 +202,65 @@ void ChatLoop::system(const std::string& text) {
 }
 
 void ChatLoop::set(const std::string& name_and_value) {
-  if (name_and_value.empty()) {
-    for (const auto& [name, value] : describe(speaker_.settings().sampling)) {
-      tell(fmt::format("{:<20}{}\n", name, value));
-    }
-    return;
+  if (!name_and_value.empty()) {
+    const auto [name, value] = first_word(name_and_value);
+    change(name, value);
+    return note(value == "-" ? fmt::format("Took back {}.", name)
+                             : fmt::format("Set {} to {}.", name, value.empty() ? "on" : value));
   }
-  const auto [name, value] = first_word(name_and_value);
-  SamplingOptions sampling = speaker_.sampling();
-  sampling.set(name, value);
-  choose(speaker_.rules(), std::move(sampling), conversation_.transcript().has_tools());
-  keep_chat();
-  note(fmt::format("Set {} to {}.", name, value));
+  const ReplyRules& rules = speaker_->rules();
+  SamplingValues values = describe(speaker_->settings().sampling);
+  values["predict"] = std::to_string(rules.max_tokens.value_or(-1));
+  values["reasoning-budget"] = std::to_string(rules.reasoning_budget.value_or(-1));
+  values["ctx-size"] = std::to_string(speaker_->model().session.context());
+  values["device"] = speaker_->device().name;
+  for (const auto& [name, value] : values) tell(fmt::format("{:<20}{}\n", name, value));
+  note("Any other flag of `gannet chat --help` is set likewise. Tab lists them.");
 }
 
 void ChatLoop::think(const std::string& mode) {
-  Transcript transcript = conversation_.transcript();
-  transcript.variables.thinking = mode == "auto" ? std::nullopt : std::optional(parse_switch(mode));
-  conversation_.replace(std::move(transcript));
-  keep_chat();
+  change("reasoning", mode);
   note(fmt::format("Thinking is {}.", mode));
 }
 
+void ChatLoop::model(const std::string& name) {
+  const ModelNames names;
+  if (name.empty()) {
+    const std::string current = names.name_of(speaker_->file().name());
+    tell("* " + current + "\n");
+    for (const StoredModel& stored : names.all()) {
+      if (stored.name != current) tell("  " + stored.name + "\n");
+    }
+    return;
+  }
+  const std::string path = typed_path(name);
+  std::error_code absent;
+  const bool is_on_hub = std::ranges::count(path, '/') > 0 && !path.ends_with(".gguf") &&
+                         !std::filesystem::exists(path, absent) && !names.find(path);
+  change(is_on_hub ? "hf-repo" : "model", path);
+  show_model();
+}
+
+void ChatLoop::history(const std::string& count) {
+  if (conversation_.turns() == 0) fail("there is no turn yet");
+  show_turns(conversation_.transcript(), count.empty() ? INT_MAX : int(parse_integer(count, 1)),
+             !speaker_->options().is_raw);
+}
+
+void ChatLoop::copy(const std::string& part) {
+  const std::vector<Message>& messages = conversation_.transcript().messages;
+  std::string text = messages.empty() ? "" : messages.back().content;
+  if (!part.empty()) {
+    parse_choice(part, "code");
+    text = last_code_block(text).value_or(CodeBlock()).code;
+    if (text.ends_with('\n')) text.pop_back();  // Or a shell would run it as it is pasted.
+  }
+  if (text.empty()) fail("there is no {} to copy", part.empty() ? "reply" : "block of code");
+  note(copy_to_clipboard(printable(text)) ? "Copied." : "Copied, if this terminal allows it.");
+}
+
 void ChatLoop::stats(const std::string&) {
-  const LanguageModel model = speaker_.model();
+  const LanguageModel model = speaker_->model();
   tell(fmt::format("turns    {}, of which {} no longer fit\n", conversation_.turns(),
                    conversation_.dropped_turns()));
   tell(fmt::format("context  {} of {} tokens\n", model.session.tokens().size(),
@@ -220,11 +278,17 @@ void ChatLoop::stats(const std::string&) {
 }
 
 void ChatLoop::save(const std::string& path) {
-  if (!files_.write(typed_path(path), saved_form())) {
+  const std::string file = typed_path(path);
+  const auto write = [&](bool replace_any) {
+    return utf8::without_case(file).ends_with(".md")
+               ? files_.write_markdown(file, conversation_.transcript(), replace_any)
+               : files_.write(file, saved_form(), replace_any);
+  };
+  if (!write(false)) {
     if (!reader_.confirm(path + " holds another chat. Replace it?")) {
       fail("{}: it holds another chat, so it is left as it is", path);
     }
-    files_.write(typed_path(path), saved_form(), true);
+    write(true);
   }
   note(fmt::format("Saved {}.", path));
 }
@@ -232,12 +296,9 @@ void ChatLoop::save(const std::string& path) {
 void ChatLoop::load(const std::string& path) {
   ChatFiles files;  // The chat so far stays in its own.
   SavedChat chat = files.read(typed_path(path));
-  SamplingOptions sampling = speaker_.sampling();
-  for (const auto& [name, value] : chat.settings) sampling.set(name, value);
-  ReplyRules rules = rules_for(speaker_.file().name(), chat);
-  rules.fill_from(options_.rules);
-  choose(std::move(rules), std::move(sampling), chat.transcript.has_tools());
-  conversation_.replace(std::move(chat.transcript));
+  ChatSetup setup = setup_;
+  setup.load(chat, speaker_->file().name());
+  adopt(std::move(setup), std::move(chat.transcript), false);
   files_ = std::move(files);
   source_ = std::move(chat.source);
   note(fmt::format("Loaded {}: the next turn is number {}.", path, conversation_.turns() + 1));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "app/chat/state_folder.h"
+#include "app/chat/transcript_view.h"
 #include "app/cli/options/sampling_options.h"
 #include "app/input.h"
 #include "app/terminal/output.h"
@@ -61,6 +62,19 @@ bool ChatFiles::write(const fs::path& path, const SavedChat& chat, bool replace_
   file.commit();
   text.pop_back();  // The final newline, which read_text() drops.
   seen_[canonical_name(path)] = std::move(text);
+  return true;
+}
+
+bool ChatFiles::write_markdown(const fs::path& path, const Transcript& transcript,
+                               bool replace_any) {
+  AtomicFile file(path, markdown_chat);
+  const std::string text = to_markdown(transcript),
+                    there = fs::exists(path) ? read_bytes(path) : "";
+  std::string& seen = seen_[canonical_name(path)];
+  if (there != seen && !text.starts_with(there) && !replace_any) return false;
+  file.write(text);
+  file.commit();
+  seen = text;
   return true;
 }
 

@@ -17,6 +17,9 @@ class ChatFiles {
   // Returns false, with nothing written, if the file holds another chat and `replace_any` is off.
   // Throws if it holds anything but a chat that this release reads.
   bool write(const std::filesystem::path& path, const SavedChat& chat, bool replace_any = false);
+  // Likewise for people to read. Any edit that they have made makes it another chat.
+  bool write_markdown(const std::filesystem::path& path, const Transcript& transcript,
+                      bool replace_any);
 
   // Writes the chat to its own file: the one given to keep_in(), or else a new one in the state
   // folder. If that file cannot take it, the chat moves to a new one. A chat with no turns has

@@ -3,15 +3,38 @@
 #include <utility>
 
 #include "app/chat/reply_view.h"
+#include "app/chat/transcript_view.h"
+#include "app/model_names.h"
 #include "app/terminal/output.h"
 #include "app/terminal/table.h"
+#include "engine/ranks/job.h"
 
 namespace gannet::app {
+namespace {
 
-ChatLoop::ChatLoop(const ChatOptions& options, SavedChat start, ChatFiles files)
+constexpr int turns_shown_on_resuming = 2;
+
+std::unique_ptr<Speaker> make_speaker(const ChatSetup::Resolved& resolved, bool has_tools) {
+  return std::make_unique<Speaker>(resolved.options, resolved.rules, has_tools);
+}
+
+// With no model left the program ends, but the last turn has been saved.
+void load_or_quit(const std::function<void()>& load) {
+  try {
+    load();
+  } catch (const std::exception& error) {
+    print_error(error.what());
+    throw QuietExit{ExitCode::Failure};
+  }
+}
+
+}  // namespace
+
+ChatLoop::ChatLoop(const ChatOptions& options, ChatSetup setup, SavedChat start, ChatFiles files)
     : options_(options),
-      speaker_(options.reply, std::move(start.rules), start.transcript.has_tools()),
-      conversation_(speaker_.model(), *speaker_.chat_template(), std::move(start.transcript)),
+      setup_(std::move(setup)),
+      speaker_(make_speaker(setup_.resolve(), start.transcript.has_tools())),
+      conversation_(speaker_->model(), *speaker_->chat_template(), std::move(start.transcript)),
       files_(std::move(files)),
       source_(std::move(start.source)),
       reader_({.plain = options.plain_input,
@@ -46,27 +69,30 @@ ExitCode ChatLoop::run(const std::string& first_message) {
       if (input) input->is_command ? run_command(input->text) : send(input->text);
     });
   }
-  if (took_back_ && !options_.reply.prompt_cache.empty()) conversation_.trim_session();
-  speaker_.save_prompt_cache();
+  save_prompt_cache();
   if (is_interactive()) return ExitCode::Success;
   return failed ? ExitCode::Failure : incomplete_ ? ExitCode::Incomplete : ExitCode::Success;
 }
 
-void ChatLoop::show_banner() const {
-  const LanguageModel model = speaker_.model();
-  note(fmt::format("model    {} ({}, {}, {})",
-                   std::filesystem::path(model.info.file).filename().string(),
+void ChatLoop::show_model() const {
+  const LanguageModel model = speaker_->model();
+  note(fmt::format("model    {} ({}, {}, {})", ModelNames().name_of(model.info.file),
                    model.info.architecture, format_count(double(model.info.parameters)),
-                   file_type_label(speaker_.file().metadata())));
-  note("device   " + describe(speaker_.device()));
+                   file_type_label(speaker_->file().metadata())));
+  note("device   " + describe(speaker_->device()));
   note(fmt::format("context  {} tokens", model.session.context()));
   note(fmt::format("memory   {}, and a cache that grows with the chat",
                    format_bytes(double(model.info.weight_bytes))));
+}
+
+void ChatLoop::show_banner() const {
+  show_model();
   note("/help lists the commands. Ctrl+C stops a reply, and Ctrl+D quits.\n");
   if (conversation_.turns() == 0) return;
-  note(fmt::format("Resumed at turn {}, after:", conversation_.turns() + 1));
-  note(clip(conversation_.transcript().messages.back().content, terminal_width(Stream::Err) - 1) +
-       "\n");
+  note(fmt::format("Resumed at turn {}, after:\n", conversation_.turns() + 1));
+  if (output_settings().quiet) return;
+  show_turns(conversation_.transcript(), turns_shown_on_resuming, !speaker_->options().is_raw);
+  note("");
 }
 
 void ChatLoop::send(const std::string& text) {
@@ -91,26 +117,66 @@ void ChatLoop::keep_unanswered(const std::string& message) {
   conversation_.replace(std::move(transcript));
 }
 
-void ChatLoop::choose(ReplyRules rules, SamplingOptions sampling, bool has_tools) {
-  speaker_.choose(std::move(rules), std::move(sampling), has_tools);
-  conversation_.move_to(speaker_.model(), *speaker_.chat_template());
+void ChatLoop::change(const std::string& name, const std::string& value) {
+  ChatSetup setup = setup_;
+  Transcript transcript = conversation_.transcript();
+  const bool loads_again = setup.set(name, value, transcript);
+  adopt(std::move(setup), std::move(transcript), loads_again);
+  keep_chat();
 }
 
-// With no model left the program ends, but the last turn has been saved.
-void ChatLoop::replace_lost_device() {
-  try {
-    speaker_.reload();
-  } catch (const Error& error) {
-    print_error(error.what());
-    throw QuietExit{ExitCode::Failure};
+// If it throws, the chat goes on as it was.
+void ChatLoop::adopt(ChatSetup setup, Transcript transcript, bool loads_again) {
+  ChatSetup::Resolved wanted = setup.resolve();
+  if (loads_again) {
+    load_again(wanted, transcript.has_tools());
+  } else {
+    speaker_->choose(std::move(wanted.options), std::move(wanted.rules), transcript.has_tools());
+    conversation_.use(*speaker_->chat_template());
   }
-  conversation_.move_to(speaker_.model(), *speaker_.chat_template());
+  conversation_.replace(std::move(transcript));
+  setup_ = std::move(setup);
+}
+
+// Two models may not fit at once. So the old one goes first, and comes back if the new one fails.
+void ChatLoop::load_again(const ChatSetup::Resolved& wanted, bool has_tools) {
+  if (ranks::has_other_ranks()) fail("the model cannot be loaded again under mpirun");
+  try {
+    read_blueprint(
+        open_model(wanted.options.model, wanted.options.hub, wanted.options.compute.changes));
+  } catch (const QuietExit&) {  // Ctrl+C during a download.
+    fail("cancelled");
+  }
+  const auto load = [&](const ChatSetup::Resolved& resolved, bool with_tools) {
+    speaker_ = make_speaker(resolved, with_tools);
+    conversation_.move_to(speaker_->model(), *speaker_->chat_template());
+  };
+  const ChatSetup::Resolved old{speaker_->options(), speaker_->rules()};
+  save_prompt_cache();
+  speaker_.reset();
+  try {
+    load(wanted, has_tools);
+  } catch (const std::exception&) {
+    load_or_quit([&] { load(old, conversation_.transcript().has_tools()); });
+    throw;
+  }
+}
+
+void ChatLoop::save_prompt_cache() {
+  if (took_back_ && !speaker_->options().prompt_cache.empty()) conversation_.trim_session();
+  speaker_->save_prompt_cache();
+}
+
+void ChatLoop::replace_lost_device() {
+  load_or_quit([&] { speaker_->reload(); });
+  conversation_.move_to(speaker_->model(), *speaker_->chat_template());
 }
 
 void ChatLoop::reply(const ReplyMaker& produce) {
   const DeferredTermination until_saved;
+  if (is_interactive()) print("\n");
   const auto speak = [&] {
-    return speaker_.speak(interrupt_.flag(), produce, [&] { keep_chat(); });
+    return speaker_->speak(interrupt_.flag(), produce, [&] { keep_chat(); });
   };
   try {
     last_reply_ = speak();
@@ -118,10 +184,14 @@ void ChatLoop::reply(const ReplyMaker& produce) {
     note(loss.what());
     replace_lost_device();
     note(fmt::format("The chat goes on with {}, and this reply starts again.",
-                     speaker_.device().name));
+                     speaker_->device().name));
     last_reply_ = speak();
   }
-  incomplete_ |= exit_code_of(last_reply_, options_.reply) != ExitCode::Success;
+  incomplete_ |= exit_code_of(last_reply_, speaker_->options()) != ExitCode::Success;
+  const std::vector<Message>& messages = conversation_.transcript().messages;
+  if (is_interactive() && !options_.single_turn && !messages.empty() && messages.back().is_cut) {
+    note("The reply is cut short: /continue goes on with it.");
+  }
 }
 
 void ChatLoop::keep_chat() {
@@ -134,19 +204,8 @@ void ChatLoop::keep_chat() {
 }
 
 SavedChat ChatLoop::saved_form() const {
-  return {std::filesystem::absolute(speaker_.file().name()), speaker_.sampling().values,
-          conversation_.transcript(), speaker_.rules(), source_};
-}
-
-ReplyRules rules_for(const std::string& model, const SavedChat& chat) {
-  ReplyRules rules = chat.rules;
-  std::error_code moved;  // A model that is no longer where it was may be this one.
-  if (std::filesystem::exists(chat.model, moved) &&
-      !std::filesystem::equivalent(chat.model, model, moved)) {
-    rules.chat_template.reset();
-    rules.biases.clear();  // They name tokens by number.
-  }
-  return rules;
+  return {std::filesystem::absolute(speaker_->file().name()), setup_.sampling(),
+          conversation_.transcript(), setup_.rules(), source_};
 }
 
 }  // namespace gannet::app

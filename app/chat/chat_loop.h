@@ -5,6 +5,7 @@
 #include <string>
 
 #include "app/chat/chat_files.h"
+#include "app/chat/chat_setup.h"
 #include "app/chat/message_reader.h"
 #include "app/chat/speaker.h"
 
@@ -12,9 +13,9 @@ namespace gannet::app {
 
 struct ChatOptions {
   ReplyOptions reply;
-  ReplyRules rules;                   // The command line's, once they are read.
+  Invocation invocation;
   std::optional<std::string> resume;  // A saved chat; empty for the latest.
-  bool implied = false;               // The command line did not name `chat`.
+  bool asks_for_turns = false;
   bool single_turn = false;
   bool plain_input = false;
   bool keep_history = true;
@@ -25,8 +26,8 @@ struct ChatOptions {
 // The chat: it takes messages and slash commands until the user quits.
 class ChatLoop {
  public:
-  // `options` must outlive it. Its sampling counts, and not the settings of `start`.
-  ChatLoop(const ChatOptions& options, SavedChat start, ChatFiles files);
+  // `options` must outlive it. The choices of `setup` count, and not those of `start`.
+  ChatLoop(const ChatOptions& options, ChatSetup setup, SavedChat start, ChatFiles files);
 
   ExitCode run(const std::string& first_message);
 
@@ -39,13 +40,17 @@ class ChatLoop {
   };
   static std::span<const Command> commands();
 
+  void show_model() const;
   void show_banner() const;
   void run_command(const std::string& line);
   std::vector<std::string> complete(const std::string& start) const;
   void send(const std::string& text);
   void reply(const ReplyMaker& produce);
   void keep_unanswered(const std::string& message);
-  void choose(ReplyRules rules, SamplingOptions sampling, bool has_tools);
+  void change(const std::string& name, const std::string& value);
+  void adopt(ChatSetup setup, Transcript transcript, bool loads_again);
+  void load_again(const ChatSetup::Resolved& wanted, bool has_tools);
+  void save_prompt_cache();
   void replace_lost_device();
   void keep_chat();
   SavedChat saved_form() const;
@@ -54,6 +59,7 @@ class ChatLoop {
   void help(const std::string&);
   void quit(const std::string&);
   void regenerate(const std::string&);
+  void carry_on(const std::string&);
   void give_result(const std::string& text);
   void undo(const std::string&);
   void clear(const std::string&);
@@ -63,12 +69,16 @@ class ChatLoop {
   void system(const std::string& text);
   void set(const std::string& name_and_value);
   void think(const std::string& mode);
+  void model(const std::string& name);
+  void history(const std::string& count);
+  void copy(const std::string& part);
   void stats(const std::string&);
   void save(const std::string& path);
   void load(const std::string& path);
 
   const ChatOptions& options_;
-  Speaker speaker_;
+  ChatSetup setup_;
+  std::unique_ptr<Speaker> speaker_;
   Conversation conversation_;
   InterruptScope interrupt_;
   ChatFiles files_;
@@ -80,8 +90,5 @@ class ChatLoop {
   bool incomplete_ = false;  // Some reply was.
   bool took_back_ = false;   // Some turn was undone.
 };
-
-// A saved chat's rules, less those that are for its own model if `model` is another.
-ReplyRules rules_for(const std::string& model, const SavedChat& chat);
 
 }  // namespace gannet::app

@@ -24,6 +24,17 @@ bool looks_like_command(std::string_view text) {
          word.find_first_not_of("abcdefghijklmnopqrstuvwxyz?", 1) == std::string_view::npos;
 }
 
+// Drops the triple quotes, and a newline beside each.
+std::string unquoted(const std::string& text) {
+  std::string_view inner = from_opening_quotes(text);
+  if (inner.empty()) return text;
+  std::string command = text.substr(0, text.size() - inner.size());
+  inner = inner.substr(triple_quotes.size(), inner.size() - 2 * triple_quotes.size());
+  if (inner.starts_with('\n')) inner.remove_prefix(1);
+  if (inner.ends_with('\n')) inner.remove_suffix(1);
+  return command.append(inner);
+}
+
 }  // namespace
 
 bool is_interactive() { return stdin_is_terminal() && is_terminal(Stream::Out); }
@@ -84,9 +95,16 @@ std::optional<UserInput> MessageReader::next() {
     if (!continued) input.is_command = line.typed_start && looks_like_command(line.text);
     input.text += line.text;
     if (line.kind == InputLine::Kind::Editor) return UserInput{edit(input.text)};
-    continued = line.typed_end && line.text.ends_with('\\');
-    if (!continued) break;
-    input.text.back() = '\n';
+    // The line editor gives a whole message. In a script's lines, quotes are text.
+    const bool heeds_quotes = is_interactive() && line.typed_start;
+    const bool is_quoting = heeds_quotes && has_open_quotes(input.text);
+    continued = !editor_ && (is_quoting || line.text.ends_with('\\'));
+    if (!continued) {
+      if (heeds_quotes && !is_quoting) input.text = unquoted(input.text);
+      break;
+    }
+    if (!is_quoting) input.text.pop_back();
+    input.text += '\n';
   }
   remember(input.text);
   return input;

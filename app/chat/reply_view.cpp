@@ -11,19 +11,6 @@ std::string_view stop_name(StopReason reason) {
   return names[size_t(reason)];
 }
 
-std::string to_json(const Reply& reply) {
-  nlohmann::ordered_json json = {{"version", 1}};
-  json.update(outcome_json(reply));
-  json.update({{"evaluated_tokens", reply.evaluated_tokens},
-               {"prompt_seconds", reply.prompt_seconds},
-               {"generation_seconds", reply.generation_seconds},
-               {"prompt_tokens_per_second", reply.prompt_rate()},
-               {"generation_tokens_per_second", reply.generation_rate()},
-               {"drafted_tokens", reply.drafted_tokens},
-               {"accepted_tokens", reply.accepted_tokens}});
-  return protocols::dump(json) + "\n";
-}
-
 }  // namespace
 
 nlohmann::ordered_json outcome_json(const Reply& reply) {
@@ -38,16 +25,19 @@ nlohmann::ordered_json outcome_json(const Reply& reply) {
   return json;
 }
 
-ReplyView::ReplyView(const ReplyOptions& options, const Tokenizer& tokenizer,
-                     const std::atomic<bool>& cancel)
-    : options_(options) {
+ReplyView::ReplyView(const ReplyOptions& options, const LanguageModel& model, std::string device,
+                     bool is_prose, const std::atomic<bool>& cancel)
+    : options_(options),
+      model_(model.info.file),
+      device_(std::move(device)),
+      draws_markdown_(is_prose && !options.is_raw) {
   if (is_terminal(Stream::Out)) {
     reasoning_stream_ = Stream::Out;
   } else if (is_terminal(Stream::Err) && !output_settings().quiet) {
     reasoning_stream_ = Stream::Err;
   }
   events_.cancel = &cancel;
-  events_.on_prompt = [&](std::span<const Token> prompt) {
+  events_.on_prompt = [&, &tokenizer = model.tokenizer](std::span<const Token> prompt) {
     if (options.list_prompt) print(list_tokens(tokenizer, prompt), Style::Plain, Stream::Err);
     if (prompt.size() > 64 && !open_line_) show_status("Reading the prompt");
   };
@@ -64,18 +54,37 @@ ReplyView::ReplyView(const ReplyOptions& options, const Tokenizer& tokenizer,
   events_.on_text = [this](Channel channel, std::string_view text) { show_text(channel, text); };
   events_.on_call = [this](const ToolCall& call) {
     end_text();
-    print(protocols::dump(write_call(call)) + "\n", Style::Code);
+    print(protocols::dump(write_call(call)) + "\n", Style::Cyan);
   };
 }
 
 // After an error, so that its message starts a line.
 ReplyView::~ReplyView() {
-  if (open_line_ && is_terminal(*open_line_)) write_bytes(Stream::Err, "\n");
+  try {
+    if (open_line_ && is_terminal(*open_line_)) end_line();
+  } catch (...) {  // That error is the one to report.
+  }
 }
 
 void ReplyView::end_text() {
   end_reasoning();
   end_line();
+}
+
+std::string ReplyView::to_json(const Reply& reply) const {
+  nlohmann::ordered_json json = {{"version", 1}};
+  json.update(outcome_json(reply));
+  json.update({{"evaluated_tokens", reply.evaluated_tokens},
+               {"prompt_seconds", reply.prompt_seconds},
+               {"generation_seconds", reply.generation_seconds},
+               {"prompt_tokens_per_second", reply.prompt_rate()},
+               {"generation_tokens_per_second", reply.generation_rate()},
+               {"drafted_tokens", reply.drafted_tokens},
+               {"accepted_tokens", reply.accepted_tokens},
+               {"model", model_},
+               {"device", device_},
+               {"seed", reply.seed}});
+  return protocols::dump(json) + "\n";
 }
 
 void ReplyView::sum_up(const Reply& reply) {
@@ -85,7 +94,7 @@ void ReplyView::sum_up(const Reply& reply) {
     note("Stopped: the context is full. -c sets its size.");
   }
   if (reply.stop == StopReason::Cancelled) note("Cancelled.");
-  if (options_.show_timings && reply.generated_tokens > 0) {
+  if (options_.show_timings.value_or(is_terminal(Stream::Err)) && reply.generated_tokens > 0) {
     note(fmt::format("{}[ Prompt: {:.1f} t/s | Generation: {:.1f} t/s ]",
                      is_terminal(Stream::Out) ? "\n" : "", reply.prompt_rate(),
                      reply.generation_rate()));
@@ -94,20 +103,26 @@ void ReplyView::sum_up(const Reply& reply) {
 
 void ReplyView::show_text(Channel channel, std::string_view text) {
   Stream stream = Stream::Out;
+  Style style = Style::Plain;
   if (channel == Channel::Reasoning) {
     if (!reasoning_stream_) return;
     stream = *reasoning_stream_;
-    if (!std::exchange(in_reasoning_, true)) print("[thinking]\n", Style::Dim, stream);
-    print(text, Style::Dim, stream);
+    style = Style::Dim;
+    if (!std::exchange(in_reasoning_, true)) {
+      end_line();
+      print("[thinking]\n", style, stream);
+    }
   } else {
     end_reasoning();
-    if (is_terminal(stream)) {
-      for (const MarkdownStyler::Span& span : markdown_.style(text)) print(span.text, span.style);
-    } else {
-      print(text);
-    }
   }
-  open_line_ = text.ends_with('\n') ? std::nullopt : std::optional(stream);
+  if (!markdown_ && draws_markdown_ && takes_escapes(stream)) markdown_.emplace(stream, style);
+  if (markdown_) {
+    markdown_->add(text);
+    markdown_->draw_if_cheap();
+  } else {
+    print(text, style, stream);
+  }
+  open_line_ = !markdown_ && text.ends_with('\n') ? std::nullopt : std::optional(stream);
 }
 
 void ReplyView::end_reasoning() {
@@ -117,8 +132,13 @@ void ReplyView::end_reasoning() {
 }
 
 void ReplyView::end_line() {
-  if (const auto stream = std::exchange(open_line_, std::nullopt))
+  const std::optional<Stream> stream = std::exchange(open_line_, std::nullopt);
+  if (markdown_) {
+    markdown_->finish();
+    markdown_.reset();
+  } else if (stream) {
     print("\n", Style::Plain, *stream);
+  }
 }
 
 // JSON's `stop_reason` tells of a cut, so its readers go by that.

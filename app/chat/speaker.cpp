@@ -1,21 +1,19 @@
 #include "app/chat/speaker.h"
 
+#include <fmt/format.h>
+
 #include "app/chat/chat_input.h"
 #include "app/chat/reply_view.h"
 #include "app/terminal/signals.h"
 #include "engine/chat/prompt_cache.h"
 #include "engine/generation/scheduling/scheduler.h"
+#include "engine/text/built_in_templates.h"
 #include "engine/text/grammar/json_schema.h"
 #include "kernels/base/log.h"
 #include "kernels/base/stopwatch.h"
 
 namespace gannet::app {
 namespace {
-
-constexpr std::string_view chatml =
-    "{% for message in messages %}<|im_start|>{{ message.role }}\n"
-    "{{ message.content }}<|im_end|>\n{% endfor %}"
-    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}";
 
 // All but the sampling, which needs the model's file.
 ReplySettings settings_of(const ReplyRules& rules, const ReplyOptions& options) {
@@ -54,8 +52,8 @@ Transcript read_opening(const ReplyOptions& options, PromptSource::Input input) 
   const std::string prompt = options.prompt.read(has_messages ? PromptSource::Input::Never : input);
   if (!prompt.empty()) {
     opening.messages.push_back({"user", prompt});
-  } else if (options.prompt.file) {
-    fail("{}: the prompt is empty", *options.prompt.file);
+  } else if (!options.prompt.files.empty()) {
+    fail("{}: the prompt is empty", options.prompt.files.front().path);
   } else if (opening.messages.empty() || opening.messages.back().role == "assistant") {
     throw UsageError(has_messages ? "the messages end with nothing to reply to: add -p TEXT"
                                   : "there is no prompt: give -p TEXT or -f FILE, or pipe it in");
@@ -84,13 +82,14 @@ Speaker::Speaker(const ReplyOptions& options, ReplyRules rules, bool has_tools)
   log_info("Readied the template, first step and prompt cache in {:.3f} s", preparing.seconds());
 }
 
-void Speaker::choose(ReplyRules rules, SamplingOptions sampling, bool has_tools) {
-  ReplySettings settings = settings_of(rules, options_);
-  adopt(std::move(rules), std::move(settings), std::move(sampling), has_tools);
+void Speaker::choose(ReplyOptions options, ReplyRules rules, bool has_tools) {
+  ReplySettings settings = settings_of(rules, options);
+  adopt(std::move(rules), std::move(settings), options.sampling, has_tools);
+  options_ = std::move(options);
 }
 
 // `settings` are settings_of() the rules.
-void Speaker::adopt(ReplyRules rules, ReplySettings settings, SamplingOptions sampling,
+void Speaker::adopt(ReplyRules rules, ReplySettings settings, const SamplingOptions& sampling,
                     bool has_tools) {
   model().info.check_file();
   settings.sampling = sampling.resolve(file_.metadata(), rules);
@@ -100,7 +99,6 @@ void Speaker::adopt(ReplyRules rules, ReplySettings settings, SamplingOptions sa
   }
   template_ = load_template(rules, has_tools);
   rules_ = std::move(rules);
-  sampling_ = std::move(sampling);
   settings_ = std::move(settings);
 }
 
@@ -108,7 +106,7 @@ Reply Speaker::speak(const std::atomic<bool>& cancel, const ReplyMaker& produce,
                      const std::function<void()>& keep) {
   ReplySettings settings = settings_;
   if (settings.sampling.seed) *settings.sampling.seed += replies_++;  // Or /regen would repeat.
-  ReplyView view(options_, model().tokenizer, cancel);
+  ReplyView view(options_, model(), device().name, template_ && settings.schema.empty(), cancel);
   Reply reply = produce(settings, view.events());
   view.end_text();
   if (keep) keep();
@@ -128,13 +126,15 @@ void Speaker::reload() {
 std::unique_ptr<ChatTemplate> Speaker::load_template(const ReplyRules& rules,
                                                      bool has_tools) const {
   if (options_.templated == false) return nullptr;
-  std::string_view source, origin = file_.name();
+  std::string source, origin = file_.name();
   if (const auto& given = rules.chat_template) {
     source = named_template(file_.metadata(), given->text);
-    if (source.empty()) source = given->text == "chatml" ? chatml : std::string_view(given->text);
+    if (source.empty()) source = built_in_template(given->text);
+    if (source.empty()) source = given->text;
     origin = given->origin;
     if (source.find('{') == std::string::npos) {
-      fail("{}: expected Jinja text, chatml, or the name of one of the file's templates", origin);
+      fail("{}: expected Jinja text, the name of one of the file's templates, or one of {}", origin,
+           fmt::join(built_in_template_names(), ", "));
     }
   } else {
     source = stored_template(file_.metadata(), has_tools);

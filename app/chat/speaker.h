@@ -10,7 +10,7 @@ namespace gannet::app {
 
 using ReplyMaker = std::function<Reply(const ReplySettings&, const ReplyEvents&)>;
 
-// A model that is set up to reply as the options say. `options` must outlive it.
+// A model that is set up to reply as the options say.
 class Speaker {
  public:
   Speaker(const ReplyOptions& options, ReplyRules rules, bool has_tools);
@@ -20,13 +20,13 @@ class Speaker {
   const Fit& fit() const { return model_.fit(); }
   LanguageModel model() const { return model_.parts(); }
   const ChatTemplate* chat_template() const { return template_.get(); }  // Null for raw text.
+  const ReplyOptions& options() const { return options_; }
   const ReplyRules& rules() const { return rules_; }
-  const SamplingOptions& sampling() const { return sampling_; }
   const ReplySettings& settings() const { return settings_; }
 
-  // It replaces chat_template() with the one for a chat with or without tools. If it throws,
-  // nothing has changed.
-  void choose(ReplyRules rules, SamplingOptions sampling, bool has_tools);
+  // Takes other options for the same loaded model, and replaces chat_template() with the one for a
+  // chat with or without tools. If it throws, nothing has changed.
+  void choose(ReplyOptions options, ReplyRules rules, bool has_tools);
   // Shows the reply that `produce` makes. `keep` is called before anything says that it is over.
   Reply speak(const std::atomic<bool>& cancel, const ReplyMaker& produce,
               const std::function<void()>& keep = {});
@@ -35,12 +35,12 @@ class Speaker {
   void save_prompt_cache() const;
 
  private:
-  void adopt(ReplyRules rules, ReplySettings settings, SamplingOptions sampling, bool has_tools);
+  void adopt(ReplyRules rules, ReplySettings settings, const SamplingOptions& sampling,
+             bool has_tools);
   void load_prompt_cache() const;
 
-  const ReplyOptions& options_;
+  ReplyOptions options_;
   ReplyRules rules_;
-  SamplingOptions sampling_;
   ReplySettings settings_;
   gguf::File file_;
   LoadedModel model_;

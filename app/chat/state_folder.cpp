@@ -2,6 +2,7 @@
 
 #include <fmt/chrono.h>
 
+#include <algorithm>
 #include <random>
 
 #include "app/input.h"
@@ -62,19 +63,29 @@ void list_among_kept_chats(const fs::path& path) {
   }
 }
 
-fs::path latest_chat() {
+std::vector<KeptChat> kept_chats() {
   take_over_last_chat();
-  fs::path latest;
-  auto latest_time = fs::file_time_type::min();
+  std::vector<KeptChat> chats;
   std::error_code unreadable;
   for (const auto& entry : fs::directory_iterator(chats_folder(), unreadable)) {
     const auto time = entry.last_write_time(unreadable);  // Of a link's target.
-    if (unreadable || entry.path().extension() != ".json" || time <= latest_time) continue;
-    latest = entry.path();
-    latest_time = time;
+    if (unreadable || entry.path().extension() != ".json") continue;
+    const uint64_t hash = hash_text(entry.path().filename().string());
+    chats.push_back({fmt::format("{:07x}", hash >> 36), entry.path(), time});
   }
-  if (latest.empty()) fail("there is no earlier chat to resume in {}", chats_folder().string());
-  return fs::canonical(latest);
+  std::ranges::sort(chats, {}, &KeptChat::written);
+  return chats;
+}
+
+KeptChat find_kept_chat(const std::string& id) {
+  std::vector<KeptChat> chats = kept_chats();
+  if (!id.empty()) {
+    std::erase_if(chats, [&](const KeptChat& chat) { return chat.id != id; });
+    if (chats.empty()) fail("{}: there is no such chat: see `gannet chats`", id);
+    if (chats.size() > 1) fail("{} is the id of several files in {}", id, chats_folder().string());
+  }
+  if (chats.empty()) fail("there is no earlier chat to resume in {}", chats_folder().string());
+  return chats.back();
 }
 
 void take_over_last_chat() {

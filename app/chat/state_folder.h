@@ -5,6 +5,8 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
+#include <vector>
 
 namespace gannet::app {
 
@@ -14,7 +16,16 @@ std::filesystem::path new_chat_path();
 
 bool is_kept_chat(const std::filesystem::path& path);  // It is a file of `chats/`.
 void list_among_kept_chats(const std::filesystem::path& path);
-std::filesystem::path latest_chat();  // The one written last. Throws if there is none.
+
+struct KeptChat {
+  std::string id;               // A few letters that never change.
+  std::filesystem::path entry;  // In `chats/`.
+  std::filesystem::file_time_type written;
+};
+
+std::vector<KeptChat> kept_chats();  // The one written last comes last.
+// By its id, or the latest if that is empty. Throws if there is none.
+KeptChat find_kept_chat(const std::string& id);
 
 // Release 0.1.0 kept one chat, as last-chat.json. This moves it into `chats/`.
 void take_over_last_chat();

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <map>
 
+#include "app/cli/configuration.h"
 #include "app/terminal/output.h"
 #include "app/version.h"
 
@@ -55,8 +56,9 @@ CLI::Option* declare(CLI::App& parser, const Flag& flag) {
 
 // CLI11 has no long names with one dash, as in -ngl, and no values that are optional yet may be
 // empty. So each flag reaches it as its last name and then a value, which is empty for a switch.
+// They are added to `given` too.
 std::vector<std::string> in_plain_form(const Subcommand& subcommand,
-                                       std::span<const std::string> arguments) {
+                                       std::span<const std::string> arguments, FlagValues& given) {
   std::vector<std::string> plain, positionals = {"--"};
   for (auto next = arguments.begin(); next != arguments.end();) {
     const std::string& argument = *next++;
@@ -89,6 +91,7 @@ std::vector<std::string> in_plain_form(const Subcommand& subcommand,
       value = *next++;
     }
     plain.insert(plain.end(), {flag->names.back(), value});
+    given.emplace_back(flag->names.back(), value);
   }
   if (positionals.size() > 1) plain.insert(plain.end(), positionals.begin(), positionals.end());
   return plain;
@@ -117,7 +120,7 @@ std::string advice(const std::string& word, const std::string& help_command) {
 
 // Removes the program's name from `arguments`, and the subcommand's if it is there.
 const Subcommand* take_subcommand(std::span<const Subcommand> subcommands,
-                                  std::vector<std::string>& arguments) {
+                                  std::vector<std::string>& arguments, bool& is_implied) {
   // Scripts for llama.cpp expect it to expand backslashes.
   static const std::map<std::string, std::vector<std::string>> links = {
       {"llama-cli", {"chat", "--escape"}},
@@ -127,13 +130,18 @@ const Subcommand* take_subcommand(std::span<const Subcommand> subcommands,
       {"llama-perplexity", {"perplexity"}},
       {"llama-quantize", {"quantize"}},
       {"llama-tokenize", {"tokenize", "--escape"}}};
-  const auto link = links.find(std::filesystem::path(arguments.at(0)).filename());
+  auto link = links.find(std::filesystem::path(arguments.at(0)).filename());
   arguments.erase(arguments.begin());
+  if (link == links.end() && !arguments.empty() &&
+      (arguments[0] == "cli" || arguments[0] == "completion")) {
+    link = links.find("llama-" + arguments[0]);
+    arguments.erase(arguments.begin());
+  }
   if (link != links.end()) {
     arguments.insert(arguments.begin(), link->second.begin(), link->second.end());
   }
   const auto implied = [&] {
-    subcommands.front().on_implied();
+    is_implied = true;
     return &subcommands.front();
   };
   if (arguments.empty()) return implied();
@@ -155,12 +163,25 @@ const Subcommand* take_subcommand(std::span<const Subcommand> subcommands,
 
 const Subcommand* parse_command_line(std::span<const Subcommand> subcommands,
                                      std::vector<std::string> arguments) {
-  const Subcommand* subcommand = take_subcommand(subcommands, arguments);
+  Invocation invocation;
+  const Subcommand* subcommand = take_subcommand(subcommands, arguments, invocation.is_implied);
   if (subcommand == nullptr) {
     print(overview(subcommands));
     return nullptr;
   }
-  arguments = in_plain_form(*subcommand, arguments);
+  std::vector<std::pair<const Flag*, std::string>> variables;
+  for (const Flag& flag : subcommand->flags.all()) {
+    const char* value = std::getenv(flag.environment.c_str());
+    if (value == nullptr || *value == 0) continue;
+    variables.emplace_back(&flag, value);
+    invocation.given.emplace_back(flag.names.back(), value);
+  }
+  arguments = in_plain_form(*subcommand, arguments, invocation.given);
+  if (subcommand->is_configured && arguments != std::vector<std::string>{"--help"}) {
+    invocation.configuration = {invocation.given, subcommands};
+    invocation.configuration.apply(subcommand->flags, invocation.given);
+  }
+  for (const auto& [flag, value] : variables) set_flag(*flag, flag->environment, value);
 
   CLI::App parser(subcommand->summary, "gannet " + subcommand->name);
   const auto formatter = std::make_shared<HelpFormatter>();
@@ -168,13 +189,10 @@ const Subcommand* parse_command_line(std::span<const Subcommand> subcommands,
   parser.set_version_flag("--version", fmt::format("gannet {}", version()));
   for (const Flag& flag : subcommand->flags.all()) {
     formatter->flags[declare(parser, flag)] = &flag;
-    if (const char* value = std::getenv(flag.environment.c_str());
-        value != nullptr && *value != 0) {
-      set_flag(flag, flag.environment, value);
-    }
   }
   try {
     parser.parse(std::vector(arguments.rbegin(), arguments.rend()));
+    if (subcommand->on_parsed) subcommand->on_parsed(invocation);
     return subcommand;
   } catch (const CLI::CallForHelp&) {
     print(parser.help());

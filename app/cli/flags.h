@@ -15,6 +15,9 @@ namespace gannet::app {
 // Takes a flag's value, which is empty for a switch. An `Error` from it becomes a usage error.
 using Setter = std::function<void(const std::string& value)>;
 
+// Flags as they were given, in order. Each has its last name, and a switch has an empty value.
+using FlagValues = std::vector<std::pair<std::string, std::string>>;
+
 struct Flag {
   std::vector<std::string> names;  // None for a positional argument. The last starts with "--".
   std::string value;               // "N", "FILE" or "on|off"; empty for a switch.
@@ -25,6 +28,9 @@ struct Flag {
   Setter set;
 
   std::string spelling() const;  // "-n, --predict N".
+  // Adds it to `values`. Here a switch has a value too, and one that is off is taken out of them.
+  void add_to(FlagValues& values, const std::string& text) const;
+  void remove_from(FlagValues& values) const;
 };
 
 class Flags {
@@ -36,20 +42,24 @@ class Flags {
 
   const std::vector<Flag>& all() const { return flags_; }
   const Flag* find(std::string_view name) const;
+  const Flag* find_setting(std::string name) const;  // By a name without its dashes.
+  void apply(const FlagValues& values) const;        // It passes over flags that it does not have.
 
  private:
   std::string group_ = "Options";
   std::vector<Flag> flags_;
 };
 
+struct Invocation;
+
 struct Subcommand {
   std::string name;
   std::string summary;
   std::vector<std::string> examples;
   Flags flags;
-  std::function<ExitCode()> run;  // It owns what the flags' setters write to.
-  // Called before `run` if this is the default subcommand, and the command line named none.
-  std::function<void()> on_implied;
+  std::function<ExitCode()> run;                     // It owns what the flags' setters write to.
+  bool is_configured = false;                        // The configuration file gives it defaults.
+  std::function<void(const Invocation&)> on_parsed;  // If set, it is called before `run`.
 };
 
 }  // namespace gannet::app

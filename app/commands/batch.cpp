@@ -177,7 +177,8 @@ Subcommand batch_command() {
           .examples = {"gannet batch -m model.gguf requests.jsonl -o results.jsonl",
                        R"(gannet batch --lines -p "Name the bird" -jf bird.json < sightings.txt)"},
           .flags = std::move(flags),
-          .run = [options] { return batch(*options); }};
+          .run = [options] { return batch(*options); },
+          .is_configured = true};
 }
 
 }  // namespace gannet::app

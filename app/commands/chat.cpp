@@ -1,4 +1,3 @@
-#include "app/chat/chat_input.h"
 #include "app/chat/chat_loop.h"
 #include "app/chat/state_folder.h"
 #include "app/cli/options/llama_flags.h"
@@ -9,17 +8,13 @@
 namespace gannet::app {
 namespace {
 
-// What the command line leaves unset comes from the saved chat.
-SavedChat resume(ChatOptions& options, ChatFiles& files) {
-  const std::string path = options.resume->empty() ? latest_chat().string() : *options.resume;
-  SavedChat saved = files.read(path);
-  files.keep_in(path);
-  ModelSource& model = options.reply.model;
-  if (model.path.empty() && model.repository.empty()) model.path = saved.model;
-  options.reply.sampling.values.merge(saved.settings);
-  model = {.path = model_file(model, options.reply.hub)};
-  saved.rules = rules_for(model.path, saved);
-  return saved;
+// A file's name comes before an id.
+std::string chat_to_resume(const std::string& name) {
+  std::error_code absent;
+  const bool is_id =
+      name.find_first_of("./") == name.npos && !std::filesystem::exists(name, absent);
+  return is_id && name != "-" ? std::filesystem::canonical(find_kept_chat(name).entry).string()
+                              : name;
 }
 
 void take_over_earlier_state() {
@@ -32,10 +27,14 @@ void take_over_earlier_state() {
 
 ExitCode chat(ChatOptions options) {
   using Input = PromptSource::Input;
-  ReplyOptions& reply = options.reply;
+  const ReplyOptions& reply = options.reply;
   if (is_lender()) return lend_device(reply.model, reply.hub, reply.compute);
+  if (options.asks_for_turns && reply.templated == false) {
+    throw UsageError("-i needs the template that -no-cnv turns off");
+  }
   // In `cat notes | gannet -p Summarise`, the lines are a document and not messages.
-  const bool has_document = options.implied && reply.prompt.given() && stdin_is_redirected();
+  const bool has_document =
+      options.invocation.is_implied && reply.prompt.given() && stdin_is_redirected();
   options.single_turn |= has_document;
   if (!options.resume &&
       (reply.templated == false || (options.single_turn && reply.prompt.given()))) {
@@ -43,21 +42,21 @@ ExitCode chat(ChatOptions options) {
   }
   if (reply.templated == false)
     throw UsageError("--resume needs the template that -no-cnv turns off");
-  reply.templated = true;
 
-  options.rules = reply.read_rules();
+  ChatSetup setup(options.invocation);
   ChatFiles files;
-  if (!options.resume && options.keeps_state()) take_over_earlier_state();
-  SavedChat start = options.resume ? resume(options, files) : SavedChat();
-  const ReplyRules saved_rules = std::exchange(start.rules, options.rules);
-  start.rules.fill_from(saved_rules);
-  Transcript& transcript = start.transcript;
-  if (reply.system) transcript.system = reply.system_prompt();
-  if (!reply.tools.empty()) transcript.tools.tools = read_tools_file(reply.tools);
-  transcript.variables.merge(reply.variables.others);
-  if (reply.variables.thinking) transcript.variables.thinking = reply.variables.thinking;
+  SavedChat start;
+  if (options.resume) {
+    const std::string path = chat_to_resume(*options.resume);
+    start = files.read(path);
+    files.keep_in(path);
+    setup.resume(start);
+  } else {
+    if (options.keeps_state()) take_over_earlier_state();
+    start.transcript = setup.new_transcript();
+  }
   const std::string first_message = reply.prompt.read(has_document ? Input::Always : Input::Never);
-  return ChatLoop(options, std::move(start), std::move(files)).run(first_message);
+  return ChatLoop(options, std::move(setup), std::move(start), std::move(files)).run(first_message);
 }
 
 }  // namespace
@@ -66,22 +65,28 @@ Subcommand chat_command() {
   const auto options = std::make_shared<ChatOptions>();
   Flags flags;
   flags.group("Chat");
-  flags.add("--resume [FILE]", "Go on with a saved chat (default: the latest)",
+  flags.add("--resume [FILE]",
+            "Go on with a saved chat, or an id from `gannet chats` (default: the latest)",
             [&resume = options->resume](const std::string& path) { resume = path; });
   flags.add("-st --single-turn", "Quit after one reply", assign(options->single_turn, true));
   flags.add("--no-history", "Keep neither typed lines nor the chat",
             assign(options->keep_history, false));
   flags.add("--simple-io", "No line editing", assign(options->plain_input, true));
   declare_reply_flags(flags, options->reply);
+  flags.group("");
+  flags.add("-i -if --interactive-first --interactive", "", assign(options->asks_for_turns, true));
+  flags.add("--context-shift", "", [](const std::string&) {});
   declare_llama_flags(flags);
-  return {.name = "chat",
-          .summary = "Chat with a model (the default command)",
-          .examples = {fmt::format("gannet -hf {}", default_model),
-                       R"(gannet chat -m model.gguf -sys "Answer briefly." --temp 0.3)",
-                       "gannet chat --resume"},
-          .flags = std::move(flags),
-          .run = [options] { return chat(*options); },
-          .on_implied = [options] { options->implied = true; }};
+  return {
+      .name = "chat",
+      .summary = "Chat with a model (the default command)",
+      .examples = {fmt::format("gannet -hf {}", default_model),
+                   R"(gannet chat -m model.gguf -sys "Answer briefly." --temp 0.3)",
+                   "gannet chat --resume"},
+      .flags = std::move(flags),
+      .run = [options] { return chat(*options); },
+      .is_configured = true,
+      .on_parsed = [options](const Invocation& invocation) { options->invocation = invocation; }};
 }
 
 }  // namespace gannet::app

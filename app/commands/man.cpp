@@ -43,6 +43,9 @@ The editor for a chat's messages.
 ~/.local/state/gannet/
 The typed lines, and a file for each chat. XDG_STATE_HOME moves it.
 .TP
+~/.config/gannet/config.ini
+Defaults for flags, overall and for each model. XDG_CONFIG_HOME moves it.
+.TP
 ~/.editrc
 Key bindings: see \fBeditrc\fR(5).
 )";

@@ -36,7 +36,8 @@ ChunkedText cut_into_chunks(const gguf::File& file, const std::string& text,
       Tokenizer(file.metadata(), Dialect::LlamaCpp).encode(text, {.add_special = true});
   if (tokens.size() / size < 2) {
     fail("{}: it has {} tokens, and a context of {} needs at least {}",
-         options.text.file.value_or("the text"), tokens.size(), size, int64_t(size) * 2);
+         options.text.files.size() == 1 ? options.text.files[0].path : "the text", tokens.size(),
+         size, int64_t(size) * 2);
   }
   tokens.resize(tokens.size() / size * size);
   return {size, std::move(tokens)};

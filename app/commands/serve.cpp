@@ -105,9 +105,8 @@ void declare_server_flags(Flags& flags, Options& options) {
   flags.add("--reasoning-format FORMAT", "",
             [](const std::string& name) { parse_choice(name, "auto|deepseek"); });
   for (const std::string_view spelling :
-       {"--embedding --embeddings", "--metrics", "-cb --cont-batching", "-kvu --kv-unified",
-        "--no-webui", "--no-slots", "--cache-prompt", "--cache-reuse N", "--threads-http N",
-        "-ctxcp --ctx-checkpoints N"}) {
+       {"--embedding --embeddings", "--metrics", "-cb --cont-batching", "--no-webui", "--no-slots",
+        "--cache-prompt", "--cache-reuse N", "--threads-http N"}) {
     flags.add(spelling, "", [](const std::string&) {});
   }
 }
@@ -125,7 +124,8 @@ Subcommand serve_command() {
           .examples = {"gannet serve -m model.gguf",
                        "gannet serve -m model.gguf --host 0.0.0.0 --api-key-file keys.txt"},
           .flags = std::move(flags),
-          .run = [options] { return serve(*options); }};
+          .run = [options] { return serve(*options); },
+          .is_configured = true};
 }
 
 }  // namespace gannet::app

@@ -41,7 +41,7 @@ Subcommand tokenize_command() {
   declare_model_flags(flags, options->model, options->hub);
   declare_prompt_flags(flags, options->text);
   flags.add("--stdin", "Read standard input, also from a terminal",
-            [&text = options->text](const std::string&) { text.file = "-"; });
+            [&text = options->text](const std::string&) { text.files = {{"-"}}; });
   flags.add("--no-bos", "Add no BOS or EOS", assign(options->encode.add_special, false));
   flags.add("--no-parse-special", "Read the spellings of control tokens as plain text",
             assign(options->encode.parse_special, false));

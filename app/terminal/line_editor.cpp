@@ -27,13 +27,27 @@ constexpr size_t most_bytes_shown = 400;
 constexpr int most_lines_shown = 8;
 
 constexpr std::pair<const char*, const char*> key_bindings[] = {
-    {"\\e[200~", "gannet-paste"},      {"^I", "gannet-complete"},
-    {"^X^E", "gannet-editor"},         {"\\e^M", "gannet-newline"},
-    {"^W", "ed-delete-prev-word"},     {"^R", "em-inc-search-prev"},
-    {"\\e[1;5D", "ed-prev-word"},      {"\\e[1;5C", "em-next-word"},
-    {"\\e[1;3D", "ed-prev-word"},      {"\\e[1;3C", "em-next-word"},
-    {"\\e[3~", "ed-delete-next-char"}, {"\\e[1~", "ed-move-to-beg"},
-    {"\\e[4~", "ed-move-to-end"},      {"^L", "gannet-clear"},
+    {"\\e[200~", "gannet-paste"},
+    {"^I", "gannet-complete"},
+    {"^X^E", "gannet-editor"},
+    {"\\e^M", "gannet-newline"},
+    {"^W", "ed-delete-prev-word"},
+    {"^R", "em-inc-search-prev"},
+    {"\\e[1;5D", "ed-prev-word"},
+    {"\\e[1;5C", "em-next-word"},
+    {"\\e[1;3D", "ed-prev-word"},
+    {"\\e[1;3C", "em-next-word"},
+    {"\\e[3~", "ed-delete-next-char"},
+    {"\\e[1~", "ed-move-to-beg"},
+    {"\\e[4~", "ed-move-to-end"},
+    {"^L", "gannet-clear"},
+    {"\\e[A", "gannet-up"},
+    {"\\eOA", "gannet-up"},
+    {"\\e[B", "gannet-down"},
+    {"\\eOB", "gannet-down"},
+    {"^U", "vi-kill-line-prev"},
+    {"^M", "gannet-enter"},
+    {"^J", "gannet-enter"},
 };
 
 std::string narrow(std::wstring_view text) {
@@ -43,6 +57,18 @@ std::string narrow(std::wstring_view text) {
 }
 
 }  // namespace
+
+// They count at the start of a message, and after a command.
+std::string_view from_opening_quotes(std::string_view text) {
+  const size_t at = text.find(triple_quotes);
+  const bool opens = at == 0 || (at < text.find('\n') && text.starts_with('/'));
+  return opens ? text.substr(at) : "";
+}
+
+bool has_open_quotes(std::string_view text) {
+  const std::string_view quoted = from_opening_quotes(text);
+  return !quoted.empty() && !quoted.substr(triple_quotes.size()).ends_with(triple_quotes);
+}
 
 class LineEditor::Implementation {
  public:
@@ -66,6 +92,9 @@ class LineEditor::Implementation {
     define<&Implementation::ask_for_editor>(L"gannet-editor");
     define<&Implementation::insert_newline>(L"gannet-newline");
     define<&Implementation::clear_screen>(L"gannet-clear");
+    define<&Implementation::move_by_rows<-1>>(L"gannet-up");
+    define<&Implementation::move_by_rows<1>>(L"gannet-down");
+    define<&Implementation::enter>(L"gannet-enter");
     for (const auto& [key, action] : key_bindings) el_set(editor, EL_BIND, key, action, nullptr);
     el_source(editor, nullptr);
   }
@@ -81,17 +110,13 @@ class LineEditor::Implementation {
 
     int count = 0;
     const wchar_t* typed = el_wgets(editor_.get(), &count);
-    std::string text = typed != nullptr ? narrow(typed) : current_line();
+    std::string text = typed != nullptr ? narrow({typed, size_t(count)}) : current_line();
     if (typed != nullptr) text.pop_back();  // The newline that ended it.
     view_.finish(prompt_ + text);
     if (typed == nullptr) {
       return {interrupt_.exchange(false) ? InputLine::Kind::Interrupted : InputLine::Kind::End,
               text};
     }
-    // Several lines with no paste among them came from the history, where each is a message.
-    const bool recalled = last_paste_.empty() && text.find('\n') != std::string::npos;
-    line_.typed_start = !recalled && (first_paste_.empty() || !text.starts_with(first_paste_));
-    line_.typed_end = !recalled && (last_paste_.empty() || !text.ends_with(last_paste_));
     line_.text = expand_labels(text);
     return line_;
   }
@@ -204,9 +229,47 @@ class LineEditor::Implementation {
 
   unsigned char ask_for_editor() {
     line_.kind = InputLine::Kind::Editor;
-    el_cursor(editor_.get(), int(current_line().size()));  // It stops at the end.
+    return end_line();
+  }
+
+  void move_to_end() { el_cursor(editor_.get(), int(current_line().size())); }  // It stops there.
+
+  unsigned char end_line() {
+    move_to_end();
     el_insertstr(editor_.get(), "\n");
     return CC_NEWLINE;
+  }
+
+  // A message goes on in this same line, so that all of it can be edited.
+  unsigned char enter() {
+    const std::string text = current_line();
+    // Several lines with no paste among them came from the history, where each is a message.
+    const bool recalled = last_paste_.empty() && text.find('\n') != std::string::npos;
+    line_.typed_start = !recalled && (first_paste_.empty() || !text.starts_with(first_paste_));
+    if (line_.typed_start && has_open_quotes(text)) return insert_newline();
+    const bool typed_end = !recalled && (last_paste_.empty() || !text.ends_with(last_paste_));
+    if (!typed_end || !text.ends_with('\\')) return end_line();
+    move_to_end();
+    el_deletestr(editor_.get(), 1);
+    return insert_newline();
+  }
+
+  // Past the first or the last row, it acts as Ctrl+P or Ctrl+N, which go through the history.
+  template <int rows_down>
+  unsigned char move_by_rows() {
+    const std::string text = prompt_ + current_line();
+    const auto offset =
+        offset_in_other_row(text, prompt_.size() + before_cursor().size(), rows_down);
+    if (!offset) {
+      el_push(editor_.get(), rows_down < 0 ? "\x10" : "\x0e");
+      return CC_NORM;
+    }
+    const LineInfoW* line = el_wline(editor_.get());
+    el_cursor(editor_.get(), int(line->buffer - line->cursor));
+    for (size_t at = prompt_.size(); at < *offset; at += utf8::decode(text, at).size) {
+      el_cursor(editor_.get(), 1);
+    }
+    return CC_CURSOR;
   }
 
   unsigned char clear_screen() {

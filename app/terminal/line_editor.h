@@ -18,10 +18,13 @@ struct InputLine {
   };
   Kind kind = Kind::Text;
   std::string text;
-  // A slash at the start, or a backslash at the end, means something only if it was typed.
-  bool typed_start = true;
-  bool typed_end = true;
+  bool typed_start = true;  // A slash or quotes there mean something only if they were typed.
 };
+
+// As in ollama, a message between these may have several lines.
+inline constexpr std::string_view triple_quotes = R"(""")";
+std::string_view from_opening_quotes(std::string_view text);  // Empty if it has none.
+bool has_open_quotes(std::string_view text);
 
 // Line editing and history, from libedit, with bracketed paste. stdin and stdout must be terminals.
 // libedit loses its place among wide characters, so its output is discarded and a LineView draws.

@@ -1,7 +1,5 @@
 #include "app/terminal/line_view.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <climits>
 #include <vector>
@@ -12,9 +10,13 @@
 namespace gannet::app {
 namespace {
 
-constexpr int tab_stop = 8;
+struct Place {
+  size_t offset;
+  int row, column;
+};
 
 struct Picture {
+  std::vector<Place> places;  // Of each character, and of the text's end.
   std::string bytes;
   int rows_above = 0;  // The cursor.
   int rows_below = 0;
@@ -40,6 +42,7 @@ Picture lay_out(std::string_view text, size_t cursor, int most_rows) {
     if (shown == "\t") shown.assign(std::min(tab_stop - column % tab_stop, width - column), ' ');
     const int cells = display_width(shown);
     if (column + cells > width) wrap();
+    picture.places.push_back({at, int(rows.size()) - 1, column});
     if (at == cursor) {
       cursor_row = int(rows.size()) - 1;
       picture.column = column;
@@ -64,14 +67,20 @@ Picture lay_out(std::string_view text, size_t cursor, int most_rows) {
   return picture;
 }
 
-std::string move_cursor(int rows_up, int column) {
-  return (rows_up > 0 ? fmt::format("\x1b[{}A", rows_up) : "") +
-         fmt::format("\x1b[{}G", column + 1);
-}
-
 int window_rows() { return std::max(2, terminal_height(Stream::Out)); }
 
 }  // namespace
+
+std::optional<size_t> offset_in_other_row(std::string_view text, size_t cursor, int rows_down) {
+  const Picture picture = lay_out(text, cursor, INT_MAX);
+  std::optional<size_t> offset;
+  for (const Place& place : picture.places) {
+    if (place.row == picture.rows_above + rows_down && place.column <= picture.column) {
+      offset = place.offset;
+    }
+  }
+  return offset;
+}
 
 void LineView::draw(std::string text, size_t cursor) {
   if (text != text_ || cursor != cursor_) replace(std::move(text), cursor, window_rows());
@@ -88,10 +97,9 @@ void LineView::replace(std::string text, size_t cursor, int most_rows) {
   // The old picture is laid out again because the window may have changed its width.
   const Picture old = lay_out(text_, cursor_, window_rows());
   const Picture fresh = lay_out(text, cursor, most_rows);
-  // The space matters: tmux takes an erase from the top left corner as a reason to scroll.
   std::string bytes = cursor_ == text_.size() && fresh.bytes.starts_with(old.bytes)
                           ? fresh.bytes.substr(old.bytes.size())
-                          : move_cursor(old.rows_above, 0) + " \x1b[J\r" + fresh.bytes;
+                          : erase_rows(old.rows_above) + fresh.bytes;
   if (cursor < text.size()) bytes += move_cursor(fresh.rows_below, fresh.column);
   write_bytes(Stream::Out, bytes);
   text_ = std::move(text);

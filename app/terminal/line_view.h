@@ -1,8 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 namespace gannet::app {
+
+// Where the cursor comes to in a row above or below its own, if the text has that row.
+std::optional<size_t> offset_in_other_row(std::string_view text, size_t cursor, int rows_down);
 
 // Shows the line that is being edited, on stdout, from the start of a row.
 class LineView {

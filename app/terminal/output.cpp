@@ -105,6 +105,24 @@ std::string clip(std::string_view text, int columns) {
   return line;
 }
 
+std::string styled(std::string_view text, Style style, Stream stream) {
+  if (style == Style::Plain || !has_colour(stream)) return std::string(text);
+  constexpr std::array codes = {1, 2, 3, 4, 36, 35, 32};  // For each bit of a style.
+  std::string list;
+  for (size_t bit = 0; bit < codes.size(); ++bit) {
+    if ((int(style) >> bit & 1) != 0) list += fmt::format(";{}", codes[bit]);
+  }
+  return fmt::format("\x1b[{}m{}\x1b[0m", list.substr(1), text);
+}
+
+std::string move_cursor(int rows_up, int column) {
+  return (rows_up > 0 ? fmt::format("\x1b[{}A", rows_up) : "") +
+         fmt::format("\x1b[{}G", column + 1);
+}
+
+// The space matters: tmux takes an erase from the top left corner as a reason to scroll.
+std::string erase_rows(int rows_up) { return move_cursor(rows_up, 0) + " \x1b[J\r"; }
+
 void write_bytes(Stream stream, std::string_view bytes) {
   // A program that has been told to end must not wait for a terminal that takes nothing.
   while (!bytes.empty() && !DeferredTermination::is_pending()) {
@@ -125,9 +143,7 @@ void print(std::string_view text, Style style, Stream stream) {
   if (text.empty()) return;
   clear_status();
   if (!may_be_terminal(stream)) return write_bytes(stream, text);
-  if (style == Style::Plain || !has_colour(stream)) return write_bytes(stream, printable(text));
-  const int code = style == Style::Bold ? 1 : style == Style::Dim ? 2 : 36;
-  write_bytes(stream, fmt::format("\x1b[{}m{}\x1b[0m", code, printable(text)));
+  write_bytes(stream, styled(printable(text), style, stream));
 }
 
 void note(std::string_view line) {

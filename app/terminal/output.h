@@ -8,7 +8,19 @@
 namespace gannet::app {
 
 enum class Stream { Out = 1, Err = 2 };  // The values are file descriptors.
-enum class Style { Plain, Bold, Dim, Code };
+// Styles combine. The colours are three of the terminal's own that read on dark and on light.
+enum class Style {
+  Plain = 0,
+  Bold = 1,
+  Dim = 2,
+  Italic = 4,
+  Underlined = 8,
+  Cyan = 16,
+  Magenta = 32,
+  Green = 64,
+};
+
+constexpr Style operator|(Style a, Style b) { return Style(int(a) | int(b)); }
 
 struct OutputSettings {
   enum class Colour { Auto, On, Off };
@@ -17,6 +29,8 @@ struct OutputSettings {
 };
 
 OutputSettings& output_settings();
+
+inline constexpr int tab_stop = 8;
 
 bool is_terminal(Stream stream);
 bool takes_escapes(Stream stream);   // It is a terminal, and not a dumb one.
@@ -28,6 +42,13 @@ int terminal_height(Stream stream);  // In rows.
 std::string printable(std::string_view text);
 int display_width(std::string_view text);
 std::string clip(std::string_view text, int columns);  // The start of a line, as far as it fits.
+
+// Printable text within the escape sequences for its style, if the stream shows styles.
+std::string styled(std::string_view text, Style style, Stream stream);
+
+// Escape sequences. The second goes up to the start of a row, and erases all from there on.
+std::string move_cursor(int rows_up, int column);
+std::string erase_rows(int rows_up);
 
 // These throw if stdout cannot be written: `QuietExit` if its reader has gone.
 void print(std::string_view text, Style style = Style::Plain, Stream stream = Stream::Out);

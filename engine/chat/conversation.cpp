@@ -33,7 +33,8 @@ void Conversation::replace(Transcript transcript) {
 
 void Conversation::move_to(const LanguageModel& model, const ChatTemplate& chat_template) {
   model_.emplace(model);
-  template_ = &chat_template;
+  use(chat_template);
+  dropped_ = 0;
 }
 
 int Conversation::turns() const { return count_turns(transcript_.messages); }
@@ -60,6 +61,18 @@ Reply Conversation::regenerate(const ReplySettings& settings, const ReplyEvents&
   const bool is_worse =
       reply.stop == StopReason::Cancelled || (reply.text.empty() && reply.calls.empty());
   if (!(had_answer && is_worse)) keep(std::move(messages), attempt);
+  return reply;
+}
+
+Reply Conversation::carry_on(const ReplySettings& settings, const ReplyEvents& events) {
+  std::vector<Message> messages = transcript_.messages;
+  if (turns() == 0 || !messages.back().is_cut) fail("the last reply is not one that was cut short");
+  messages.pop_back();
+  const Attempt attempt = reply_to(messages, settings, events, transcript_.messages.back());
+  const Reply& reply = attempt.reply;
+  const Message& begun = transcript_.messages.back();
+  if (reply.text.size() < begun.content.size()) fail("the reply so far has a stop string in it");
+  keep(std::move(messages), attempt);
   return reply;
 }
 
@@ -91,19 +104,22 @@ void Conversation::trim_session() const {
 }
 
 void Conversation::keep(std::vector<Message> messages, const Attempt& attempt) {
-  messages.push_back(
-      {"assistant", attempt.reply.text, attempt.reply.reasoning, attempt.reply.calls});
+  const Reply& reply = attempt.reply;
+  messages.push_back({"assistant", reply.text, reply.reasoning, reply.calls, "",
+                      reply.is_cut() && reply.calls.empty()});
   transcript_.messages = std::move(messages);
   dropped_ = attempt.dropped_turns;
 }
 
 Conversation::Attempt Conversation::reply_to(std::span<const Message> messages,
                                              const ReplySettings& settings,
-                                             const ReplyEvents& events) const {
+                                             const ReplyEvents& events,
+                                             const Message& begun) const {
   model_->info.check_file();  // Before the tokenizer reads it.
   refuse_if_far_too_long(*model_, messages.back().content);
   if (transcript_.system) refuse_if_far_too_long(*model_, *transcript_.system);
-  const int context = model_->session.context();
+  const int context = model_->session.context() -
+                      int(model_->tokenizer.encode(begun.reasoning + begun.content, {}).size());
   const int earlier_turns = std::max(count_turns(messages) - 1, 0);
   int dropped = dropped_;
   // Dropping a turn means reading all the others again, so it frees a quarter of the context.
@@ -115,7 +131,6 @@ Conversation::Attempt Conversation::reply_to(std::span<const Message> messages,
     dropped = needed;
     return true;
   };
-  const auto prompt = [&] { return prompter().prompt(window(messages, dropped)); };
 
   // With a little room made now, most replies need no pause for more.
   const int roomy = context - std::min(context / 8, 256);
@@ -126,6 +141,8 @@ Conversation::Attempt Conversation::reply_to(std::span<const Message> messages,
   const MarkedText last_turn = prompter().render(window(messages, earlier_turns));
   Generation generation(*model_, adapted, events,
                         reply_start(last_turn, model_->tokenizer, adapted));
+  const MarkedText so_far = generation.resume(begun.reasoning, begun.content);
+  const auto prompt = [&] { return prompter().prompt(window(messages, dropped), true, so_far); };
   StopReason stop = generate(*model_, generation, prompt());
   while (stop == StopReason::ContextFull && drop_turns(generation.length())) {
     stop = generate(*model_, generation, prompt());

@@ -27,7 +27,8 @@ class Conversation {
 
   const Transcript& transcript() const { return transcript_; }
   void replace(Transcript transcript);
-  // For when the model has been loaded again, or the template replaced.
+  void use(const ChatTemplate& chat_template) { template_ = &chat_template; }
+  // For when a model has been loaded anew. It is given as many turns as its context holds.
   void move_to(const LanguageModel& model, const ChatTemplate& chat_template);
   int turns() const;
   // The oldest turns that no longer fit the context. They stay in the transcript.
@@ -40,6 +41,7 @@ class Conversation {
   Reply tell(Message message, const ReplySettings& settings, const ReplyEvents& events);
   // The earlier reply also stays if the new one is cancelled at any point, or has no answer.
   Reply regenerate(const ReplySettings& settings, const ReplyEvents& events);
+  Reply carry_on(const ReplySettings& settings, const ReplyEvents& events);  // With a cut reply.
 
   std::vector<ToolCall> unanswered_calls() const;  // Of the last reply.
   bool undo();                                     // Removes the last turn, if there is one.
@@ -53,7 +55,7 @@ class Conversation {
   };
 
   Attempt reply_to(std::span<const Message> messages, const ReplySettings& settings,
-                   const ReplyEvents& events) const;
+                   const ReplyEvents& events, const Message& begun = {}) const;
   void keep(std::vector<Message> messages, const Attempt& attempt);
   std::vector<Message> window(std::span<const Message> messages, int dropped) const;
   Prompter prompter() const {

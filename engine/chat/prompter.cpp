@@ -48,6 +48,14 @@ void TemplateVariables::merge(std::string_view object) {
   others = all.dump();
 }
 
+void TemplateVariables::set_effort(std::string_view level) {
+  Json all = Json::parse(others);
+  all["reasoning_effort"] = level;
+  if (level == "default") all.erase("reasoning_effort");
+  others = all.dump(-1, ' ', false, Json::error_handler_t::replace);
+  if (level == "none") thinking = false;
+}
+
 bool TemplateVariables::has_tools() const { return !Json::parse(others)["tools"].empty(); }
 
 MarkedText Prompter::render(std::span<const Message> messages) const {
@@ -62,17 +70,20 @@ MarkedText Prompter::render(std::span<const Message> messages) const {
   return template_.render(messages, variables);
 }
 
-std::vector<Token> Prompter::encode(std::span<const Message> messages) const {
-  const MarkedText text = render(messages);
+std::vector<Token> Prompter::encode(std::span<const Message> messages,
+                                    const MarkedText& reply_so_far) const {
+  MarkedText text = render(messages);
+  text.append(reply_so_far);
   refuse_if_far_too_long(model_, text.bytes());
   return model_.tokenizer.encode(text);
 }
 
 // Asks the template what it will keep: of the system prompt in that of any other chat, and of this
 // prompt in the next turn's.
-Prompt Prompter::prompt(std::span<const Message> messages, bool has_next_turn) const {
+Prompt Prompter::prompt(std::span<const Message> messages, bool has_next_turn,
+                        const MarkedText& reply_so_far) const {
   constexpr int least_worth_saving = 32;
-  Prompt made{encode(messages)};
+  Prompt made{encode(messages, reply_so_far)};
   if (!model_.info.recurrent) return made;
   const auto first_turn = std::ranges::find_if_not(messages, is_system, &Message::role);
   const int opening = shared_before_question({messages.begin(), first_turn}, made.tokens);

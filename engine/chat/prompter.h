@@ -16,6 +16,7 @@ struct TemplateVariables {
 
   // Takes the members of a JSON object, `enable_thinking` among them. Throws if it is not one.
   void merge(std::string_view object);
+  void set_effort(std::string_view level);  // Such as "low"; "default" leaves it to the template.
   bool has_tools() const;
 };
 
@@ -27,9 +28,11 @@ class Prompter {
       : model_(model), template_(chat_template), variables_(variables), tools_(tools) {}
 
   MarkedText render(std::span<const Message> messages) const;
-  std::vector<Token> encode(std::span<const Message> messages) const;
+  std::vector<Token> encode(std::span<const Message> messages,
+                            const MarkedText& reply_so_far = {}) const;
   // With `has_next_turn`, the last of its marks is for the same chat's next prompt.
-  Prompt prompt(std::span<const Message> messages, bool has_next_turn = true) const;
+  Prompt prompt(std::span<const Message> messages, bool has_next_turn = true,
+                const MarkedText& reply_so_far = {}) const;
   // How many of `tokens` a prompt would start with that has these messages and then a question.
   int shared_before_question(std::vector<Message> messages, std::span<const Token> tokens) const;
   // The settings for a reply: with the calls that it may make, and no reasoning if that is off.

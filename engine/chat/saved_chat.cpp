@@ -17,10 +17,16 @@ constexpr std::string_view format_name = "gannet-chat";
 // version 1.
 constexpr int plain_version = 1, tools_version = 2;
 
+constexpr const char* cut_member = "cut_short";
+
 // In version 1, any other member is a person's own.
 Message read_entry(const Json& entry, int version) {
-  if (version == tools_version) return read_message(Field::parse(entry.dump(), "a message"));
-  return {entry.at("role"), entry.at("content"), entry.value("reasoning_content", "")};
+  Message message = version == tools_version ? read_message(Field::parse(entry.dump(), "a message"))
+                                             : Message{entry.at("role"), entry.at("content"),
+                                                       entry.value("reasoning_content", "")};
+  message.is_cut =
+      message.role == "assistant" && entry.contains(cut_member) && entry[cut_member] == true;
+  return message;
 }
 
 int version_for(const Transcript& transcript) {
@@ -47,6 +53,7 @@ Json write_messages(const Transcript& transcript, const Json& earlier, int earli
       continue;
     }
     entries.push_back(write_message(all[i]));
+    if (all[i].is_cut) entries.back()[cut_member] = true;
   }
   return entries;
 }

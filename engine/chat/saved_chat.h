@@ -9,7 +9,7 @@
 
 namespace gannet {
 
-// A chat as a JSON file: see docs/usage.md.
+// A chat as a JSON file: see docs/chat.md.
 struct SavedChat {
   std::string model;                            // The path of its GGUF file.
   std::map<std::string, std::string> settings;  // As `/set` takes them.

@@ -13,18 +13,6 @@ namespace {
 // So much of a file is resident at a time. One that is no larger is hashed in a few milliseconds.
 constexpr size_t piece_bytes = 16 << 20;
 
-uint64_t hash_content(const MappedFile& file) {
-  uint64_t hash = 0;
-  for (std::span<const std::byte> rest = file.bytes(); !rest.empty();) {
-    const auto piece = rest.first(std::min(rest.size(), piece_bytes));
-    hash = hash_bytes(piece, hash);
-    file.release(piece);
-    rest = rest.subspan(piece.size());
-  }
-  file.check_unchanged();
-  return hash;
-}
-
 uint64_t remembered_hash(const MappedFile& file) {
   file.check_unchanged();
   if (file.bytes().size() <= piece_bytes || user_cache_folder().empty()) return hash_content(file);
@@ -44,6 +32,18 @@ uint64_t remembered_hash(const MappedFile& file) {
 }
 
 }  // namespace
+
+uint64_t hash_content(const MappedFile& file) {
+  uint64_t hash = 0;
+  for (std::span<const std::byte> rest = file.bytes(); !rest.empty();) {
+    const auto piece = rest.first(std::min(rest.size(), piece_bytes));
+    hash = hash_bytes(piece, hash);
+    file.release(piece);
+    rest = rest.subspan(piece.size());
+  }
+  file.check_unchanged();
+  return hash;
+}
 
 uint64_t fingerprint(std::span<const std::shared_ptr<const MappedFile>> files) {
   uint64_t all = 0;

@@ -112,6 +112,39 @@ void Generation::allow_calls(const CallRules& rules) {
   call_constraint_ = std::make_unique<Constraint>(model_.tokenizer, rules.grammar, events_.cancel);
 }
 
+MarkedText Generation::resume(std::string_view reasoning, std::string_view answer) {
+  MarkedText written;
+  const auto add_marks = [&](std::initializer_list<std::string_view> marks) {
+    for (const std::string_view mark : marks) {
+      written.append(mark);
+      parser_.feed(channel_reader_ ? channel_reader_->read(mark, "") : std::string(mark));
+    }
+  };
+  const auto add_words = [&](std::string_view words) {
+    written.append(words, true);
+    parser_.feed(words);
+  };
+  if (!reasoning.empty() && parser_.is_undecided()) {
+    channel_reader_ ? add_marks({"<|channel|>analysis", "<|message|>"})
+                    : add_marks({parser_.own_start_tag(), "\n"});
+  }
+  if (parser_.in_reasoning()) add_words(reasoning);
+  if (answer.empty()) return written;
+
+  if (parser_.in_reasoning()) {
+    channel_reader_ ? add_marks({"<|end|>", "<|start|>assistant"})
+                    : add_marks({"\n", parser_.end_tag(), "\n\n"});
+  }
+  if (channel_reader_) add_marks({"<|channel|>final", "<|message|>"});
+  if (constraint_ && !constraint_->accept_text(answer)) {
+    fail("the reply so far does not fit the grammar");
+  }
+  parser_.start_answer();
+  answering_ = true;
+  add_words(answer);
+  return written;
+}
+
 void Generation::begin(const Prompt& prompt) {
   const size_t size = prompt.tokens.size() + length();
   if (size == 0) fail("the prompt is empty");
@@ -145,6 +178,7 @@ Reply Generation::finish() {
   if (call_reader_) call_reader_->finish();
   emit_scores();
   reply_.generated_tokens = length();
+  reply_.seed = sampling().seed.value_or(0);
   reply_.stop_string = parser_.stop_found();
   if (pooler_) reply_.embedding = pooler_->embedding();
   if (reply_.stop != StopReason::Cancelled) find_fault();

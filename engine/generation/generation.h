@@ -50,6 +50,9 @@ class Generation {
              const ReplyStart& start);
   Generation(const Generation&) = delete;
 
+  // Before begin(), takes up a reply that was cut, as if it had just been written: the events see
+  // it too. Returns it as the model would have spelled it, for the end of the prompt.
+  MarkedText resume(std::string_view reasoning, std::string_view answer);
   // After a full context, a call with a shorter prompt carries the same reply on. Throws
   // PromptTooLong if the prompt leaves no room.
   void begin(const Prompt& prompt);

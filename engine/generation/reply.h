@@ -63,6 +63,8 @@ struct Reply {
   std::string stop_string;  // The one that came up.
   std::string fault;  // Why `text` is not the whole answer that was asked for; empty if it is.
 
+  uint64_t seed = 0;  // That was given, or else drawn.
+
   int prompt_tokens = 0;
   int cached_tokens = 0;     // Those of the prompt that were held already.
   int evaluated_tokens = 0;  // The others, and any that had to be read again.
@@ -75,6 +77,10 @@ struct Reply {
   int accepted_tokens = 0;
   double generation_seconds = 0;  // With sampling and `on_text`.
 
+  bool is_cut() const {
+    return stop == StopReason::TokenLimit || stop == StopReason::ContextFull ||
+           stop == StopReason::Cancelled;
+  }
   double prompt_rate() const { return prompt_seconds > 0 ? evaluated_tokens / prompt_seconds : 0; }
   double generation_rate() const {
     return timed_tokens > 0 ? timed_tokens / generation_seconds : 0;

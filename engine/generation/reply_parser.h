@@ -43,7 +43,8 @@ class ReplyParser {
   const std::string& stop_found() const { return stop_found_; }
   bool is_undecided() const { return state_ == Start::Undecided; }
   bool in_reasoning() const { return state_ == Start::Reasoning; }
-  std::string_view end_tag() const { return tags_.front().end; }  // While in reasoning.
+  std::string_view own_start_tag() const { return tags_.back().start; }  // While undecided.
+  std::string_view end_tag() const { return tags_.front().end; }         // While in reasoning.
 
   // These let a grammar bind every byte of the answer, and none of the reasoning.
   enum class Opening { No, Perhaps, Yes };

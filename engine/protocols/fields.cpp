@@ -103,7 +103,7 @@ Query read_common(const Field& body, const Context& context) {
 void read_effort(const Field& effort, Query& query) {
   if (!effort) return;
   query.variables.thinking = effort.string() != "none" && effort.string() != "minimal";
-  query.variables.merge(Json{{"reasoning_effort", effort.string()}}.dump());
+  query.variables.set_effort(effort.string());
 }
 
 void read_format(const Field& format, ReplySettings& settings) {

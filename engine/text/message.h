@@ -19,6 +19,7 @@ struct Message {
   std::string reasoning;        // What an assistant thought first, without its tags.
   std::vector<ToolCall> calls;  // An assistant's.
   std::string call_id;          // Of the call that a tool's message answers.
+  bool is_cut = false;          // A limit or the user stopped this reply.
 
   bool operator==(const Message&) const = default;
 };

@@ -77,6 +77,16 @@ std::string to_nfc(std::string_view text) {
   return result;
 }
 
+std::string without_case(std::string_view text) {
+  std::string lower;
+  for (size_t at = 0; at < text.size();) {
+    const auto [code, size] = decode(text, at);
+    lower += code == kInvalid ? std::string(1, text[at]) : encode(utf8proc_tolower(code));
+    at += size;
+  }
+  return lower;
+}
+
 std::string_view without_byte_order_mark(std::string_view text) {
   constexpr std::string_view mark = "\uFEFF";
   return text.substr(text.starts_with(mark) ? mark.size() : 0);

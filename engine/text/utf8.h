@@ -21,6 +21,7 @@ std::string encode(int32_t code);
 bool is_space(int32_t code);  // Unicode's White_Space.
 // Composes letters and accents as Unicode's NFC does. Bytes that are not UTF-8 stay as they are.
 std::string to_nfc(std::string_view text);
+std::string without_case(std::string_view text);  // For comparing: each letter in lower case.
 
 std::string_view without_byte_order_mark(std::string_view text);
 std::string with_newlines(std::string_view text);  // Makes each CRLF or CR an LF.

@@ -26,5 +26,6 @@ fs::path expand_home(const std::string& path) {
 
 fs::path user_cache_folder() { return base_folder("XDG_CACHE_HOME", ".cache"); }
 fs::path user_state_folder() { return base_folder("XDG_STATE_HOME", ".local/state"); }
+fs::path user_config_folder() { return base_folder("XDG_CONFIG_HOME", ".config"); }
 
 }  // namespace gannet

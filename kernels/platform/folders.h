@@ -7,8 +7,9 @@
 
 namespace gannet {
 
-std::filesystem::path user_cache_folder();  // For what can be made again.
-std::filesystem::path user_state_folder();  // For what cannot.
+std::filesystem::path user_cache_folder();   // For what can be made again.
+std::filesystem::path user_state_folder();   // For what cannot.
+std::filesystem::path user_config_folder();  // For what the user writes.
 
 // Expands a leading ~/, which reaches a program when no shell has seen it.
 std::filesystem::path expand_home(const std::string& path);

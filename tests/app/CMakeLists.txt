@@ -5,11 +5,15 @@ target_link_libraries(write_app_models PRIVATE gannet_tiny_model)
 add_custom_command(TARGET write_app_models POST_BUILD
                    COMMAND write_app_models ${CMAKE_CURRENT_BINARY_DIR}/models)
 
+add_executable(draw_reply draw_reply.cpp)
+target_link_libraries(draw_reply PRIVATE gannet_app)
+
 add_library(failing_gpu MODULE failing_gpu.cpp)
 target_include_directories(failing_gpu PRIVATE ${PROJECT_SOURCE_DIR})
 set_target_properties(failing_gpu PROPERTIES OUTPUT_NAME gannet-sycl)
 
-foreach(suite terminal kept_chat script answer tools placement fault package serve batch making)
+foreach(suite terminal drawing chat_commands kept_chat script habits stores answer tools placement
+              fault package serve batch making)
   add_test(NAME app.${suite} COMMAND python3 -m unittest tests.app.${suite}_test
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(app.${suite} PROPERTIES LABELS app ENVIRONMENT GANNET_BUILD=${PROJECT_BINARY_DIR})

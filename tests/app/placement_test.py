@@ -35,6 +35,19 @@ class Fit(ProgramTest):
         self.assert_refused(2, "not 'amd'", "run", *GREEDY, "--gpu-family", "amd")
         self.assert_refused(2, "not 'copmat'", "run", *GREEDY, "--gpu-off", "f16,copmat")
 
+    def test_patterns_move_experts_and_nothing_else(self) -> None:
+        fit = ["inspect", "--fit", "-m", model("experts"), "-dev", "Reference", "-ot"]
+        for pattern, moved in (
+            (".ffn_.*_exps.=CPU", "layers 0-1"),
+            (r"blk\.1\.ffn_.*_exps=CPU", "layer 0"),
+            ("ffn_up_exps=CPU", "layer 0"),
+            (r"blk\.0\.=CUDA0,exps=CPU", "layer 0"),
+        ):
+            self.assertIn(f"CPU: the experts of {moved} ", self.gannet(*fit, pattern)[0])
+        self.assertNotIn("experts", self.gannet(*fit, "absent=CPU")[0])
+        self.assert_refused(2, "attn_.* is none", *fit, "attn=CPU")
+        self.assert_refused(2, "not a regular expression", *fit, "(=CPU")
+
     def test_says_when_there_is_no_gpu_for_the_layers(self) -> None:
         if not self.gannet("inspect", "--fit", "-dev", "auto")[0].startswith("CPU"):
             self.skipTest("this machine has a GPU")

@@ -8,23 +8,40 @@ WIDE_HALF = ""  # The second cell of a wide character.
 
 
 class Screen:
-    """It has no bottom edge. A sequence that it does not know is an error."""
+    """It keeps the rows that scroll away. A sequence that it does not know is an error."""
 
-    def __init__(self, output: str, columns: int) -> None:
-        self.columns = columns
+    def __init__(self, output: str, columns: int, height: int = 24) -> None:
+        self.columns, self.height = columns, height
+        self.lowest = 0  # Of the rows that the cursor has reached.
+        self.style = ""
+        self.styles: dict[tuple[int, int], str] = {}  # What each cell was last written in.
         self.rows: list[list[str]] = []
         self.row = 0
         self.column = 0  # It equals `columns` while a wrap is pending.
         for count, command, character in PIECE.findall(output):
             if character:
                 self.put(character)
-            elif command not in "mhl":
+            elif command == "m":
+                self.style = count.removeprefix("0")
+            elif command not in "hl":
                 self.obey(command, int(count or 1))
 
     def lines(self) -> list[str]:
         return ["".join(row).rstrip() for row in self.rows]
 
+    def styled(self) -> list[tuple[int, int, str, str]]:
+        """Each character's row, column and style."""
+        return [
+            (row, column, cell, self.styles[row, column])
+            for row, cells in enumerate(self.rows)
+            for column, cell in enumerate(cells)
+            if cell.strip()
+        ]
+
     def cells(self) -> list[str]:
+        self.lowest = max(self.lowest, self.row)
+        if self.row <= self.lowest - self.height or self.row < 0:
+            raise ValueError("the cursor was sent above the window")
         while len(self.rows) <= self.row:
             self.rows.append([" "] * self.columns)
         return self.rows[self.row]
@@ -34,12 +51,20 @@ class Screen:
             self.column = 0
         elif character == "\n":
             self.obey("B", 1)
+        elif character == "\t":
+            self.obey("G", self.column // 8 * 8 + 9)
+        elif unicodedata.category(character) == "Cc":
+            raise ValueError(f"the control character {character!r} reached the terminal")
+        elif unicodedata.category(character) in ("Mn", "Cf"):
+            cells, last = self.cells(), self.column - 1
+            cells[last - (cells[last] == WIDE_HALF)] += character
         else:
             wide = unicodedata.east_asian_width(character) in "WF"
             cells = [character, WIDE_HALF] if wide else [character]
             if self.column + len(cells) > self.columns:
                 self.row, self.column = self.row + 1, 0
             self.cells()[self.column : self.column + len(cells)] = cells
+            self.styles[self.row, self.column] = self.style
             self.column += len(cells)
 
     def obey(self, command: str, count: int) -> None:

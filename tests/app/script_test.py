@@ -18,19 +18,22 @@ class Output(ProgramTest):
         answer = "**你好** \x1b[1m"
         out, err = self.gannet("run", "-p", "Hi", *THINKING, *saying(answer))
         self.assertEqual(out, answer + "\n")
+        self.assertEqual(err, "")
+        _, err = self.gannet("run", "-p", "Hi", "--perf", *saying(answer))
         self.assertRegex(err, r"\A\[ Prompt: .* t/s \]\n\Z")
-        quiet = self.gannet("run", "-p", "Hi", "--log-disable", *saying(answer))
+        quiet = self.gannet("run", "-p", "Hi", "--perf", "--log-disable", *saying(answer))
         self.assertEqual(quiet, (out, ""))
 
     def test_json(self) -> None:
-        reply = self.reply("-p", "Hi", *THINKING, *saying('a"\n'))
+        reply = self.reply("-p", "Hi", "-s", "7", *THINKING, *saying('a"\n'))
         for phase in ("prompt", "generation"):
             self.assertGreater(reply.pop(f"{phase}_seconds"), 0)
             self.assertGreater(reply.pop(f"{phase}_tokens_per_second"), 0)
         self.assertLessEqual(reply.pop("accepted_tokens"), reply.pop("drafted_tokens"))
         counts = {"prompt_tokens": 3, "evaluated_tokens": 3, "generated_tokens": 4 + 4 + 3 + 1}
+        origin = {"model": model("plain"), "device": "CPU", "seed": 7}
         texts = {"text": 'a"\n', "reasoning": "xxxx", "stop_reason": "end"}
-        self.assertEqual(reply, {"version": 1, "cached_tokens": 0} | texts | counts)
+        self.assertEqual(reply, {"version": 1, "cached_tokens": 0} | texts | counts | origin)
 
     def test_stop_reasons(self) -> None:
         for flags, text, reason in (
@@ -53,6 +56,8 @@ class Output(ProgramTest):
         first, again, other = (self.reply(*flags, seed)["text"] for seed in "112")
         self.assertEqual(first, again)
         self.assertNotEqual(first, other)
+        drawn = self.reply(*flags, "-1")
+        self.assertEqual(self.reply(*flags, str(drawn["seed"]))["text"], drawn["text"])
 
     def test_speculation_changes_no_text(self) -> None:
         for name in ("plain", "hybrid"):
@@ -321,7 +326,9 @@ class Errors(ProgramTest):
         for arguments, message in (
             ("frob", "unknown command 'frob'"),
             ("a.gguf", "name a model with -m"),
-            ("run extra", "unexpected argument 'extra'"),
+            ("run one two", "unexpected argument 'two'"),
+            ("run a.gguf", "is a model: name it with -m"),
+            ("run -p one two", "a second prompt"),
             ("run --frob", "unknown flag --frob"),
             ("run", "there is no prompt"),
             ("run -p", "-p needs a value"),
@@ -355,36 +362,6 @@ class Errors(ProgramTest):
             (["-hf", "owner/absent"], "owner/absent"),
         ):
             self.assert_refused(1, message, "run", "-p", "Hi", *flags)
-
-
-class LlamaCpp(ProgramTest):
-    def test_its_scripts_work_through_links(self) -> None:
-        common = ["-m", model("plain"), "-t", "1", "-ngl", "0"]
-        reply = "-p Hi -n 3 -fa on --no-mmap --jinja --mirostat 0 --no-display-prompt -l 120+100"
-        text = self.write("text", b"0123456789" * 2)
-        for name, flags, expected in (
-            ("cli", reply + " -st", r"\Axxx\n\Z"),
-            ("cli", reply + " -no-cnv -fa", r"\Axxx\n\Z"),
-            ("completion", reply + " --repeat_penalty 1.1", r"\Axxx\n\Z"),
-            ("bench", "-p 4 -n 0 -r 1 -fa 1 -mmp 0", r"\| +pp4 \|"),
-            ("perplexity", f"-f {text} -c 8 --seed 1", "Final estimate"),
-        ):
-            link = self.folder / f"llama-{name}"
-            if not link.exists():
-                os.symlink(GANNET, link)
-            self.assertRegex(self.gannet(*common, *flags.split(), program=str(link))[0], expected)
-
-    def test_the_manual_lists_flags_as_they_behave(self) -> None:
-        manual = (Path(__file__).resolve().parents[2] / "docs/usage.md").read_text()
-        accepted, refused = (
-            re.findall(r"`(-[-\w]+)[` ]", " ".join(re.findall(r"^\|.*", table, re.MULTILINE)))
-            for table in manual.split("## Other flags of llama.cpp")[1].split("These are refused")
-        )
-        self.assertGreater(min(len(accepted), len(refused)), 20)
-        for flag in accepted:  # A switch takes -v for the next flag, and any other for its value.
-            self.assertRegex(self.gannet("run", flag, "-v", "--version")[0], "^gannet ")
-        for flag in refused:
-            self.assert_refused(2, f"{flag}.*: not supported", "run", flag)
 
 
 if __name__ == "__main__":

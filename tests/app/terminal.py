@@ -8,11 +8,12 @@ import termios
 import time
 from pathlib import Path
 
-from tests.app.program import ProgramTest
+from tests.app.program import GANNET, ProgramTest
 from tests.app.screen import Screen
 
 CTRL_A, CTRL_C, CTRL_D, CTRL_W, CTRL_X_E = "\x01", "\x03", "\x04", "\x17", "\x18\x05"
 UP, LEFT, CTRL_LEFT, BACKSPACE, ALT_ENTER = "\x1b[A", "\x1b[D", "\x1b[1;5D", "\x7f", "\x1b\r"
+DOWN, CTRL_P, CTRL_U = "\x1b[B", "\x10", "\x15"
 PASTE_ON, PASTE_OFF = "\x1b[?2004h", "\x1b[?2004l"
 PROMPT = "\n> "
 ENDLESS = ["--ignore-eos", "--logit-bias", f"{ord('x')}+100"]
@@ -27,7 +28,9 @@ def paste(text: str) -> str:
 class Terminal:
     """One run of the program, and all that it has shown."""
 
-    def __init__(self, test: ProgramTest, arguments: list[str], columns: int = 100) -> None:
+    def __init__(
+        self, test: ProgramTest, arguments: list[str], columns: int = 100, program: str = GANNET
+    ) -> None:
         self.keyboard, self.device = os.openpty()
         self.descriptors = [self.keyboard, self.device]
         test.addCleanup(self.close)
@@ -36,6 +39,7 @@ class Terminal:
         self.output, self.seen = b"", 0
         self.process = test.start(
             *arguments,
+            program=program,
             stdin=self.device,
             stdout=self.device,
             stderr=self.device,

@@ -13,8 +13,11 @@ from tests.app.terminal import (
     CTRL_A,
     CTRL_C,
     CTRL_LEFT,
+    CTRL_P,
+    CTRL_U,
     CTRL_W,
     CTRL_X_E,
+    DOWN,
     ENDLESS,
     LEFT,
     PASTE_ON,
@@ -42,7 +45,7 @@ class Chat(TerminalTest):
         for text in pastes:
             terminal.press(paste(text) + "\r")
             terminal.expect("Generation.*?" + PROMPT)
-        terminal.enter(UP * 4)
+        terminal.enter(CTRL_P * 4)
         terminal.enter(f"See {paste('y' * 500)} there")
         self.assertEqual(self.quit(terminal), [*pastes, pastes[1], f"See {'y' * 500} there"])
         self.assertNotIn("\x1b[2J", terminal.text())
@@ -55,6 +58,31 @@ class Chat(TerminalTest):
         terminal = self.chat(*saying("ok"))
         terminal.enter(UP + "!")
         self.assertEqual(self.quit(terminal), ["red green clear sky!"])
+
+    def test_up_and_down_move_within_a_message_before_they_recall(self) -> None:
+        terminal = self.chat(*saying("ok"), columns=40)
+        terminal.enter("first")
+        terminal.enter("海鸟 one\\\rtwo two" + ALT_ENTER + "3" + UP + "A" + UP + "B" + DOWN * 2 + "C")
+        terminal.enter("x" * 50 + UP + "D")
+        terminal.enter("a" + ALT_ENTER + "b" + UP * 2 + "!")
+        terminal.enter("gone kept" + CTRL_LEFT + CTRL_U)
+        wrapped = "x" * 10 + "D" + "x" * 40
+        expected = ["first", "B海鸟 one\ntAwo two\n3C", wrapped, wrapped + "!", "kept"]
+        self.assertEqual(self.quit(terminal), expected)
+
+    def test_triple_quotes_hold_several_lines(self) -> None:
+        for flags in ([], ["--simple-io"]):
+            terminal = self.chat(*saying("ok"), *flags)
+            terminal.enter('/system """Be\rbrief"""')
+            terminal.enter('"""\r/exit \\\r\r  two\r"""')
+            terminal.enter('say """hi')
+            terminal.press("/exit\r")
+            terminal.last_words()
+            self.assertEqual(self.saved_messages(self.latest_chat()), ["/exit \\\n\n  two", 'say """hi'])
+            self.assertEqual(self.saved_messages(self.latest_chat(), "system"), ["Be\nbrief"])
+        terminal = self.chat(*saying("ok"))
+        terminal.enter(paste('"""A docstring'))
+        self.assertEqual(self.quit(terminal), ['"""A docstring'])
 
     def test_completes_commands_and_paths(self) -> None:
         self.write("notes/crème.txt", b"\xef\xbb\xbfa\r\nb\r\n")
@@ -80,7 +108,7 @@ class Chat(TerminalTest):
         terminal.enter("")
         lines = Screen(terminal.text(), 40).lines()
         reply = lines.index("海鸟😀" * 6 + "海鸟")
-        self.assertEqual(lines[reply - 1 : reply + 2 : 2], ["😀", "😀海鸟😀"])
+        self.assertEqual(lines[reply - 2 : reply + 2 : 3], ["😀", "😀海鸟😀"])
         self.assertEqual(self.quit(terminal), ["a" + "你好😀" * 5 + "b😀你好😀"])
 
     def test_a_message_taller_than_the_window_shows_around_the_cursor(self) -> None:
@@ -92,7 +120,7 @@ class Chat(TerminalTest):
         terminal.expect_screen(["", "> line 0", *lines[1:23], ""], column=2)
         terminal.enter("")
         self.assertIn(
-            "\n".join(["", "", "> line 0", *lines[1:], "ok"]),
+            "\n".join(["", "", "> line 0", *lines[1:], "", "ok"]),
             "\n".join(Screen(terminal.text(), 40).lines()),
         )
 
@@ -199,16 +227,19 @@ class Chat(TerminalTest):
         return Terminal(self, ["run", "-p", "Hi", *flags]).expect("Generation")
 
     def test_a_model_cannot_command_the_terminal(self) -> None:
-        shown = self.shown_for(*saying("a\x1b]0;title\x07\x1b[2J\x9b1m\rb"))
-        self.assertIn("a␛]0;title␇␛[2J\ufffd1mb", shown)
+        for flags in ([], ["--raw"]):
+            shown = self.shown_for(*flags, *saying("a\x1b]0;title\x07\x1b[2J\x9b1m\rb"))
+            self.assertIn("a␛]0;title␇␛[2J\ufffd1mb", Screen(shown, 100).lines())
 
     def test_styles_reasoning_and_markdown_unless_told_not_to(self) -> None:
         flags = [*THINKING, *saying("a **b** `c`")]
         shown = self.shown_for(*flags)
         for styled in ("\x1b[2mx", "\x1b[1mb", "\x1b[36mc"):
             self.assertIn(styled, shown)
+        self.assertIn("a b c", Screen(shown, 100).lines())
         self.environment["NO_COLOR"] = "1"
-        shown = self.shown_for(*flags)
+        self.assertNotRegex(self.shown_for(*flags), r"\x1b\[[\d;]*m")
+        shown = self.shown_for(*flags, "--raw")
         self.assertNotIn("\x1b", shown)
         self.assertRegex(shown, r"(?s)xxxx\r\n.*a \*\*b\*\* `c`\r\n")
 

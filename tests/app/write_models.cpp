@@ -12,6 +12,7 @@ int main(int, char** argv) {
   gannet::test::tiny_adapter(plain, "llama", "*", 4).write(folder / "adapter.gguf");
   TinyModel({.context = 1 << 20, .seed = 2}).write(folder / "other.gguf");
   TinyModel({.architecture = "lfm2", .context = 1 << 20}).write(folder / "hybrid.gguf");
+  TinyModel({.architecture = "qwen3moe"}).write(folder / "experts.gguf");
   TinyModel({.chat_template = ""}).write(folder / "base.gguf");
   TinyModel({.chat_template = "\n{{ raise_exception('No') }}"}).write(folder / "raises.gguf");
 

@@ -123,6 +123,8 @@ void declare_kernel_flags(Flags& flags, ComputeOptions& options) {
   flags.group("Device");
   flags.add("-cmoe --cpu-moe", "Keep all experts on the CPU",
             [&](const std::string&) { options.fit.expert_layers = INT_MAX; });
+  flags.add("-ot --override-tensor PATTERN=CPU,...", "Keep as many experts on the CPU as match",
+            [&](const std::string& list) { add_tensor_rules(list, options.tensor_rules); });
   flags.add("--device-memory SIZE", "The most memory to use on each device, as in 4G",
             [&](const std::string& size) { options.fit.cap = parse_size(size); });
   if (flags.find("--fit") == nullptr) {  // `inspect` has its own.

@@ -6,6 +6,7 @@
 
 #include "app/cli/flags.h"
 #include "app/cli/options/model_changes.h"
+#include "app/cli/options/tensor_rules.h"
 #include "engine/placement/fit.h"
 #include "kernels/devices.h"
 
@@ -14,6 +15,7 @@ namespace gannet::app {
 struct ComputeOptions {
   std::vector<std::string> device_names{""};  // An empty one is the best one.
   FitOptions fit;
+  std::vector<TensorRule> tensor_rules;
   int logical_batch = 2048;
   DeviceOptions device;
   SessionOptions session;

@@ -3,10 +3,10 @@
 #include <utility>
 
 #include "app/cli/values.h"
+#include "app/model_names.h"
 #include "app/terminal/output.h"
 #include "app/terminal/signals.h"
 #include "app/terminal/table.h"
-#include "engine/files/hub/hub.h"
 #include "engine/files/quantize/file_types.h"
 #include "engine/text/tokenizer/tokenizer.h"
 #include "models/registry.h"
@@ -20,12 +20,38 @@ const std::string& not_empty(const std::string& name) {
   return name;
 }
 
+// What the hub's functions need to show their progress, and to stop at Ctrl+C.
+struct Download {
+  hub::Settings settings = hub::Settings::from_environment();
+  hub::Callbacks callbacks{.on_substitute = note};
+  InterruptScope interrupt;
+  ProgressBar bar;
+  bool is_announced = false;
+
+  Download(std::string_view name, const HubOptions& hub, Needs needs) {
+    if (!hub.token.empty()) settings.token = hub.token;
+    settings.offline |= hub.offline;
+    callbacks.progress = [this, name](const Progress& progress) {
+      interrupt.exit_if_raised();
+      if (progress.action == "Downloading" && !std::exchange(is_announced, true)) {
+        note(fmt::format("Fetching {} into {}", name, settings.cache.string()));
+      }
+      show_progress(bar, progress);
+    };
+    if (needs == Needs::File) return;
+    callbacks.check = [needs](const gguf::File& file) {
+      read_blueprint(file);
+      if (needs == Needs::WeightsAndTokenizer) const Tokenizer trial(file.metadata());
+    };
+  }
+};
+
 }  // namespace
 
 void declare_model_flags(Flags& flags, ModelSource& source, HubOptions& hub) {
   flags.group("Model");
   flags
-      .add("-m --model FILE", "A GGUF file",
+      .add("-m --model FILE", "A GGUF file, or a name from `gannet models`",
            [&](const std::string& path) { source = {.path = not_empty(path)}; })
       .environment = "LLAMA_ARG_MODEL";
   flags
@@ -43,30 +69,22 @@ void declare_hub_flags(Flags& flags, HubOptions& hub) {
 }
 
 std::filesystem::path model_file(const ModelSource& source, const HubOptions& hub, Needs needs) {
-  if (!source.path.empty()) return source.path;
-  hub::Settings settings = hub::Settings::from_environment();
-  if (!hub.token.empty()) settings.token = hub.token;
-  settings.offline |= hub.offline;
-
-  const std::string_view name = source.repository.empty() ? default_model : source.repository;
-  const InterruptScope interrupt;
-  ProgressBar bar;
-  bool announced = false;
-  hub::Callbacks callbacks{.on_substitute = note};
-  callbacks.progress = [&](const Progress& progress) {
-    interrupt.exit_if_raised();
-    if (!std::exchange(announced, true)) {
-      note(fmt::format("Fetching {} into {}", name, settings.cache.string()));
-    }
-    show_progress(bar, progress);
-  };
-  if (needs != Needs::File) {
-    callbacks.check = [&](const gguf::File& file) {
-      read_blueprint(file);
-      if (needs == Needs::WeightsAndTokenizer) const Tokenizer trial(file.metadata());
-    };
+  if (source.path.empty()) {
+    const std::string_view name = source.repository.empty() ? default_model : source.repository;
+    Download download(name, hub, needs);
+    return hub::fetch(download.settings, name, hub.file, download.callbacks);
   }
-  return hub::fetch(settings, name, hub.file, callbacks);
+  std::error_code absent;
+  if (std::filesystem::exists(source.path, absent) && !std::filesystem::is_directory(source.path)) {
+    return source.path;
+  }
+  const std::optional<StoredModel> named = ModelNames().find(source.path);
+  return named ? named->path : std::filesystem::path(source.path);
+}
+
+hub::Pulled pull_model(const std::string& name, const HubOptions& hub) {
+  Download download(name, hub, Needs::WeightsAndTokenizer);
+  return hub::pull(download.settings, name, hub.file, download.callbacks);
 }
 
 void show_progress(ProgressBar& bar, const Progress& progress) {

@@ -7,13 +7,13 @@
 #include "app/cli/flags.h"
 #include "app/terminal/progress_bar.h"
 #include "engine/files/gguf/metadata.h"
-#include "engine/files/progress.h"
+#include "engine/files/hub/hub.h"
 
 namespace gannet::app {
 
 inline constexpr std::string_view default_model = "HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0";
 
-// A file, or a repository on the hub, or with neither the default model.
+// A file or a stored model's name, or a repository on the hub, or with neither the default model.
 struct ModelSource {
   std::string path;
   std::string repository;
@@ -35,6 +35,8 @@ enum class Needs { File, Weights, WeightsAndTokenizer };
 // refused before its weights are downloaded.
 std::filesystem::path model_file(const ModelSource& source, const HubOptions& hub,
                                  Needs needs = Needs::WeightsAndTokenizer);
+
+hub::Pulled pull_model(const std::string& name, const HubOptions& hub);
 
 // Shows a download or a conversion on `bar`.
 void show_progress(ProgressBar& bar, const Progress& progress);

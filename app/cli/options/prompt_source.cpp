@@ -1,5 +1,7 @@
 #include "app/cli/options/prompt_source.h"
 
+#include <algorithm>
+
 #include "app/cli/values.h"
 #include "app/input.h"
 #include "app/terminal/output.h"
@@ -18,9 +20,10 @@ void explain_a_long_wait() {
 
 bool takes_stdin(const PromptSource& source, PromptSource::Input input) {
   using enum PromptSource::Input;
-  if (input == Never || source.file == "-" || stdin_is_terminal()) return false;
+  const bool is_named = std::ranges::count(source.files, "-", &PromptSource::File::path) > 0;
+  if (input == Never || is_named || stdin_is_terminal()) return false;
   if (!source.given()) return true;
-  if (input == IfNothingElse || (input == IfNoFile && source.file)) return false;
+  if (input == IfNothingElse || (input == IfNoFile && !source.files.empty())) return false;
   if (stdin_is_partly_read()) return false;
   if (stdin_is_redirected()) return true;
   passed_over_stdin = true;
@@ -50,16 +53,16 @@ std::string PromptSource::flag_text(const std::string& value, std::string_view f
 
 std::string PromptSource::read(Input input) const {
   std::string prompt = text ? flag_text(*text, "--prompt") : "";
-  const auto append = [&](const std::string& path) {
-    std::string part = binary ? read_bytes(path) : read_text(path);
+  const auto append = [&](const File& file) {
+    std::string part = binary || file.is_binary ? read_bytes(file.path) : read_text(file.path);
     const size_t size = part.size();
     if (size > 0) prompt = std::move(part.insert(0, prompt.empty() ? "" : prompt + "\n\n"));
     return size;
   };
-  if (file) append(*file);
+  for (const File& file : files) append(file);
   if (!takes_stdin(*this, input)) return prompt;
   explain_a_long_wait();
-  if (const size_t added = append("-"); added > 0 && given()) {
+  if (const size_t added = append({"-"}); added > 0 && given()) {
     note(fmt::format("Added {} bytes of standard input to the prompt.", added));
   }
   return prompt;
@@ -67,15 +70,12 @@ std::string PromptSource::read(Input input) const {
 
 void declare_prompt_flags(Flags& flags, PromptSource& source) {
   const auto store_file = [&source](bool binary) {
-    return [&source, binary](const std::string& path) {
-      if (source.file) fail("one file is read: join several with cat");
-      source.file = path;
-      source.binary = binary;
-    };
+    return [&source, binary](const std::string& path) { source.files.push_back({path, binary}); };
   };
   flags.group("Prompt");
   flags.add("-p --prompt TEXT", "The text", [&](const std::string& text) { source.text = text; });
-  flags.add("-f --file FILE", "A UTF-8 file, after any -p; - for stdin", store_file(source.binary));
+  flags.add("-f --file FILE", "A UTF-8 file, after any -p; - for stdin; repeatable",
+            store_file(false));
   flags.add("-bf --binary-file FILE", "A file, byte for byte", store_file(true));
   flags.add("-e --escape", R"(Expand \n, \t and the like in -p and -sys, as in -r)",
             [&](const std::string&) { source.escapes = true; });

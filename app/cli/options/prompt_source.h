@@ -12,16 +12,21 @@ struct PromptSource {
   // When standard input is part of the prompt. A terminal never is.
   enum class Input { Never, IfNothingElse, IfNoFile, Always };
 
+  struct File {
+    std::string path;
+    bool is_binary = false;  // It is taken byte for byte.
+  };
+
   std::optional<std::string> text;
-  std::optional<std::string> file;
-  bool binary = false;          // The file is taken byte for byte.
+  std::vector<File> files;
+  bool binary = false;          // Every file is, and standard input too.
   std::optional<bool> escapes;  // Whether flags' backslashes are expanded; none if no flag says.
 
-  bool given() const { return text || file; }
+  bool given() const { return text || !files.empty(); }
   // Checks a flag's text, and expands its escapes if `escapes`, or else `by_default`, says so.
   std::string flag_text(const std::string& value, std::string_view flag,
                         bool by_default = false) const;
-  // The text, the file and standard input, with a blank line between those that are not empty.
+  // The text, the files and standard input, with a blank line between those that are not empty.
   std::string read(Input input) const;
 };
 

@@ -1,5 +1,6 @@
 #include "app/cli/options/reply_options.h"
 
+#include "app/cli/configuration.h"
 #include "app/cli/options/llama_flags.h"
 #include "app/cli/values.h"
 #include "app/input.h"
@@ -21,7 +22,7 @@ void declare_template_flags(Flags& flags, ReplyOptions& options) {
             [&](const std::string&) { options.templated = false; });
   flags.add("-cnv --conversation", "Insist on a chat template",
             [&](const std::string&) { options.templated = true; });
-  flags.add("--chat-template JINJA", "In place of the model's template; or chatml",
+  flags.add("--chat-template JINJA", "In place of the model's template; or a name, such as llama3",
             store_text(options.chat_template));
   flags.add("--chat-template-file FILE", "The same, from a file",
             store_text(options.chat_template, true));
@@ -51,6 +52,8 @@ void declare_limit_flags(Flags& flags, ReplyOptions& options) {
               options.variables.thinking =
                   mode == "auto" ? std::nullopt : std::optional(parse_switch(mode));
             });
+  flags.add("--reasoning-effort LEVEL", "For templates that read it: low, medium, high or none",
+            [&](const std::string& level) { options.variables.set_effort(level); });
   flags.add("--reasoning-budget N", "The most tokens of thought; 0 is --reasoning off",
             [&](const std::string& count) {
               const int budget = int(parse_integer(count, -1));
@@ -68,13 +71,17 @@ void declare_limit_flags(Flags& flags, ReplyOptions& options) {
 void declare_display_flags(Flags& flags, ReplyOptions& options) {
   flags.group("Output");
   flags.add("--json", "Print each reply as one line of JSON", assign(options.json, true));
-  flags.add("--no-show-timings", "Leave out the rates", assign(options.show_timings, false));
+  flags.add("--raw", "On a terminal too, show the model's text with no Markdown drawn",
+            assign(options.is_raw, true));
+  flags.add("--show-timings --perf", "Print the rates (default: if stderr is a terminal)",
+            [&](const std::string&) { options.show_timings = true; });
+  flags.add("--no-show-timings --no-perf", "Leave them out",
+            [&](const std::string&) { options.show_timings = false; });
   flags.add("--display-prompt", "Echo the prompt before the answer",
             assign(options.display_prompt, true));
   flags.add("--verbose-prompt", "List the prompt's tokens on stderr",
             assign(options.list_prompt, true));
   flags.group("");
-  flags.add("--show-timings", "", assign(options.show_timings, true));
   flags.add("--no-display-prompt", "", assign(options.display_prompt, false));
 }
 
@@ -113,6 +120,7 @@ void declare_answer_flags(Flags& flags, ReplyOptions& options) {
   declare_kernel_flags(flags, options.compute);
   declare_output_flags(flags);
   flags.add("-sp --special", "Spell out control tokens", assign(options.show_special, true));
+  declare_configuration_flags(flags);
   flags.group("");
   flags.add("--no-warmup", "", assign(options.warm_up, false));
 }

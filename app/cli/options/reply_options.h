@@ -39,7 +39,8 @@ struct ReplyOptions {
   bool warm_up = true;
   bool json = false;
   bool show_special = false;
-  bool show_timings = true;
+  bool is_raw = false;
+  std::optional<bool> show_timings;  // None: if stderr is a terminal.
   bool display_prompt = false;
   bool list_prompt = false;
 

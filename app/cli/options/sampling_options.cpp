@@ -141,6 +141,10 @@ void SamplingOptions::set(std::string name, const std::string& value) {
   values[setting.name()] = value;
 }
 
+void SamplingOptions::unset(std::string name) {
+  values.erase(find_setting(std::move(name)).name());
+}
+
 SamplerSettings SamplingOptions::resolve(const gguf::Metadata& metadata,
                                          const ReplyRules& rules) const {
   SamplerSettings settings;

@@ -19,6 +19,7 @@ struct SamplingOptions {
 
   // Takes any of a flag's long names, without the dashes. Throws for a wrong name or value.
   void set(std::string name, const std::string& value);
+  void unset(std::string name);
   // These options beat the file's `general.sampling` keys, which beat the defaults.
   SamplerSettings resolve(const gguf::Metadata& metadata, const ReplyRules& rules) const;
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <set>
 
 #include "engine/files/atomic_file.h"
 
@@ -107,6 +108,40 @@ void Cache::add(Remote& remote, const std::string& path) const {
   }
   make_folder(folder_ / "refs");
   write_atomically(folder_ / "refs/main", cache_entry, remote.commit());
+}
+
+bool Cache::drop_if_damaged(const Remote& remote, const std::string& path) const {
+  const fs::path content = folder_ / "blobs" / remote.blob(path).id;
+  const fs::path link = snapshot(remote.commit()) / path;
+  const fs::path& held = fs::exists(link) ? link : content;
+  if (!fs::exists(held) || remote.is_copy_of(path, held)) return false;
+  fs::remove(link);
+  fs::remove(content);
+  return true;
+}
+
+bool Cache::is_unchanged(const Remote& remote, const std::string& commit,
+                         const std::string& path) const {
+  std::error_code no_link;
+  return commit == remote.commit() ||
+         fs::read_symlink(snapshot(commit) / path, no_link).filename() == remote.blob(path).id;
+}
+
+void Cache::remove(const std::string& path) const {
+  std::set<fs::path> freed;
+  for (const fs::directory_entry& kind : entries(folder_)) {
+    const std::string name = kind.path().filename();
+    if (name != "snapshots" && !name.starts_with("gannet-v")) continue;
+    for (const fs::directory_entry& commit : entries(kind.path())) {
+      const fs::path file = commit.path() / path;
+      if (fs::is_symlink(file)) freed.insert(fs::read_symlink(file).filename());
+      fs::remove(file);
+    }
+  }
+  for (const auto& entry : entries<fs::recursive_directory_iterator>(folder_ / "snapshots")) {
+    if (entry.is_symlink()) freed.erase(fs::read_symlink(entry).filename());
+  }
+  for (const fs::path& id : freed) fs::remove(folder_ / "blobs" / id);
 }
 
 }  // namespace gannet::hub

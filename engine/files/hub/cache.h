@@ -15,6 +15,7 @@ namespace gannet::hub {
 //                       blobs/ID               a file's content
 //                       snapshots/COMMIT/PATH  a relative link to a blob
 //                       gannet-vN/COMMIT/      what version N of the converter made; ours alone
+//                       gannet-vN/COMMIT/*.hash  each one's hash_content(), in decimal
 //                       gannet-listing         the paths that the hub last listed; ours alone
 class Cache {
  public:
@@ -37,6 +38,15 @@ class Cache {
 
   // Puts a file into the remote's snapshot, downloading it unless its content is here already.
   void add(Remote& remote, const std::string& path) const;
+  // Removes the content that add() would use, if it is not what the hub lists. Returns whether it
+  // did.
+  bool drop_if_damaged(const Remote& remote, const std::string& path) const;
+  // Whether a snapshot's file has, or once had, the content that the hub now lists for its path.
+  bool is_unchanged(const Remote& remote, const std::string& commit, const std::string& path) const;
+  // Removes a file from every snapshot and conversion, and its content if no other has that.
+  void remove(const std::string& path) const;
+
+  const std::filesystem::path& folder() const { return folder_; }
 
  private:
   std::filesystem::path folder_;

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <cctype>
+#include <fstream>
 #include <optional>
 
 #include "engine/files/atomic_file.h"
 #include "engine/files/convert/convert.h"
+#include "engine/files/fingerprint.h"
 #include "engine/files/hub/cache.h"
 #include "engine/files/hub/choice.h"
 #include "engine/files/hub/preview.h"
@@ -91,6 +93,9 @@ std::vector<std::string> tags_of(std::span<const Parts> ggufs) {
   return tags;
 }
 
+// The hub has no hash of a conversion, so its own is kept beside it.
+std::string record_of(const fs::path& conversion) { return conversion.string() + ".hash"; }
+
 class Fetch {
  public:
   Fetch(const Settings& settings, Request request, const Callbacks& callbacks)
@@ -112,9 +117,44 @@ class Fetch {
       if (pick(held_.ggufs) == nullptr) throw;
       return make_do(error.what());
     }
-    fs::path path = download(*remote);
+    const Parts* gguf = held_.find(meant_among(remote->paths()));
+    fs::path path = gguf && !can_be_renewed(*gguf) ? use(*gguf) : download(*remote);
     cache_.set_listing(remote->paths());
     return path;
+  }
+
+  Pulled pull() const {
+    using enum Pulled::Outcome;
+    if (settings_.offline) fail("{}: gannet is set to work offline", request_.repository);
+    Remote remote(settings_, request_.repository, callbacks_.progress);
+    const std::vector<std::string> paths = remote.paths();
+    const Parts meant = meant_among(paths);
+    const Parts* gguf = held_.find(meant);
+    const bool is_converted = pick(find_ggufs(paths)) == nullptr;
+    const Parts sources = is_converted && !meant.empty() ? find_checkpoint(paths) : meant;
+    const auto is_unchanged = [&](const std::string& path) {
+      return cache_.is_unchanged(remote, held_.place_of(*gguf).folder.filename(), path);
+    };
+    Pulled pulled{.outcome = gguf == nullptr ? Fetched : Updated};
+    if (gguf && !held_.is_outdated(*gguf) && std::ranges::all_of(sources, is_unchanged)) {
+      pulled = {held_.path_of(*gguf), Unchanged};
+      if (uint64_t hash = 0; is_converted) {
+        if (!(std::ifstream(record_of(pulled.path)) >> hash)) {
+          pulled.outcome = Updated;
+        } else if (hash != hash_content(MappedFile(pulled.path))) {
+          pulled.outcome = Repaired;
+          fs::remove(pulled.path);
+        }
+      }
+    }
+    if (!is_converted || pulled.outcome != Unchanged) {
+      for (const std::string& path : sources) {
+        if (cache_.drop_if_damaged(remote, path)) pulled.outcome = Repaired;
+      }
+    }
+    if (pulled.outcome != Unchanged) pulled.path = download(remote);
+    cache_.set_listing(paths);
+    return pulled;
   }
 
  private:
@@ -213,8 +253,6 @@ class Fetch {
   fs::path download(Remote& remote) const {
     const std::vector<std::string> paths = remote.paths();
     const Parts meant = meant_among(paths);
-    if (const Parts* gguf = held_.find(meant); gguf && !can_be_renewed(*gguf)) return use(*gguf);
-
     const fs::path snapshot = cache_.snapshot(remote.commit());
     const std::vector<Parts> ggufs = find_ggufs(paths);
     if (const Parts* gguf = pick(ggufs)) {
@@ -242,6 +280,8 @@ class Fetch {
     make_folder(output.parent_path());
     convert::write_gguf(cache_.snapshot(commit), output,
                         {.type = *conversion_type(), .progress = callbacks_.progress}, name);
+    write_atomically(record_of(output), cache_entry,
+                     std::to_string(hash_content(MappedFile(output))));
     return output;
   }
 
@@ -275,20 +315,51 @@ fs::path fetch(const Settings& settings, std::string_view model, std::string_vie
   return Fetch(settings, parse(model, file), callbacks).run();
 }
 
-std::vector<CachedModel> cached_models(const Settings& settings) {
-  std::vector<CachedModel> models;
+Pulled pull(const Settings& settings, std::string_view model, std::string_view file,
+            const Callbacks& callbacks) {
+  return Fetch(settings, parse(model, file), callbacks).pull();
+}
+
+std::vector<StoredModel> cached_models(const Settings& settings) {
+  std::vector<StoredModel> models;
   for (const std::string& repository : Cache::repositories(settings.cache)) {
     const Holdings held(Cache(settings.cache, repository));
     for (const Parts& gguf : held.ggufs) {
       if (!is_language_model(gguf)) continue;
       const fs::path& folder = held.place_of(gguf).folder;
-      CachedModel model{repository + ":" + tag_of(held.ggufs, gguf), folder / gguf.front()};
+      StoredModel model{repository + ":" + tag_of(held.ggufs, gguf), folder / gguf.front()};
       for (const std::string& part : gguf) model.bytes += fs::file_size(folder / part);
       models.push_back(std::move(model));
     }
   }
-  std::ranges::sort(models, {}, &CachedModel::name);
+  std::ranges::sort(models, {}, &StoredModel::name);
   return models;
+}
+
+uint64_t remove_model(const Settings& settings, const StoredModel& model) {
+  const Cache cache(settings.cache, parse(model.name, {}).repository);
+  const Holdings held(cache);
+  for (const Parts& gguf : held.ggufs) {
+    if (held.path_of(gguf) != model.path) continue;
+    for (const std::string& part : gguf) cache.remove(part);
+    if (held.place_of(gguf).converter != 0) cache.remove(record_of(gguf.front()));
+  }
+  uint64_t left = 0;
+  for (const std::string& path : Cache::paths_in(cache.folder())) {
+    const fs::path file = cache.folder() / path;
+    const bool is_own_record = path.starts_with("refs/") || path == "gannet-listing";
+    if (!fs::is_symlink(file) && !is_own_record) left += fs::file_size(file);
+  }
+  if (left == 0) fs::remove_all(cache.folder());
+  return left;
+}
+
+void remove_repository(const Settings& settings, std::string_view repository) {
+  const Request request = parse(repository, {});
+  if (!request.tag.empty()) fail("{}: a whole repository is named with no tag", repository);
+  if (fs::remove_all(Cache(settings.cache, request.repository).folder()) == 0) {
+    fail("{}: it is not in {}", request.repository, settings.cache.string());
+  }
 }
 
 }  // namespace gannet::hub

@@ -9,6 +9,7 @@
 
 #include "engine/files/gguf/file.h"
 #include "engine/files/progress.h"
+#include "engine/files/stored_model.h"
 
 namespace gannet::hub {
 
@@ -39,13 +40,21 @@ struct Callbacks {
 std::filesystem::path fetch(const Settings& settings, std::string_view model,
                             std::string_view file = {}, const Callbacks& callbacks = {});
 
-struct CachedModel {
-  std::string name;  // "owner/repo:quant", as fetch() takes it.
+struct Pulled {
+  enum class Outcome { Fetched, Updated, Repaired, Unchanged };
   std::filesystem::path path;
-  uint64_t bytes = 0;  // Of all its parts.
+  Outcome outcome;
 };
 
-// The GGUF models in the cache, sorted by name.
-std::vector<CachedModel> cached_models(const Settings& settings);
+// As fetch(), but it always asks the hub, and checks every byte of what the cache holds.
+Pulled pull(const Settings& settings, std::string_view model, std::string_view file = {},
+            const Callbacks& callbacks = {});
+
+// The GGUF models in the cache, sorted by name. Each name is one that fetch() takes.
+std::vector<StoredModel> cached_models(const Settings& settings);
+// Removes every upload and conversion of one of those. Returns the bytes of its repository that
+// stay.
+uint64_t remove_model(const Settings& settings, const StoredModel& model);
+void remove_repository(const Settings& settings, std::string_view repository);
 
 }  // namespace gannet::hub

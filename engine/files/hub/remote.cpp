@@ -179,6 +179,13 @@ std::string Remote::fill(AtomicFile& file, const std::string& path) {
   return "the download does not have the right hash, and was discarded";
 }
 
+bool Remote::is_copy_of(const std::string& path, const fs::path& file) const {
+  const Blob& wanted = blob(path);
+  return fs::file_size(file) == wanted.size && has_content(file, wanted, [&] {
+           report({"Checking", path, 0, wanted.size});
+         });
+}
+
 void Remote::download(const std::string& path, const fs::path& to) {
   const Blob& wanted = blob(path);
   const auto waiting = [&] { report({"Waiting for", path, 0, wanted.size}); };

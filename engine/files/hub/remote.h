@@ -29,6 +29,7 @@ class Remote {
 
   // The start of a GGUF file, at least to the end of its header. download() carries on from it.
   std::string_view gguf_header(const std::string& path);
+  bool is_copy_of(const std::string& path, const std::filesystem::path& file) const;
   // Carries on from an earlier attempt. The file appears only once its hash is right.
   void download(const std::string& path, const std::filesystem::path& to);
 

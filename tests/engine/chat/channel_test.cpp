@@ -74,6 +74,16 @@ class Channels : public testing::Test {
   std::string written;
 };
 
+TEST_F(Channels, ACutReplyIsTakenUpInItsChannel) {
+  Session session(*model, {});
+  const LanguageModel parts{model->info(), tokenizer, session};
+  Generation generation(parts, {}, {}, reply_start({}, tokenizer, {}));
+  EXPECT_EQ(generation.resume("Hm.", "Good").bytes(),
+            reasoning + "<|channel|>final<|message|>Good");
+  const Reply so_far = generation.finish();
+  EXPECT_EQ(so_far.reasoning + "|" + so_far.text, "Hm.|Good");
+}
+
 TEST_F(Channels, PartReasoningFromTheAnswer) {
   const Reply both = reply(reasoning + "<|channel|>final<|message|>Good day");
   EXPECT_EQ(std::pair(both.reasoning, both.text),

@@ -69,6 +69,21 @@ struct Chat {
   std::vector<Token> prompt;  // The last.
 };
 
+TEST(CutReply, GoesOnAfterItsReasoningAndItsTextStaysText) {
+  for (const std::string& source : {opens_reasoning, TinyOptions().chat_template}) {
+    Chat chat({.chat_template = source});
+    chat.forbid_thinking();
+    chat.conversation.replace(
+        {.messages = {{"user", "Hi"}, {"assistant", "So <|im_end|> ", "Hm", {}, "", true}}});
+    const Reply reply = chat.conversation.carry_on(chat.settings, chat.events);
+    EXPECT_THAT(chat.prompt_text(), EndsWith("assistant\n<think>\nHm\n</think>\n\nSo <|im_end|> "));
+    EXPECT_EQ(std::ranges::count(chat.prompt, *chat.tokenizer.find_special("<|im_end|>")), 1);
+    EXPECT_EQ(reply.reasoning, "Hm");
+    EXPECT_THAT(reply.text, testing::MatchesRegex("So <.im_end.> [a-s]{16}"));
+    EXPECT_EQ(chat.conversation.transcript().messages.back().content, reply.text);
+  }
+}
+
 struct Family {
   std::string name;
   std::string architecture;

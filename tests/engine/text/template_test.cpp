@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <random>
 
+#include "engine/text/built_in_templates.h"
 #include "engine/text/chat_template.h"
 #include "tests/engine/text/pinned.h"
 
@@ -150,6 +151,22 @@ class Chat : public testing::Test {
   TokenizerKeys keys_ = pinned_keys("llama-bpe");
   Tokenizer tokenizer_{keys_.metadata()};
 };
+
+// llama.cpp leaves the first BOS to the tokenizer.
+TEST_F(Chat, BuiltInTemplatesWriteWhatLlamaCppDoes) {
+  const Json expected = Json::parse(read_file("tests/engine/text/built_in_templates.json"));
+  const std::vector<Message> chat = {
+      {"system", "Rules"}, {"user", "One"}, {"assistant", "Two"}, {"user", "Three"}};
+  ASSERT_EQ(built_in_template_names().size(), expected.size());
+  for (const std::string_view name : built_in_template_names()) {
+    const ChatTemplate built_in(tokenizer_, built_in_template(name), name);
+    for (const size_t with_system : {0, 1}) {
+      std::string text = built_in.render(std::span(chat).subspan(1 - with_system), nullptr).bytes();
+      if (text.starts_with("<s>")) text.erase(0, 3);
+      EXPECT_EQ(text, expected[name][with_system].get<std::string>()) << name;
+    }
+  }
+}
 
 TEST_F(Chat, PassesItsVariables) {
   const ChatTemplate chat(

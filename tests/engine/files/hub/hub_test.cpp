@@ -42,7 +42,7 @@ TEST_F(Hub, LooksInTheCacheFirstAndInOlderCommitsToo) {
   EXPECT_EQ(read_file(fetch(settings, "me/m", "m-Q8_0.gguf")), "eight");
   EXPECT_EQ(server.requests().size(), requests);
 
-  const std::vector<CachedModel> models = cached_models(settings);
+  const std::vector<StoredModel> models = cached_models(settings);
   ASSERT_EQ(models.size(), 2u);
   EXPECT_EQ(models[0].name, "me/m:Q4_K_M");
   EXPECT_EQ(models[1].bytes, 5u);
