@@ -1,6 +1,5 @@
 #include "app/chat/transcript_view.h"
 
-#include <algorithm>
 #include <sstream>
 
 #include "app/terminal/drawing/markdown_view.h"
@@ -13,16 +12,13 @@ constexpr Stream stream = Stream::Err;
 // Its end is kept, since a question follows the files that it is about.
 void show_message(const std::string& text) {
   constexpr size_t most_rows = 6;
-  std::string shown = printable(text);
-  std::ranges::replace(shown, '\t', ' ');
-  const Rows rows = wrap(to_glyphs(shown), terminal_width(stream) - 2);
-  const size_t first = rows.size() > most_rows ? rows.size() - most_rows + 1 : 0;
-  if (first > 0) print(fmt::format("> [{} more lines]\n", first), Style::Dim, stream);
-  for (size_t i = first; i < rows.size(); ++i) {
-    std::string line = i == 0 ? "> " : "  ";
-    for (const Glyph& glyph : rows[i]) line += glyph.bytes;
-    print(line + "\n", Style::Bold, stream);
+  Rows rows = typed_rows("> ", text, terminal_width(stream));
+  if (rows.size() > most_rows) {
+    const auto hidden = std::ssize(rows) - ptrdiff_t(most_rows) + 1;
+    print(fmt::format("> [{} more lines]\n", hidden), Style::Dim, stream);
+    rows.erase(rows.begin(), rows.begin() + hidden);
   }
+  print_rows(rows, Style::Bold, stream);
 }
 
 void show_reply(const Message& reply, bool draws_markdown) {

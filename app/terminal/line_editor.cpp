@@ -112,7 +112,7 @@ class LineEditor::Implementation {
     const wchar_t* typed = el_wgets(editor_.get(), &count);
     std::string text = typed != nullptr ? narrow({typed, size_t(count)}) : current_line();
     if (typed != nullptr) text.pop_back();  // The newline that ended it.
-    view_.finish(prompt_ + text);
+    view_.finish(prompt_, text);
     if (typed == nullptr) {
       return {interrupt_.exchange(false) ? InputLine::Kind::Interrupted : InputLine::Kind::End,
               text};
@@ -222,7 +222,7 @@ class LineEditor::Implementation {
     const size_t word = start.find(' ') == std::string::npos ? 0 : start.find_last_of(" /") + 1;
     std::string list;
     for (const std::string& choice : choices) list += choice.substr(word) + "  ";
-    view_.finish(prompt_ + current_line());
+    view_.finish(prompt_, current_line());
     print(list + "\n");
     return CC_NORM;
   }

@@ -4,7 +4,7 @@
 #include <climits>
 #include <vector>
 
-#include "app/terminal/output.h"
+#include "app/terminal/drawing/glyphs.h"
 #include "engine/text/utf8.h"
 
 namespace gannet::app {
@@ -82,21 +82,17 @@ std::optional<size_t> offset_in_other_row(std::string_view text, size_t cursor, 
   return offset;
 }
 
-void LineView::draw(std::string text, size_t cursor) {
-  if (text != text_ || cursor != cursor_) replace(std::move(text), cursor, window_rows());
-}
-
-void LineView::finish(std::string text) {
-  const size_t end = text.size();
-  replace(std::move(text), end, INT_MAX);
-  write_bytes(Stream::Out, "\n");
+void LineView::finish(std::string_view prompt, std::string_view text) {
+  write_bytes(Stream::Out, erase_rows(lay_out(text_, cursor_, window_rows()).rows_above));
+  print_rows(typed_rows(prompt, text, terminal_width(Stream::Out)), Style::Bold, Stream::Out);
   forget();
 }
 
-void LineView::replace(std::string text, size_t cursor, int most_rows) {
+void LineView::draw(std::string text, size_t cursor) {
+  if (text == text_ && cursor == cursor_) return;
   // The old picture is laid out again because the window may have changed its width.
   const Picture old = lay_out(text_, cursor_, window_rows());
-  const Picture fresh = lay_out(text, cursor, most_rows);
+  const Picture fresh = lay_out(text, cursor, window_rows());
   std::string bytes = cursor_ == text_.size() && fresh.bytes.starts_with(old.bytes)
                           ? fresh.bytes.substr(old.bytes.size())
                           : erase_rows(old.rows_above) + fresh.bytes;

@@ -13,14 +13,12 @@ class LineView {
  public:
   // `cursor` is an offset in bytes. Text that is taller than the window shows around the cursor.
   void draw(std::string text, size_t cursor);
-  // Shows all of the text, and leaves it behind.
-  void finish(std::string text);
+  // Shows all of the text, in bold and wrapped at words, and leaves it behind.
+  void finish(std::string_view prompt, std::string_view text);
   // What was drawn has gone, or other output has followed it.
   void forget() { *this = {}; }
 
  private:
-  void replace(std::string text, size_t cursor, int most_rows);
-
   std::string text_;
   size_t cursor_ = 0;
 };

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "app/exit_code.h"
+#include "app/terminal/drawing/glyphs.h"
 #include "app/terminal/signals.h"
 #include "engine/ranks/job.h"
 #include "engine/text/utf8.h"
@@ -107,7 +108,9 @@ std::string clip(std::string_view text, int columns) {
 
 std::string styled(std::string_view text, Style style, Stream stream) {
   if (style == Style::Plain || !has_colour(stream)) return std::string(text);
-  constexpr std::array codes = {1, 2, 3, 4, 36, 35, 32};  // For each bit of a style.
+  // For each bit of a style. These colours have a contrast of about 4 with both white and near
+  // black, which a terminal's first sixteen, and its faint text, have not.
+  constexpr std::array codes = {"1", "3", "4", "38;5;31", "38;5;133", "38;5;64", "38;5;244"};
   std::string list;
   for (size_t bit = 0; bit < codes.size(); ++bit) {
     if ((int(style) >> bit & 1) != 0) list += fmt::format(";{}", codes[bit]);
@@ -147,7 +150,10 @@ void print(std::string_view text, Style style, Stream stream) {
 }
 
 void note(std::string_view line) {
-  if (!output_settings().quiet) print(printable(line) + "\n", Style::Dim, Stream::Err);
+  if (output_settings().quiet) return;
+  if (!takes_escapes(Stream::Err)) return print(printable(line) + "\n", Style::Dim, Stream::Err);
+  print_rows(wrap(to_glyphs(printable(line)), terminal_width(Stream::Err)), Style::Dim,
+             Stream::Err);
 }
 
 void print_error(std::string_view message) {

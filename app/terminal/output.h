@@ -8,16 +8,16 @@
 namespace gannet::app {
 
 enum class Stream { Out = 1, Err = 2 };  // The values are file descriptors.
-// Styles combine. The colours are three of the terminal's own that read on dark and on light.
+// Styles combine. A stream that is no terminal shows none.
 enum class Style {
   Plain = 0,
   Bold = 1,
-  Dim = 2,
-  Italic = 4,
-  Underlined = 8,
-  Cyan = 16,
-  Magenta = 32,
-  Green = 64,
+  Italic = 2,
+  Underlined = 4,
+  Cyan = 8,
+  Magenta = 16,
+  Green = 32,
+  Dim = 64,  // It is grey, whatever other colour it has.
 };
 
 constexpr Style operator|(Style a, Style b) { return Style(int(a) | int(b)); }

@@ -97,7 +97,7 @@ class Drawing(TerminalTest):
         screen = self.screen("## Head\n**bold** *slant* `code` [link](http://a.b) ***both***")
         self.assertEqual(screen.lines()[:2], ["Head", "bold slant code link (http://a.b) both"])
         styles = [self.style_of(screen, word) for word in words("Head bold slant code link both")]
-        self.assertEqual(styles, ["1;4", "1", "3", "36", "4", "1;3"])
+        self.assertEqual(styles, ["1;4", "1", "3", "38;5;31", "4", "1;3"])
 
     def test_what_is_no_mark_stays(self) -> None:
         text = [
@@ -123,7 +123,7 @@ class Drawing(TerminalTest):
         self.assertIn("\n" + CODE + "\n", written.replace("\r\n", "\n"))
         screen = self.screen(reply, 300)
         styles = [self.style_of(screen, word) for word in ("def", "dive", "20", "#", "'up'")]
-        self.assertEqual(styles, ["35", "", "36", "2", "32"])
+        self.assertEqual(styles, ["38;5;133", "", "38;5;31", "38;5;244", "38;5;64"])
 
     def test_no_control_character_reaches_the_terminal(self) -> None:
         controls = "".join(chr(code) for code in range(0xA0) if code < 32 or code > 126)

@@ -108,7 +108,7 @@ class Chat(TerminalTest):
         terminal.enter("")
         lines = Screen(terminal.text(), 40).lines()
         reply = lines.index("海鸟😀" * 6 + "海鸟")
-        self.assertEqual(lines[reply - 2 : reply + 2 : 3], ["😀", "😀海鸟😀"])
+        self.assertEqual(lines[reply - 2 : reply + 2 : 3], ["  😀", "😀海鸟😀"])
         self.assertEqual(self.quit(terminal), ["a" + "你好😀" * 5 + "b😀你好😀"])
 
     def test_a_message_taller_than_the_window_shows_around_the_cursor(self) -> None:
@@ -120,7 +120,7 @@ class Chat(TerminalTest):
         terminal.expect_screen(["", "> line 0", *lines[1:23], ""], column=2)
         terminal.enter("")
         self.assertIn(
-            "\n".join(["", "", "> line 0", *lines[1:], "", "ok"]),
+            "\n".join(["", "", "> line 0", *(f"  {line}" for line in lines[1:]), "", "ok"]),
             "\n".join(Screen(terminal.text(), 40).lines()),
         )
 
@@ -234,7 +234,7 @@ class Chat(TerminalTest):
     def test_styles_reasoning_and_markdown_unless_told_not_to(self) -> None:
         flags = [*THINKING, *saying("a **b** `c`")]
         shown = self.shown_for(*flags)
-        for styled in ("\x1b[2mx", "\x1b[1mb", "\x1b[36mc"):
+        for styled in (";244mx", "\x1b[1mb", ";31mc"):
             self.assertIn(styled, shown)
         self.assertIn("a b c", Screen(shown, 100).lines())
         self.environment["NO_COLOR"] = "1"

@@ -63,6 +63,12 @@ Glyphs to_glyphs(std::string_view text, Style style) {
   return glyphs;
 }
 
+std::string without_tabs(std::string_view text) {
+  std::string spaced;
+  for (const char byte : text) byte == '\t' ? spaced.append(4, ' ') : spaced += byte;
+  return spaced;
+}
+
 Glyphs repeated(std::string_view character, int count, Style style) {
   Glyphs glyphs(std::max(count, 0), {std::string(character), 1, style});
   return glyphs;
@@ -135,6 +141,23 @@ Rows fill_rows(const Glyphs& text, int width) {
     column += cells_of(shown);
   }
   return rows;
+}
+
+Rows typed_rows(std::string_view prompt, std::string_view message, int width) {
+  const Glyphs margin = to_glyphs(prompt);
+  return wrap_within(margin, repeated(" ", cells_of(margin)),
+                     to_glyphs(without_tabs(printable(message))), width);
+}
+
+void print_rows(const Rows& rows, Style style, Stream stream) {
+  std::string bytes;
+  for (const Glyphs& row : rows) {
+    std::string text;
+    for (const Glyph& glyph : row) text += glyph.bytes;
+    bytes += styled(text, style, stream) + "\n";
+  }
+  clear_status();
+  write_bytes(stream, bytes);
 }
 
 }  // namespace gannet::app

@@ -23,6 +23,7 @@ using Rows = std::vector<Glyphs>;
 
 // `text` must be printable().
 Glyphs to_glyphs(std::string_view text, Style style = Style::Plain);
+std::string without_tabs(std::string_view text);  // Each becomes four spaces.
 Glyphs repeated(std::string_view character, int count, Style style = Style::Plain);
 int cells_of(const Glyphs& glyphs);
 
@@ -40,5 +41,8 @@ int widest_word(const Glyphs& text);
 Rows wrap_within(const Glyphs& first, const Glyphs& hanging, const Glyphs& text, int width);
 // Breaks text wherever a row is full, as a terminal does. Tabs become spaces.
 Rows fill_rows(const Glyphs& text, int width);
+
+Rows typed_rows(std::string_view prompt, std::string_view message, int width);  // Once it is sent.
+void print_rows(const Rows& rows, Style style, Stream stream);  // All in that one style.
 
 }  // namespace gannet::app

@@ -15,12 +15,6 @@ size_t leading(std::string_view text, std::string_view characters) {
   return std::min(text.find_first_not_of(characters), text.size());
 }
 
-std::string without_tabs(std::string_view line) {
-  std::string spaced;
-  for (const char byte : line) byte == '\t' ? spaced.append(code_indent, ' ') : spaced += byte;
-  return spaced;
-}
-
 bool is_rule(std::string_view text) {
   return !text.empty() && leading(text, "-*_") > 0 && std::ranges::count(text, text[0]) >= 3 &&
          leading(text, std::string{text[0], ' '}) == text.size();
