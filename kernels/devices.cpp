@@ -6,6 +6,7 @@
 #include "kernels/base/log.h"
 #include "kernels/base/stopwatch.h"
 #include "kernels/cpu/cpu_device.h"
+#include "kernels/device_merit.h"
 #include "kernels/opencl/opencl_device.h"
 #include "kernels/reference/reference_device.h"
 #include "kernels/sycl/sycl_device.h"
@@ -41,13 +42,6 @@ void add_devices(const GpuBackend& backend, DeviceList& list) {
   }
 }
 
-// How well a GPU answers to `name`; 0 if it does not.
-size_t merit(const DeviceInfo& gpu, std::string_view name) {
-  if (!name.empty()) return gpu.name == name ? 1 : 0;
-  if (gpu.kind == DeviceInfo::Kind::DiscreteGpu) return 2 + gpu.memory_bytes;
-  return gpu.kind == DeviceInfo::Kind::IntegratedGpu ? 1 : 0;
-}
-
 }  // namespace
 
 DeviceList list_devices() {
@@ -69,11 +63,12 @@ std::unique_ptr<Device> open_device(std::string_view name, const DeviceOptions& 
     log_info("{}: asked for its devices in {:.3f} s", backend.name, asking.seconds());
     for (const std::string& reason : list.missing) log_info("{}", reason);
     for (const DeviceInfo& gpu : list.devices) {
-      log_info(
-          "{}: {}, {} MiB{}", gpu.name, gpu.description, gpu.memory_bytes >> 20,
-          gpu.kind == DeviceInfo::Kind::Software ? ", software, so it runs only if named" : "");
+      log_info("{}: {}, {} MiB{}", gpu.name, gpu.description, gpu.memory_bytes >> 20,
+               merit_as_default(gpu) == 0 ? ", which runs only if it is named" : "");
     }
-    const auto judge = [&](const DeviceInfo& gpu) { return merit(gpu, name); };
+    const auto judge = [&](const DeviceInfo& gpu) {
+      return name.empty() ? merit_as_default(gpu) : size_t(gpu.name == name);
+    };
     const auto best = std::ranges::max_element(list.devices, {}, judge);
     if (best == list.devices.end() || judge(*best) == 0) continue;
     log_info("{} is chosen: it is {}", best->name,

@@ -69,10 +69,11 @@ Adapter choose_features(const DriverReport& r, const DeviceOptions& options) {
 
   const bool is_plain_c =
       has_ptx || r.version < 20 || (hardware.subgroup == 1 && !hardware.integer_dot);
-  adapter.build_options =
-      fmt::format("-cl-std=CL{} -cl-denorms-are-zero -w", is_plain_c        ? "1.2"
-                                                          : r.version >= 30 ? "3.0"
-                                                                            : "2.0");
+  const char* standard = is_plain_c ? "1.2" : r.version >= 30 ? "3.0" : "2.0";
+  // Q6_K's f16 scales are often subnormal. Only NVIDIA's driver is known to spare them when it is
+  // allowed to flush.
+  adapter.build_options = fmt::format("-cl-std=CL{} -w{}", standard,
+                                      r.nvidia_capability > 0 ? " -cl-denorms-are-zero" : "");
   adapter.info = gpu::describe(r, "OpenCL", uses.text());
   return adapter;
 }

@@ -10,6 +10,8 @@
 namespace gannet::vulkan {
 namespace {
 
+constexpr uint32_t intel_vendor = 0x8086;
+
 // Made once and never destroyed: some drivers take a tenth of a second over each.
 VkInstance instance() {
   static VkInstance only = [] {
@@ -153,6 +155,11 @@ Adapter choose_features(const DriverReport& r, std::span<const std::string> off)
   if (adapter.fixes_subgroup && r.properties13.minSubgroupSize <= 64) {
     hardware.subgroup = std::min(hardware.subgroup, 64);
   }
+  // Intel's drivers offer 32, but the hardware runs 16 lanes, or 8 before Xe2. Those earlier GPUs
+  // are reported to be slower with cooperative matrices than without.
+  const bool is_intel = r.properties.vendorID == intel_vendor && !is_software;
+  const bool precedes_xe2 = is_intel && r.properties13.minSubgroupSize < 16;
+  if (is_intel && adapter.fixes_subgroup) hardware.subgroup = 16;
   hardware.width = hardware.subgroup;
   hardware.cores = r.cores != 0 ? r.cores : is_discrete ? 32 : is_software ? 4 : 8;
   hardware.max_threads =
@@ -168,7 +175,7 @@ Adapter choose_features(const DriverReport& r, std::span<const std::string> off)
       wanted("integer-dot", "gemv.integer_dot") &&
       (r.properties13.integerDotProduct4x8BitPackedSignedAccelerated != VK_FALSE || is_software);
   if (has_f16 && r.features12.vulkanMemoryModel != VK_FALSE && hardware.shared_bytes >= 32768 &&
-      wanted("coopmat", "gemm.matrices")) {
+      !precedes_xe2 && wanted("coopmat", "gemm.matrices")) {
     hardware.matrix = matrix_shape(r.matrices);
   }
   hardware.mixed_dot =

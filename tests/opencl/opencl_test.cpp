@@ -31,6 +31,7 @@ TEST(OpenClFeatures, AnUnknownGpuGetsPlainKernels) {
   EXPECT_EQ(adapter.hardware.subgroup, 1);
   EXPECT_EQ(adapter.hardware.max_threads, 128);
   EXPECT_THAT(adapter.build_options, HasSubstr("CL1.2"));
+  EXPECT_THAT(adapter.build_options, testing::Not(HasSubstr("denorms")));
 }
 
 TEST(OpenClFeatures, NvidiaGetsWhatItsGenerationHas) {

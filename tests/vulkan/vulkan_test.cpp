@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "kernels/base/error.h"
+#include "kernels/device_merit.h"
 #include "kernels/devices.h"
 #include "kernels/vulkan/adapter.h"
 #include "kernels/vulkan/shaders.h"
@@ -66,6 +67,32 @@ TEST(VulkanFeatures, MatricesMustSumInBothWidths) {
   offer.addend = offer.result = MatrixProperties::f32;
   report.matrices.push_back(offer);
   EXPECT_EQ(choose_features(report, {}).hardware.matrix.m, 8);
+}
+
+TEST(VulkanFeatures, IntelHasSubgroupsOf16AndMatricesFromXe2On) {
+  if (shader_code("gemm.matrices").empty()) GTEST_SKIP() << "this glslc cannot compile it";
+  DriverReport report = plain_gpu();
+  report.properties.vendorID = 0x8086;
+  report.properties11.subgroupSize = 32;
+  report.features12.vulkanMemoryModel = report.features13.subgroupSizeControl = VK_TRUE;
+  report.properties13.requiredSubgroupSizeStages = VK_SHADER_STAGE_COMPUTE_BIT;
+  const MatrixProperties offer{.m = 8, .n = 16, .k = 16, .scope = MatrixProperties::subgroup_scope};
+  report.matrices = {offer, offer};
+  report.matrices[1].addend = report.matrices[1].result = MatrixProperties::f32;
+  for (const uint32_t lanes : {8, 16}) {
+    report.properties13.minSubgroupSize = lanes;
+    EXPECT_EQ(choose_features(report, {}).hardware.subgroup, 16);
+    EXPECT_EQ(features(report), lanes == 16 ? "coopmat" : "");
+  }
+}
+
+TEST(VulkanFeatures, AnAdrenoIsTheDefaultOnlyThroughOpenCl) {
+  DeviceInfo gpu{.backend = "Vulkan",
+                 .description = "Qualcomm(R) Adreno(TM) X1-85 GPU",
+                 .kind = DeviceInfo::Kind::IntegratedGpu};
+  EXPECT_EQ(merit_as_default(gpu), 0u);
+  gpu.backend = "OpenCL";
+  EXPECT_GT(merit_as_default(gpu), 0u);
 }
 
 TEST(VulkanFeatures, AFixedSubgroupLimitsTheWorkgroup) {
