@@ -94,8 +94,8 @@ class Drawing(TerminalTest):
         self.assertEqual(self.lines(reply, 17), [*expected, "│ │ eight nine", "│ │ ten eleven"])
 
     def test_marks_become_styles(self) -> None:
-        screen = self.screen("## Head\n**bold** *slant* `code` [link](http://a.b) ***both***")
-        self.assertEqual(screen.lines()[:2], ["Head", "bold slant code link (http://a.b) both"])
+        screen = self.screen("## Head\n**bold** *slant* `code` [link](a/link) ***both***")
+        self.assertEqual(screen.lines()[:2], ["Head", "bold slant code link (a/link) both"])
         styles = [self.style_of(screen, word) for word in words("Head bold slant code link both")]
         self.assertEqual(styles, ["1;4", "1", "3", "38;5;31", "4", "1;3"])
 

@@ -34,6 +34,10 @@ const std::map<std::string, ModelShape>& models() {
       {"gemma-4-31b", {.architecture = "gemma4", .layers = 60, .width = 5376, .hidden = 21504,
                        .heads = 32, .kv_heads = 16, .head_size = 256, .vocabulary = 262144,
                        .window = 1024, .global_period = 6, .global_kv_heads = 4}},
+      {"gpt-oss-20b", {.architecture = "gpt-oss", .layers = 24, .width = 2880, .hidden = 2880,
+                       .heads = 64, .kv_heads = 8, .head_size = 64, .vocabulary = 201088,
+                       .tied = false, .experts = 32, .experts_used = 4, .expert_hidden = 2880,
+                       .window = 128}},
       {"glm-4.7-flash", {.architecture = "deepseek2", .layers = 47, .width = 2048, .hidden = 10240,
                          .heads = 20, .kv_heads = 1, .head_size = 256, .vocabulary = 154880,
                          .tied = false, .experts = 64, .experts_used = 4, .expert_hidden = 1536,
@@ -49,6 +53,8 @@ Format format_in_mix(const std::string& mix, const ModelShape& model, const std:
   const FormatInfo* usual =
       find_format(mix.ends_with("_K_S") || mix.ends_with("_K_M") ? mix.substr(0, 4) : mix);
   if (usual == nullptr || !is_runnable(usual->format)) fail("there is no mix {}", mix);
+  // As in gpt-oss's published file.
+  if (model.architecture == "gpt-oss" && name.find("_exps.") == name.npos) return Q8_0;
   const bool is_output = name == (model.tied ? "token_embd.weight" : "output.weight");
   if (is_output && usual->row_bytes(256) < info(Q6_K).row_bytes(256)) return Q6_K;
   if (!mix.ends_with("_M") || !name.starts_with("blk.")) return usual->format;

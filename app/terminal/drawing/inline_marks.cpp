@@ -45,9 +45,8 @@ class Reader {
     spans_.pop_back();
     std::string text;
     for (size_t i = span.start; i < glyphs.size(); ++i) text += glyphs[i].bytes;
-    if (!span.address.ends_with(text) || text.empty()) {
-      if (!span.address.empty()) glyphs += to_glyphs(" (" + span.address + ")", Style::Dim);
-    }
+    if (span.address.empty() || span.address == text) return;
+    glyphs += to_glyphs(" (" + span.address + ")", Style::Dim);
   }
 
   void add(std::string_view text) { glyphs += to_glyphs(text, spans_.back().style); }

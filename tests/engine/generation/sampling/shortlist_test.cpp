@@ -126,7 +126,8 @@ TEST_F(Shortlists, ShowALogitThatIsNotFinite) {
   std::vector<float> bias(TinyModel::vocabulary_size + wide.extra_tokens);
   bias[4321] = NAN;
   tiny.set_values("output.bias", {int64_t(bias.size())}, bias);
-  Writer damaged(ModelFile(tiny), true);
+  const ModelFile damaged_file(tiny);
+  Writer damaged(damaged_file, true);
   EXPECT_THAT(error_of([&] { damaged.write({}); }), testing::HasSubstr("logits are not finite"));
   EXPECT_EQ(damaged.device.rows_read, 0);
 }
