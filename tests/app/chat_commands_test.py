@@ -64,10 +64,14 @@ class ChatCommands(TerminalTest):
             flags = ["-m", model(name), "--temp", "0", "--grammar", "root ::= [A-Z]{12}"]
             whole = self.piped("Hi", flags=flags)[0]
             self.piped("Hi", f"/save {name}", flags=[*flags, "-n", "5"], code=4)
-            self.assertTrue(json.loads((self.folder / name).read_bytes())["messages"][-1]["cut_short"])
+            self.assertTrue(
+                json.loads((self.folder / name).read_bytes())["messages"][-1]["cut_short"]
+            )
             lines = ("/set n -", "/continue", f"/save {name}", "/continue")
             out, err = self.piped(*lines, flags=["--resume", name, *flags[:2]], code=1)
-            self.assertEqual((out, self.saved_messages(name, "assistant")), (whole, [whole.strip()]))
+            self.assertEqual(
+                (out, self.saved_messages(name, "assistant")), (whole, [whole.strip()])
+            )
             self.assertIn("not one that was cut short", err)
             self.assertNotIn(b"cut_short", (self.folder / name).read_bytes())
 

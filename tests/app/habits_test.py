@@ -14,8 +14,10 @@ CONFIG = ".config/gannet/config.ini"
 
 # The flags that the model cards and guides of Qwen, Llama and LFM2 give llama-cli.
 FROM_CARDS = [
-    "--jinja --color -ngl 99 -fa -sm row --temp 0.6 --top-k 20 --top-p 0.95 --min-p 0"
-    " --presence-penalty 1.5 -c 40960 -n 32768 --no-context-shift",
+    (
+        "--jinja --color -ngl 99 -fa -sm row --temp 0.6 --top-k 20 --top-p 0.95 --min-p 0"
+        " --presence-penalty 1.5 -c 40960 -n 32768 --no-context-shift"
+    ),
     "-co -cnv -p Hi -fa -ngl 80 -n 512",
     "-c 131072 --rope-scaling yarn --rope-scale 4 --yarn-orig-ctx 32768",
     "--conversation --temp 0.1 --top-k 50 --repeat-penalty 1.05",
@@ -37,7 +39,9 @@ class Prompts(ProgramTest):
 
     def test_files_are_joined_in_order(self) -> None:
         files = ["-f", self.write("a", b"A\r\n"), "-bf", self.write("b", b"B\r\n"), "-f", "-"]
-        self.assertEqual(self.prompt("run", "Q", "-no-cnv", *files, stdin=b"C"), b"Q\n\nA\n\nB\r\n\n\nC")
+        self.assertEqual(
+            self.prompt("run", "Q", "-no-cnv", *files, stdin=b"C"), b"Q\n\nA\n\nB\r\n\n\nC"
+        )
 
     def test_llama_cpps_commands_expand_backslashes(self) -> None:
         for command in ("cli", "completion"):

@@ -90,7 +90,9 @@ class Ranks(ProgramTest):
 
     def test_give_one_devices_logits(self) -> None:
         for count in "23":
-            out = self.job("-n", count, str(BUILD / "tests/ranks/test_ranks"), "--gtest_color=no")[0]
+            out = self.job("-n", count, str(BUILD / "tests/ranks/test_ranks"), "--gtest_color=no")[
+                0
+            ]
             self.assertEqual(out.count("[  PASSED  ] 5 tests"), int(count))
 
     def test_run_and_chat_print_what_one_process_does(self) -> None:

@@ -62,7 +62,9 @@ class Chat(TerminalTest):
     def test_up_and_down_move_within_a_message_before_they_recall(self) -> None:
         terminal = self.chat(*saying("ok"), columns=40)
         terminal.enter("first")
-        terminal.enter("海鸟 one\\\rtwo two" + ALT_ENTER + "3" + UP + "A" + UP + "B" + DOWN * 2 + "C")
+        terminal.enter(
+            "海鸟 one\\\rtwo two" + ALT_ENTER + "3" + UP + "A" + UP + "B" + DOWN * 2 + "C"
+        )
         terminal.enter("x" * 50 + UP + "D")
         terminal.enter("a" + ALT_ENTER + "b" + UP * 2 + "!")
         terminal.enter("gone kept" + CTRL_LEFT + CTRL_U)
@@ -78,7 +80,9 @@ class Chat(TerminalTest):
             terminal.enter('say """hi')
             terminal.press("/exit\r")
             terminal.last_words()
-            self.assertEqual(self.saved_messages(self.latest_chat()), ["/exit \\\n\n  two", 'say """hi'])
+            self.assertEqual(
+                self.saved_messages(self.latest_chat()), ["/exit \\\n\n  two", 'say """hi']
+            )
             self.assertEqual(self.saved_messages(self.latest_chat(), "system"), ["Be\nbrief"])
         terminal = self.chat(*saying("ok"))
         terminal.enter(paste('"""A docstring'))
