@@ -26,7 +26,9 @@ ExitCode list_models() {
     note("There is no model here yet. `gannet pull OWNER/REPO` fetches one.");
     return ExitCode::Success;
   }
-  Table table({{"-m"}, {"size", Table::Align::Right}, {"stored by"}, {"file"}});
+  std::vector<Table::Column> columns = {{"-m"}, {"size", Table::Align::Right}, {"stored by"}};
+  if (!is_terminal(Stream::Out)) columns.push_back({"file"});  // Too wide for a window.
+  Table table(columns);
   for (const StoredModel& model : names.all()) {
     table.add({model.name, format_bytes(double(model.bytes)), store_name(model), model.path});
   }
