@@ -94,7 +94,7 @@ class TerminalTest(ProgramTest):
     def chat(self, *flags: str, columns: int = 100) -> Terminal:
         """Returns at the first prompt, unless the flags give the first message."""
         terminal = Terminal(self, ["chat", *flags], columns)
-        terminal.expect(r"quits\." if "-f" in flags else r"quits\..*?> ")
+        terminal.expect(r"quits\." if "-f" in flags else r"quits\..*?" + PROMPT)
         return terminal
 
     def chat_files(self) -> list[Path]:

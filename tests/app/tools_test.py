@@ -161,14 +161,14 @@ class Examining(ProgramTest):
         name = self.write(f"{repository}/snapshots/{'a' * 40}/tiny-F32.gguf", b"")
         shutil.copy(model("base"), self.folder / name)
         (row,) = table_rows(self.gannet("models")[0])
-        self.assertEqual(row["-hf"], "owner/tiny:F32")
-        self.assertEqual(self.reply("-hf", row["-hf"], "-no-cnv", "-p", "Hi", "-n", "1")["prompt_tokens"], 2)
+        self.assertEqual(row["-m"], "owner/tiny:F32")
+        self.assertEqual(self.reply("-hf", row["-m"], "-no-cnv", "-p", "Hi", "-n", "1")["prompt_tokens"], 2)
 
 
 class Help(ProgramTest):
     def test_every_command_has_examples_and_a_place_in_the_manual(self) -> None:
         commands = re.findall(r"^  (\w+)  ", self.gannet("--help")[0], re.MULTILINE)
-        self.assertEqual(len(commands), 15)
+        self.assertEqual(len(commands), 18)
         manual, _ = self.gannet("man")
         for command in commands:
             self.assertRegex(self.gannet("help", command)[0], "Examples:\n.*gannet")
