@@ -6,8 +6,7 @@
 namespace gannet {
 namespace {
 
-// Early costs are the least of a few runs, and so read low. A smaller promise is often a loss.
-constexpr double least_gain = 1.15;
+constexpr double least_gain = 1.05;
 constexpr double guessed_units_a_row = 0.07;  // Between a dense model's and an expert model's.
 constexpr int first_samples = 3;
 
