@@ -56,7 +56,8 @@ void MarkdownView::replace_unsettled(const Rows& final_rows, Rows unsettled, int
   Rows rows = final_rows;
   rows += unsettled;
   size_t same = 0;
-  while (same + 1 < std::min(rows.size(), unsettled_.size()) && rows[same] == unsettled_[same]) ++same;
+  while (same + 1 < std::min(rows.size(), unsettled_.size()) && rows[same] == unsettled_[same])
+    ++same;
   const Glyphs& old = unsettled_[same];
   size_t kept = old.size();
   std::string bytes;

@@ -25,7 +25,7 @@ class MarkdownView {
   const Stream stream_;
   const Style base_;
   MarkdownLayout layout_;
-  std::string undrawn_;    // From the start of the line that is being written.
+  std::string undrawn_;       // From the start of the line that is being written.
   Rows unsettled_ = Rows(1);  // On the screen, and not yet final. The cursor ends the last.
   Stopwatch since_drawing_;
   double allowance_ = 0;  // The seconds that drawing may take.
