@@ -1,11 +1,16 @@
 gannet_layer(app USES gannet_models EXCLUDE "main.cpp")
 target_compile_options(gannet_app PRIVATE -O1)  # No time is spent here, and it builds faster so.
-target_link_libraries(gannet_app PRIVATE CLI11::CLI11 spdlog::spdlog Boost::headers PkgConfig::crypto
-                                         PkgConfig::edit PkgConfig::md4c PkgConfig::utf8proc)
+target_link_libraries(gannet_app PRIVATE spdlog::spdlog PkgConfig::crypto
+                                         PkgConfig::md4c PkgConfig::utf8proc)
 set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS
                             GANNET_VERSION="${PROJECT_VERSION}")
 
 add_executable(gannet main.cpp)
+if(WIN32)
+  target_link_libraries(gannet_app PRIVATE mswsock)
+else()
+  target_link_libraries(gannet_app PRIVATE PkgConfig::edit)
+endif()
 target_link_libraries(gannet PRIVATE gannet_app)
 set_target_properties(gannet PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

@@ -43,7 +43,7 @@ std::string ModelNames::name_of(const std::filesystem::path& path) const {
     std::error_code absent;
     if (std::filesystem::equivalent(model.path, path, absent)) return model.name;
   }
-  return path.filename();
+  return path.filename().string();
 }
 
 }  // namespace gannet::app

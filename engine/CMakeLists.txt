@@ -1,4 +1,4 @@
-gannet_layer(engine USES gannet_kernels nlohmann_json::nlohmann_json EXCLUDE ranks/module/)
+gannet_layer(engine USES gannet_kernels EXCLUDE ranks/module/)
 target_link_libraries(gannet_engine PRIVATE PkgConfig::crypto PkgConfig::curl PkgConfig::pcre2
                                             PkgConfig::pcre2_32 PkgConfig::utf8proc)
 

@@ -1,6 +1,14 @@
 gannet_layer(kernels USES fmt::fmt Threads::Threads ${CMAKE_DL_LIBS}
              EXCLUDE "cpu/|opencl/|sycl/module/|vulkan/")
 target_link_libraries(gannet_kernels PRIVATE spdlog::spdlog)
+if(WIN32)
+  # Each program gets the manifest, which makes its arguments, environment and paths UTF-8.
+  enable_language(RC)
+  add_library(gannet_manifest OBJECT platform/windows/manifest.rc)
+  target_include_directories(gannet_manifest PRIVATE platform/windows)
+  target_link_libraries(gannet_kernels PUBLIC ws2_32 INTERFACE $<TARGET_OBJECTS:gannet_manifest>)
+  add_dependencies(gannet_kernels gannet_manifest)
+endif()
 include(cpu/cpu.cmake)
 include(gpu/gpu.cmake)
 

@@ -14,7 +14,7 @@ std::pair<StoredMatrix, StoredMatrix> gate_and_up(Decoder& model, Layer layer) {
     return {gate, stack("ffn_up_exps", gate.matrix.rows)};
   }
   const int rows = stack("ffn_gate_up_exps", Loader::any).matrix.rows / 2;
-  const StoredMatrix both = stack("ffn_gate_up_exps", 2L * rows);
+  const StoredMatrix both = stack("ffn_gate_up_exps", int64_t{2} * rows);
   const auto half = [&](int first, std::string_view name) {
     StoredMatrix part = both.rows(first, rows);
     part.names.push_back({layer / name, rows, 0});

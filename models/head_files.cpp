@@ -20,14 +20,14 @@ std::vector<std::filesystem::path> head_files_beside(const std::filesystem::path
   std::vector<fs::path> found;
   std::error_code unlisted;  // A folder that cannot be listed has none.
   for (const auto& entry : fs::directory_iterator(folder.empty() ? "." : folder, unlisted)) {
-    const std::string name = entry.path().filename();
+    const std::string name = entry.path().filename().string();
     if (name.starts_with("mtp-") && name.ends_with(".gguf") && name != model.filename()) {
       found.push_back(folder / name);
     }
   }
   const std::string likeliest = "mtp-" + model.filename().string();
   std::ranges::sort(found, {}, [&](const fs::path& path) {
-    const std::string name = path.filename();
+    const std::string name = path.filename().string();
     return std::pair(likeliest.end() - std::ranges::mismatch(likeliest, name).in1, name);
   });
   return found;

@@ -7,7 +7,7 @@ namespace {
 
 Value short_convolution(Decoder& model, Value x, Layer layer) {
   const int width = model.width;
-  const Value projected = model.linear(x, layer / "shortconv.in_proj", 3L * width);
+  const Value projected = model.linear(x, layer / "shortconv.in_proj", int64_t{3} * width);
   const auto third = [&](int i) { return Graph::slice(projected, i * width, width); };
   const Vector taps = model.file.vector(layer / "shortconv.conv.weight",
                                         {model.file.count("shortconv.l_cache"), width});

@@ -153,7 +153,7 @@ StoredMatrix Loader::scaled_matrix(const std::string& name, int64_t columns, int
 StoredMatrix Loader::layer_embedding(int64_t columns, int64_t rows) {
   constexpr std::string_view name = "per_layer_token_embd.weight";
   std::filesystem::path path = file_.name();
-  if (const std::string own = path.filename(); !has(name) && own.starts_with("no-ple-")) {
+  if (const std::string own = path.filename().string(); !has(name) && own.starts_with("no-ple-")) {
     path.replace_filename(own.substr(3));
     if (!exists(path)) fail("tensor {} is in {}, which is missing", name, path.string());
     embedding_file_ = &open_beside(path);

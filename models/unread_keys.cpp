@@ -1,10 +1,9 @@
 #include "models/unread_keys.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 
 #include "kernels/base/error.h"
+#include "kernels/base/strings.h"
 
 namespace gannet {
 namespace {
@@ -69,12 +68,9 @@ constexpr const char* transforms[] = {"prism.*",     "*hadamard*",  "*rotation*"
                                       "transform.*", "*.transform", "*.transform.*"};
 constexpr const char* descriptions[] = {"general.*", "tokenizer.*", "clip.*"};
 
-bool matches(const std::string& key, const char* pattern) {
-  return fnmatch(pattern, key.c_str(), 0) == 0;
-}
-
 bool matches_any(const std::string& key, std::span<const char* const> patterns) {
-  return std::ranges::any_of(patterns, [&](const char* pattern) { return matches(key, pattern); });
+  return std::ranges::any_of(patterns,
+                             [&](const char* pattern) { return matches_stars(key, pattern); });
 }
 
 bool holds_only(const gguf::Value& value, double number) {
@@ -92,7 +88,7 @@ bool changes_nothing(const std::string& key, const gguf::Value& value, const std
   }
   const std::string own = key.substr(prefix.size());
   return matches_any(own, harmless) || std::ranges::any_of(neutrals, [&](const Neutral& neutral) {
-           return matches(own, neutral.pattern) && holds_only(value, neutral.value);
+           return matches_stars(own, neutral.pattern) && holds_only(value, neutral.value);
          });
 }
 

@@ -1,30 +1,16 @@
 #include "app/batch/line_file.h"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <cstring>
 #include <utility>
 
 #include "engine/text/utf8.h"
-#include "kernels/base/error.h"
 
 namespace gannet::app {
 
 LineFile::LineFile(const std::string& path)
-    : name_(path == "-" ? "standard input" : path),
-      descriptor_(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
-  if (descriptor_ < 0) fail("{}: {}", name_, std::strerror(errno));
-}
+    : named_(path == "-" ? std::nullopt : std::make_optional<OpenFile>(path, OpenFile::Access{})),
+      file_(named_ ? *named_ : OpenFile::standard_input()) {}
 
-LineFile::~LineFile() { close(descriptor_); }
-
-size_t LineFile::size() const {
-  struct stat status = {};
-  return fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
-}
+size_t LineFile::size() const { return file_.is_regular() ? file_.stamp().size : 0; }
 
 std::optional<Line> LineFile::next(const std::atomic<bool>* stop) {
   while (std::optional<Line> line = next_line(stop)) {
@@ -55,18 +41,18 @@ std::optional<Line> LineFile::next_line(const std::atomic<bool>* stop) {
 
 bool LineFile::refill(const std::atomic<bool>* stop) {
   constexpr int glance_ms = 100;
-  for (pollfd input{descriptor_, POLLIN}; poll(&input, 1, glance_ms) <= 0;) {
-    if (stop != nullptr && *stop) return false;
-  }
   block_start_ += std::exchange(at_, 0);
   block_.resize(1 << 16);
-  const ssize_t count = read(descriptor_, block_.data(), block_.size());
-  if (count < 0) fail("{}: {}", name_, std::strerror(errno));
-  block_.resize(count);
+  std::optional<size_t> count;
+  while (!count) {
+    if (file_.wait_for_input(glance_ms)) count = file_.read(block_);
+    if (!count && stop != nullptr && *stop) count = 0;
+  }
+  block_.resize(*count);
   const bool is_utf16 =
       block_start_ == 0 && (block_.starts_with("\xFF\xFE") || block_.starts_with("\xFE\xFF"));
-  if (is_utf16) utf8::check(block_, name_);  // It throws, once for the whole file.
-  return count > 0;
+  if (is_utf16) utf8::check(block_, name());  // It throws, once for the whole file.
+  return !block_.empty();
 }
 
 }  // namespace gannet::app

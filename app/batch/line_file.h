@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "kernels/platform/file.h"
+
 namespace gannet::app {
 
 struct Line {
@@ -20,10 +22,8 @@ class LineFile {
   static constexpr size_t longest_line = 32 << 20;
 
   explicit LineFile(const std::string& path);  // "-" is standard input.
-  LineFile(const LineFile&) = delete;
-  ~LineFile();
 
-  const std::string& name() const { return name_; }
+  const std::string& name() const { return file_.subject(); }
   size_t size() const;  // 0 for a pipe.
   // The next that is not blank. None at the end, or once `stop` is set.
   std::optional<Line> next(const std::atomic<bool>* stop = nullptr);
@@ -32,8 +32,8 @@ class LineFile {
   std::optional<Line> next_line(const std::atomic<bool>* stop);
   bool refill(const std::atomic<bool>* stop);
 
-  const std::string name_;
-  const int descriptor_;
+  const std::optional<OpenFile> named_;
+  const OpenFile& file_;  // That, or standard input.
   std::string block_;
   size_t at_ = 0;           // In the block,
   size_t block_start_ = 0;  // which starts here in the file.

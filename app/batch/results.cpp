@@ -1,12 +1,5 @@
 #include "app/batch/results.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
-#include <cstring>
-#include <filesystem>
-
 #include "app/terminal/output.h"
 #include "engine/protocols/fields.h"
 #include "kernels/base/hash.h"
@@ -22,26 +15,19 @@ constexpr int format_version = 1;
 
 Results::Results(std::string path, std::string_view job)
     : path_(std::move(path)), job_hash_(hash_text(job)) {
-  if (path_.empty()) return;
-  descriptor_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-  if (descriptor_ < 0) fail("{}: {}", path_, std::strerror(errno));
-}
-
-Results::~Results() {
-  if (descriptor_ >= 0) close(descriptor_);
+  if (!path_.empty()) file_.emplace(path_, OpenFile::Access{.appends = true, .is_private = true});
 }
 
 void Results::resume(LineFile& input) {
-  if (path_.empty() || !std::filesystem::is_regular_file(path_)) return;
-  if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-    fail("{}: another job is writing it", path_);
+  if (!file_ || !file_->is_regular()) return;
+  if (!file_->try_lock()) fail("{}: another job is writing it", path_);
   LineFile earlier(path_);
   while (const std::optional<Line> result = earlier.next()) {
     const std::string opening = fmt::format(R"({{"version":{},"line":)", format_version);
     const Json json = Json::parse(result->text, nullptr, false);
     if (!result->is_ended && json.is_discarded() &&
         (opening.starts_with(result->text) || result->text.starts_with(opening))) {
-      std::filesystem::resize_file(path_, result->start);
+      file_->resize(result->start);
       return;
     }
     // A key and not a number, since an editor may have added blank lines.
@@ -52,7 +38,7 @@ void Results::resume(LineFile& input) {
            path_, result->number);
     }
     count(json);
-    if (!result->is_ended) append("\n");
+    if (!result->is_ended) file_->append("\n");
   }
 }
 
@@ -64,7 +50,7 @@ Json Results::head_of(const Line& line) const {
 
 void Results::write(const Json& result) {
   const std::string line = protocols::dump(result) + "\n";
-  path_.empty() ? print(line) : append(line);
+  file_ ? file_->append(line) : print(line);
   count(result);
 }
 
@@ -72,14 +58,6 @@ void Results::count(const Json& result) {
   ++counts_.lines;
   counts_.errors += int(result.contains("error") && !result["error"].is_null());
   counts_.faults += int(result.contains("fault"));
-}
-
-void Results::append(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
-    if (written < 0) fail("{}: {}", path_, std::strerror(errno));
-    bytes.remove_prefix(written);
-  }
 }
 
 }  // namespace gannet::app

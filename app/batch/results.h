@@ -16,8 +16,6 @@ class Results {
 
   // An empty path is stdout. `job` is what else decides the answers, beside the input.
   Results(std::string path, std::string_view job);
-  Results(const Results&) = delete;
-  ~Results();
 
   // Reads past the lines of `input` that the file has results for, and drops one that is half
   // written. Throws, with nothing changed, if the file holds anything else.
@@ -29,11 +27,10 @@ class Results {
 
  private:
   void count(const nlohmann::ordered_json& result);
-  void append(std::string_view bytes);
 
   const std::string path_;
   const uint64_t job_hash_;
-  int descriptor_ = -1;
+  std::optional<OpenFile> file_;
   Counts counts_;
 };
 

@@ -12,7 +12,7 @@
 #include "app/terminal/output.h"
 #include "app/terminal/table.h"
 #include "engine/text/utf8.h"
-#include "kernels/platform/memory_use.h"
+#include "kernels/platform/system.h"
 
 namespace gannet::app {
 namespace {

@@ -44,7 +44,7 @@ bool ChatFiles::is_own(const fs::path& path, const SavedChat& chat) const {
   if (!fs::exists(path) || fs::is_empty(path)) return true;
   SavedChat there;
   try {
-    there = parse_saved_chat(read_text(path), path.string());
+    there = parse_saved_chat(read_text(path.string()), path.string());
   } catch (const Error&) {
     fail("{}: it is not a saved chat that this gannet reads, so it is left as it is",
          path.string());
@@ -69,7 +69,7 @@ bool ChatFiles::write_markdown(const fs::path& path, const Transcript& transcrip
                                bool replace_any) {
   AtomicFile file(path, markdown_chat);
   const std::string text = to_markdown(transcript),
-                    there = fs::exists(path) ? read_bytes(path) : "";
+                    there = fs::exists(path) ? read_bytes(path.string()) : "";
   std::string& seen = seen_[canonical_name(path)];
   if (there != seen && !text.starts_with(there) && !replace_any) return false;
   file.write(text);

@@ -204,7 +204,7 @@ void ChatLoop::keep_chat() {
 }
 
 SavedChat ChatLoop::saved_form() const {
-  return {std::filesystem::absolute(speaker_->file().name()), setup_.sampling(),
+  return {std::filesystem::absolute(speaker_->file().name()).string(), setup_.sampling(),
           conversation_.transcript(), setup_.rules(), source_};
 }
 

@@ -101,7 +101,7 @@ void ChatSetup::resume(SavedChat& chat) {
   }
   const ReplyOptions options = resolve().options;
   sampling_.values.merge(chat.settings);
-  rules_.fill_from(rules_for(model_file(options.model, options.hub), chat));
+  rules_.fill_from(rules_for(model_file(options.model, options.hub).string(), chat));
 
   TemplateVariables saved = std::exchange(chat.transcript.variables, options.variables);
   take_variables({.variables = std::move(saved)}, chat.transcript);

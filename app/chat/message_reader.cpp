@@ -1,15 +1,12 @@
 #include "app/chat/message_reader.h"
 
-#include <unistd.h>
-
-#include <cerrno>
-#include <cstring>
+#include <random>
 #include <utility>
 
-#include "app/chat/history_file.h"
 #include "app/input.h"
+#include "app/terminal/history_file.h"
 #include "app/terminal/output.h"
-#include "app/terminal/terminal_mode.h"
+#include "app/terminal/quotes.h"
 #include "engine/files/atomic_file.h"
 #include "engine/text/utf8.h"
 #include "kernels/base/error.h"
@@ -120,21 +117,18 @@ InputLine MessageReader::read_line(const char* prompt) {
 
 std::string MessageReader::edit(const std::string& text) {
   if (!is_interactive()) fail("an editor needs a terminal");
-  std::string path = std::filesystem::temp_directory_path() / "gannet-XXXXXX.md";
-  const int descriptor = mkstemps(path.data(), std::strlen(".md"));
-  if (descriptor < 0) fail("{}: {}", path, std::strerror(errno));
-  close(descriptor);
+  std::random_device random;
+  const std::string name = fmt::format("gannet-{:08x}{:08x}.md", random(), random());
+  const std::string path = (std::filesystem::temp_directory_path() / name).string();
   write_atomically(path, {"a message", "", true}, text);
 
-  // The shell splits the editor's own arguments. The path reaches it only as a variable's value.
-  setenv("GANNET_MESSAGE", path.c_str(), 1);
-  if (editor_) TerminalMode::leave();
-  const int status = std::system(R"(${VISUAL:-${EDITOR:-vi}} "$GANNET_MESSAGE")");
-  if (editor_) TerminalMode::enter();
+  bool succeeded = false;
+  const auto run = [&] { succeeded = run_editor(path); };
+  editor_ ? editor_->lend_terminal(run) : run();
   std::string edited = read_text(path);
-  if (status != 0 && !edited.empty()) fail("the editor failed; the text is in {}", path);
+  if (!succeeded && !edited.empty()) fail("the editor failed; the text is in {}", path);
   std::filesystem::remove(path);
-  if (status != 0) fail("the editor failed: set EDITOR to choose another");
+  if (!succeeded) fail("the editor failed: set EDITOR to choose another");
   print(edited + "\n");
   remember(edited);
   return edited;

@@ -1,24 +1,12 @@
 #include "app/chat/paths.h"
 
-#include <glob.h>
-
 #include <algorithm>
 
 #include "kernels/platform/folders.h"
+#include "kernels/platform/system.h"
 
 namespace gannet::app {
 namespace fs = std::filesystem;
-namespace {
-
-std::vector<std::string> expand_pattern(const std::string& pattern) {
-  glob_t found{};
-  glob(pattern.c_str(), GLOB_BRACE, nullptr, &found);
-  std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  globfree(&found);
-  return paths;
-}
-
-}  // namespace
 
 std::string typed_path(std::string text) {
   if (text.size() >= 2 && (text[0] == '"' || text[0] == '\'') && text.back() == text[0]) {
@@ -34,7 +22,7 @@ std::vector<std::string> complete_path(const std::string& start) {
   std::error_code unreadable;
   for (const auto& entry :
        fs::directory_iterator(folder.empty() ? "." : typed_path(folder), unreadable)) {
-    const std::string name = entry.path().filename();
+    const std::string name = entry.path().filename().string();
     if (!name.starts_with(stem) || (stem.empty() && name.starts_with('.'))) continue;
     choices.push_back(folder + name + (entry.is_directory(unreadable) ? "/" : ""));
   }

@@ -12,6 +12,7 @@
 #include "kernels/base/error.h"
 #include "kernels/base/hash.h"
 #include "kernels/platform/folders.h"
+#include "kernels/platform/system.h"
 
 namespace gannet::app {
 namespace {
@@ -34,7 +35,7 @@ fs::path made_private(const fs::path& folder) {
 
 // It sorts by time, and two programs that ask in one second get different ones.
 std::string unique_name() {
-  return fmt::format("{:%Y-%m-%d-%H%M%S}-{:08x}", fmt::localtime(std::time(nullptr)),
+  return fmt::format("{:%Y-%m-%d-%H%M%S}-{:08x}", local_time(std::time(nullptr)),
                      std::random_device()());
 }
 
@@ -93,7 +94,7 @@ void take_over_last_chat() {
   std::error_code taken;  // By another gannet, which started at the same time.
   if (!fs::exists(old, taken)) return;
   try {
-    parse_saved_chat(read_text(old), old.string());
+    parse_saved_chat(read_text(old.string()), old.string());
   } catch (const Error&) {
     return move_aside(old);
   }

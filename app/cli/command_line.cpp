@@ -130,7 +130,7 @@ const Subcommand* take_subcommand(std::span<const Subcommand> subcommands,
       {"llama-perplexity", {"perplexity"}},
       {"llama-quantize", {"quantize"}},
       {"llama-tokenize", {"tokenize", "--escape"}}};
-  auto link = links.find(std::filesystem::path(arguments.at(0)).filename());
+  auto link = links.find(std::filesystem::path(arguments.at(0)).stem().string());
   arguments.erase(arguments.begin());
   if (link == links.end() && !arguments.empty() &&
       (arguments[0] == "cli" || arguments[0] == "completion")) {

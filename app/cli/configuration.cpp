@@ -40,7 +40,7 @@ std::string names_of_model(const FlagValues& values) {
 Configuration::Configuration(const FlagValues& given, std::span<const Subcommand> commands) {
   std::error_code absent;
   const std::filesystem::path usual = user_config_folder() / "gannet/config.ini";
-  if (usual.is_absolute() && std::filesystem::exists(usual, absent)) path_ = usual;
+  if (usual.is_absolute() && std::filesystem::exists(usual, absent)) path_ = usual.string();
   for (const auto& [name, value] : given) {
     if (name == "--config" || name == "--no-config") path_ = value;
   }
@@ -57,7 +57,7 @@ Configuration::Configuration(const FlagValues& given, std::span<const Subcommand
         fail("{}: there is no flag named '{}'", path_, item.name);
       } else {
         settings_.push_back({item.parents.empty() ? "" : utf8::without_case(item.parents[0]),
-                             item.name, expand_home(value)});
+                             item.name, expand_home(value).string()});
       }
     }
   }

@@ -1,8 +1,9 @@
 #include "app/cli/values.h"
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
+
+#include "kernels/base/strings.h"
 
 namespace gannet::app {
 namespace {
@@ -10,10 +11,8 @@ namespace {
 template <typename T>
 std::optional<T> number_within(std::string_view text, T least, T most) {
   if (text.starts_with('+')) text.remove_prefix(1);
-  T value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  const bool whole = error == std::errc() && end == text.data() + text.size();
-  return whole && value >= least && value <= most ? std::optional(value) : std::nullopt;
+  const std::optional<T> value = parse_number<T>(text);
+  return value && *value >= least && *value <= most ? value : std::nullopt;
 }
 
 }  // namespace

@@ -2,15 +2,16 @@
 
 #include <algorithm>
 
-#include "app/chat/history_file.h"
 #include "app/chat/state_folder.h"
 #include "app/cli/values.h"
 #include "app/commands/commands.h"
 #include "app/input.h"
 #include "app/model_names.h"
+#include "app/terminal/history_file.h"
 #include "app/terminal/output.h"
 #include "engine/chat/saved_chat.h"
 #include "engine/text/utf8.h"
+#include "kernels/platform/system.h"
 
 namespace gannet::app {
 namespace {
@@ -21,7 +22,7 @@ struct Options {
 };
 
 std::optional<SavedChat> read_chat(const KeptChat& kept) try {
-  return parse_saved_chat(read_text(kept.entry), kept.entry.string());
+  return parse_saved_chat(read_text(kept.entry.string()), kept.entry.string());
 } catch (const Error&) {
   return std::nullopt;
 }
@@ -58,7 +59,7 @@ ExitCode list(const std::string& search) {
     const auto turns = std::ranges::count(shown.transcript.messages, "user", &Message::role);
     print(kept.id, Style::Cyan);
     print(clip(fmt::format("  {:%Y-%m-%d %H:%M}  {} turn{}  {}",
-                           fmt::localtime(std::chrono::system_clock::to_time_t(written)), turns,
+                           local_time(std::chrono::system_clock::to_time_t(written)), turns,
                            turns == 1 ? "" : "s", names.name_of(shown.model)),
                width - int(kept.id.size())) +
               "\n",
@@ -84,7 +85,7 @@ ExitCode remove(const std::vector<std::string>& ids) {
       if (message.role == "user") erase_from_history(message.content);
     }
     std::error_code no_link;
-    const std::string own_file = std::filesystem::read_symlink(kept.entry, no_link);
+    const std::string own_file = std::filesystem::read_symlink(kept.entry, no_link).string();
     std::filesystem::remove(kept.entry);
     note(no_link ? fmt::format("Deleted {}.", kept.id)
                  : fmt::format("Took {} off the list. Your file {} stays.", kept.id, own_file));

@@ -30,7 +30,8 @@ ExitCode list_models() {
   if (!is_terminal(Stream::Out)) columns.push_back({"file"});  // Too wide for a window.
   Table table(columns);
   for (const StoredModel& model : names.all()) {
-    table.add({model.name, format_bytes(double(model.bytes)), store_name(model), model.path});
+    table.add(
+        {model.name, format_bytes(double(model.bytes)), store_name(model), model.path.string()});
   }
   print(table.text());
   return ExitCode::Success;

@@ -1,5 +1,4 @@
-#include <csignal>
-#include <thread>
+#include <future>
 
 #include "app/cli/options/llama_flags.h"
 #include "app/cli/values.h"
@@ -55,7 +54,7 @@ ExitCode serve(Options& options) {
   Routes routes(options.guard);
   std::optional<LoadedService> loaded;
   std::promise<Scheduler*> scheduler;
-  const std::jthread listener([&] {
+  const std::future<void> listener = std::async(std::launch::async, [&] {
     server.run(routes, phase);
     if (Scheduler* const running = scheduler.get_future().get()) running->close();
   });
@@ -68,7 +67,7 @@ ExitCode serve(Options& options) {
   }
   protocols::Service& service = loaded->service();
   scheduler.set_value(&service.scheduler());
-  for (const int signal : {SIGINT, SIGTERM}) handle_unless_ignored(signal, wind_down);
+  handle_requests_to_stop(wind_down);
   routes.open(service);
   note(fmt::format("Serving {} at {} on {}", service.context().model_name, url,
                    describe(loaded->speaker().device())));

@@ -1,9 +1,8 @@
 #include "app/server/http.h"
 
-#include <poll.h>
-
 #include <future>
 #include <list>
+#include <thread>
 #include <utility>
 // Boost 1.74 uses <utility> without including it.
 #include <boost/asio/ip/tcp.hpp>
@@ -13,6 +12,7 @@
 
 #include "kernels/base/error.h"
 #include "kernels/base/stopwatch.h"
+#include "kernels/platform/system.h"
 
 namespace gannet::app {
 namespace {
@@ -26,11 +26,6 @@ using Phase = HttpServer::Phase;
 constexpr int glance_ms = 100;          // How often a wait looks at the clock and the phase.
 constexpr size_t small_body = 1 << 20;  // These are always taken.
 constexpr int most_turned_away = 64;    // Connections that are only being told so.
-
-void await(int descriptor, short events) {
-  pollfd wanted{descriptor, events};
-  poll(&wanted, 1, glance_ms);
-}
 
 // A socket as Beast reads and writes one, but whose waits end.
 class TimedSocket {
@@ -48,12 +43,12 @@ class TimedSocket {
 
   template <typename Buffers>
   size_t read_some(const Buffers& buffers, error_code& error) {
-    return retry(POLLIN, error, [&] { return socket_.read_some(buffers, error); });
+    return retry(false, error, [&] { return socket_.read_some(buffers, error); });
   }
   template <typename Buffers>
   size_t write_some(const Buffers& buffers, error_code& error) {
     waiting_ = {};
-    return retry(POLLOUT, error, [&] { return socket_.write_some(buffers, error); });
+    return retry(true, error, [&] { return socket_.write_some(buffers, error); });
   }
   // Beast asks that these exist, and never calls them.
   template <typename Buffers>
@@ -80,13 +75,13 @@ class TimedSocket {
 
  private:
   template <typename Transfer>
-  size_t retry(short events, error_code& error, Transfer transfer) {
+  size_t retry(bool writes, error_code& error, Transfer transfer) {
     while (waiting_.seconds() < allowed_ && phase_ != Phase::Aborting) {
       const size_t bytes = transfer();
       is_idle &= bytes == 0;
       if (error != asio::error::would_block) return bytes;
       if (is_idle && phase_ != Phase::Serving) break;
-      await(socket_.native_handle(), events);
+      wait_for_socket(intptr_t(socket_.native_handle()), writes, glance_ms);
     }
     error = asio::error::timed_out;
     return 0;
@@ -265,7 +260,7 @@ HttpServer::HttpServer(const std::string& host, int port, const HttpLimits& limi
   try {
     const tcp::endpoint endpoint(asio::ip::make_address(host == "localhost" ? "127.0.0.1" : host),
                                  uint16_t(port));
-    listener_->acceptor = tcp::acceptor(listener_->context, endpoint);
+    listener_->acceptor = tcp::acceptor(listener_->context, endpoint, may_reuse_addresses());
     listener_->acceptor.non_blocking(true);
   } catch (const boost::system::system_error& error) {
     fail("cannot listen on {}, port {}: {}", host, port, error.code().message());
@@ -292,7 +287,11 @@ void HttpServer::run(HttpHandler& handler, const std::atomic<Phase>& phase) {
     connections.remove_if([](const std::future<void>& ended) {
       return ended.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
     });
-    if (error) await(error == asio::error::would_block ? acceptor.native_handle() : -1, POLLIN);
+    if (error == asio::error::would_block) {
+      wait_for_socket(intptr_t(acceptor.native_handle()), false, glance_ms);
+    } else if (error) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(glance_ms));
+    }
     const int count = int(connections.size());
     if (error || count >= limits_.connections + most_turned_away) continue;
     try {

@@ -1,12 +1,8 @@
 #include "app/terminal/output.h"
 
-#include <sys/ioctl.h>
-#include <unistd.h>
 #include <utf8proc.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
 #include <utility>
 
 #include "app/exit_code.h"
@@ -14,6 +10,7 @@
 #include "app/terminal/signals.h"
 #include "engine/ranks/job.h"
 #include "engine/text/utf8.h"
+#include "kernels/platform/environment.h"
 
 namespace gannet::app {
 namespace {
@@ -31,13 +28,8 @@ int32_t take_character(std::string_view& text) {
   return first.code < 0 ? replacement_character : first.code;
 }
 
-std::string_view environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 bool may_be_terminal(Stream stream) {
-  static const bool out = isatty(STDOUT_FILENO) != 0, err = isatty(STDERR_FILENO) != 0;
+  static const bool out = is_console(Stream::Out), err = is_console(Stream::Err);
   return stream == Stream::Out ? out : err;
 }
 
@@ -45,7 +37,7 @@ bool has_colour(Stream stream) {
   using Colour = OutputSettings::Colour;
   const Colour colour = output_settings().colour;
   if (colour == Colour::Off || !takes_escapes(stream)) return false;
-  return colour == Colour::On || environment("NO_COLOR").empty();
+  return colour == Colour::On || environment_variable("NO_COLOR").empty();
 }
 
 std::string on_one_line(std::string_view text) {
@@ -64,17 +56,10 @@ OutputSettings& output_settings() {
 // mpirun gives each rank a pseudo-terminal, whether or not its own output goes to a file.
 bool is_terminal(Stream stream) { return may_be_terminal(stream) && !ranks::has_other_ranks(); }
 
-bool takes_escapes(Stream stream) { return is_terminal(stream) && environment("TERM") != "dumb"; }
+bool takes_escapes(Stream stream) { return is_terminal(stream) && console_takes_escapes(stream); }
 
-int terminal_width(Stream stream) {
-  winsize size{};
-  return ioctl(int(stream), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
-
-int terminal_height(Stream stream) {
-  winsize size{};
-  return ioctl(int(stream), TIOCGWINSZ, &size) == 0 && size.ws_row > 0 ? size.ws_row : 24;
-}
+int terminal_width(Stream stream) { return window_size(stream).columns; }
+int terminal_height(Stream stream) { return window_size(stream).rows; }
 
 std::string printable(std::string_view text) {
   std::string shown;
@@ -129,16 +114,12 @@ std::string erase_rows(int rows_up) { return move_cursor(rows_up, 0) + " \x1b[J\
 void write_bytes(Stream stream, std::string_view bytes) {
   // A program that has been told to end must not wait for a terminal that takes nothing.
   while (!bytes.empty() && !DeferredTermination::is_pending()) {
-    const ssize_t written = write(int(stream), bytes.data(), bytes.size());
-    if (written >= 0) {
-      bytes.remove_prefix(written);
-    } else if (errno != EINTR) {
-      const int cause = errno;
-      if (cause == EIO && may_be_terminal(stream)) hang_up();
-      if (stream == Stream::Err || DeferredTermination::is_pending()) return;
-      if (cause == EPIPE) throw QuietExit{ExitCode::Success};
-      fail("cannot write the output: {}", std::strerror(cause));
-    }
+    const std::error_code error = write_some(stream, bytes);
+    if (!error || error == std::errc::interrupted) continue;
+    if (error == std::errc::io_error && may_be_terminal(stream)) hang_up();
+    if (stream == Stream::Err || DeferredTermination::is_pending()) return;
+    if (error == std::errc::broken_pipe) throw QuietExit{ExitCode::Success};
+    fail("cannot write the output: {}", error.message());
   }
 }
 

@@ -5,9 +5,10 @@
 #include <string>
 #include <string_view>
 
+#include "app/terminal/console.h"
+
 namespace gannet::app {
 
-enum class Stream { Out = 1, Err = 2 };  // The values are file descriptors.
 // Styles combine. A stream that is no terminal shows none.
 enum class Style {
   Plain = 0,

@@ -5,16 +5,15 @@
 
 namespace gannet::app {
 
-// Makes a write fail, rather than end the program, if its pipe is closed or its file may grow no
-// more. A read of a mapped file that has been cut short ends the program with a message.
+// Call this first. It makes a write fail, rather than end the program, if its pipe is closed or its
+// file may grow no more. A read of a mapped file that has been cut short ends the program with a
+// message.
 void turn_signals_into_errors();
 
 using SignalHandler = void (*)(int);
 
-// Returns the handler that was there. The signal interrupts system calls.
-SignalHandler handle_signal(int signal, SignalHandler handler);
-// Likewise, but a signal that is ignored, as under nohup, stays so.
-SignalHandler handle_unless_ignored(int signal, SignalHandler handler);
+// From now on Ctrl+C and a request to end call this, in place of ending the program.
+void handle_requests_to_stop(SignalHandler handler);
 
 // While one lives, Ctrl+C raises a flag in place of ending the program. Blocked reads return.
 class InterruptScope {
@@ -28,11 +27,11 @@ class InterruptScope {
   void exit_if_raised() const;  // Throws `QuietExit`.
 
  private:
-  SignalHandler previous_;
+  SignalHandler previous_ = nullptr;
 };
 
-// While one lives, SIGTERM and SIGHUP raise that same flag, and the program ends only when the
-// scope does. That leaves time to save a chat.
+// While one lives, a request to end, or the closing of the terminal, raises that same flag, and the
+// program ends only when the scope does. That leaves time to save a chat.
 class DeferredTermination {
  public:
   DeferredTermination();
@@ -43,7 +42,7 @@ class DeferredTermination {
   static bool is_pending();
 
  private:
-  std::array<SignalHandler, 2> previous_;
+  std::array<SignalHandler, 2> previous_{};
 };
 
 // A closed terminal may fail a write before its SIGHUP comes. This sends the signal now.

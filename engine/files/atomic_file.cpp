@@ -1,13 +1,5 @@
 #include "engine/files/atomic_file.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <cstdio>
-#include <cstring>
 #include <fstream>
 #include <thread>
 
@@ -17,27 +9,6 @@ namespace gannet {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Opens or makes the file, and waits for its lock. Returns the descriptor, or -1 with errno set.
-int open_locked(const fs::path& path, mode_t mode, const std::function<void()>& while_waiting) {
-  while (true) {
-    const int flags = O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC;
-    const int descriptor = open(path.c_str(), flags, mode);
-    if (descriptor < 0) return descriptor;
-    if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-      close(descriptor);
-      if (while_waiting) while_waiting();
-      std::this_thread::sleep_for(std::chrono::milliseconds(20));
-      continue;
-    }
-    // Another writer may just have renamed or removed the file.
-    struct stat opened {};
-    struct stat named {};
-    fstat(descriptor, &opened);
-    if (stat(path.c_str(), &named) == 0 && named.st_ino == opened.st_ino) return descriptor;
-    close(descriptor);
-  }
-}
 
 // A link stays a link, and its target is written, even one that does not exist yet.
 fs::path behind_links(fs::path path) {
@@ -64,65 +35,74 @@ AtomicFile::AtomicFile(const fs::path& path, const FileKind& kind) : path_(path)
   check_replaceable();
   path_ = behind_links(path);
   draft_path_ = path_.parent_path() / ("." + path_.filename().string() + ".gannet-draft");
-  descriptor_ = open_locked(draft_path_, kind.is_private ? 0600 : 0666, {});
-  check(descriptor_ >= 0);
-  std::error_code absent;
+  lock_draft({});
+  std::error_code absent, not_ours;
   const fs::perms old = fs::status(path_, absent).permissions();
-  if (kind.is_private || !absent) fchmod(descriptor_, kind.is_private ? 0600 : mode_t(old));
+  if (kind.is_private || !absent) {
+    const fs::perms owners = fs::perms::owner_read | fs::perms::owner_write;
+    fs::permissions(draft_path_, kind.is_private ? owners : old, not_ours);
+  }
   clear();  // A writer that was killed left its draft.
 }
 
 AtomicFile::AtomicFile(const fs::path& path, const Resumable& resumable)
     : path_(path), draft_path_(path.string() + ".incomplete"), keep_draft_(true) {
-  descriptor_ = open_locked(draft_path_, 0666, resumable.while_waiting);
-  check(descriptor_ >= 0);
-  size_ = lseek(descriptor_, 0, SEEK_END);
+  lock_draft(resumable.while_waiting);
+  size_ = draft_->stamp().size;
 }
 
 AtomicFile::~AtomicFile() {
-  if (descriptor_ < 0) return;
-  if (!keep_draft_ || size_ == 0) unlink(draft_path_.c_str());
-  close(descriptor_);
+  std::error_code ignored;
+  if (draft_ && (!keep_draft_ || size_ == 0)) fs::remove(draft_path_, ignored);
 }
 
-void AtomicFile::write(std::span<const std::byte> bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
-    if (count < 0 && errno == EINTR) continue;
-    check(count >= 0);
-    size_ += count;
-    bytes = bytes.subspan(count);
-  }
+void AtomicFile::write(std::string_view bytes) {
+  draft_->append(bytes);
+  size_ += bytes.size();
 }
 
 void AtomicFile::clear() {
-  check(ftruncate(descriptor_, 0) == 0);
+  draft_->resize(0);
   size_ = 0;
 }
 
 void AtomicFile::commit() {
-  check(fsync(descriptor_) == 0);
+  draft_->sync();
   if (!keep_draft_) check_replaceable();  // Much time may have passed.
-  check(std::rename(draft_path_.c_str(), path_.c_str()) == 0);
-  close(std::exchange(descriptor_, -1));
+  std::error_code error;
+  fs::rename(draft_path_, path_, error);
+  if (error) refuse(error.message());
+  draft_.reset();
+}
+
+void AtomicFile::lock_draft(const std::function<void()>& while_waiting) {
+  const OpenFile::Access access{
+      .appends = true, .is_private = kind_.is_private, .follows_link = false};
+  while (true) {
+    draft_.emplace(draft_path_, access, path_.string() + ": cannot write");
+    // Another writer may just have renamed or removed the file.
+    if (draft_->try_lock() && draft_->is_at(draft_path_)) return;
+    draft_.reset();
+    if (while_waiting) while_waiting();
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
 }
 
 void AtomicFile::check_replaceable() const {
   std::error_code absent;
   const fs::file_status old = fs::status(path_, absent);
   if (absent) return;
-  if (!fs::is_regular_file(old)) fail("{}: cannot write: not a regular file", path_.string());
+  if (!fs::is_regular_file(old)) refuse("not a regular file");
   std::ifstream file(path_, std::ios::binary);
   read_signature(file, path_, kind_);
   // A rename would pass over the file's own permissions.
-  if ((old.permissions() & fs::perms::owner_write) == fs::perms::none) {
-    fail("{}: cannot write: it is write-protected", path_.string());
-  }
-  check(access(path_.c_str(), R_OK | W_OK) == 0);
+  if ((old.permissions() & fs::perms::owner_write) == fs::perms::none)
+    refuse("it is write-protected");
+  if (!may_write(path_)) refuse("Permission denied");
 }
 
-void AtomicFile::check(bool succeeded) const {
-  if (!succeeded) fail("{}: cannot write: {}", path_.string(), std::strerror(errno));
+void AtomicFile::refuse(std::string_view cause) const {
+  fail("{}: cannot write: {}", path_.string(), cause);
 }
 
 bool holds_another_kind(const fs::path& path, const FileKind& kind) {

@@ -5,8 +5,11 @@
 #include <filesystem>
 #include <functional>
 #include <iosfwd>
+#include <optional>
 #include <span>
 #include <string_view>
+
+#include "kernels/platform/file.h"
 
 namespace gannet {
 
@@ -42,20 +45,23 @@ class AtomicFile {
   const std::filesystem::path& draft_path() const { return draft_path_; }
   size_t size() const { return size_; }
 
-  void write(std::span<const std::byte> bytes);
-  void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
+  void write(std::string_view bytes);
+  void write(std::span<const std::byte> bytes) {
+    write(std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
+  }
   void clear();
   void commit();
 
  private:
   void check_replaceable() const;
-  void check(bool succeeded) const;
+  void lock_draft(const std::function<void()>& while_waiting);
+  [[noreturn]] void refuse(std::string_view cause) const;
 
   std::filesystem::path path_;
   std::filesystem::path draft_path_;
   FileKind kind_ = cache_entry;
   bool keep_draft_ = false;
-  int descriptor_ = -1;
+  std::optional<OpenFile> draft_;  // Until the commit.
   size_t size_ = 0;
 };
 

@@ -77,10 +77,11 @@ std::vector<StoredModel> lm_studio_models() {
     for (const hub::Parts& other : all) {
       if (&other == &gguf) own = neighbours.size();
       if (folder_of(other) == folder_of(gguf))
-        neighbours.push_back({fs::path(other[0]).filename()});
+        neighbours.push_back({fs::path(other[0]).filename().string()});
     }
-    StoredModel model{folder_of(gguf).string() + "@" + hub::tag_of(neighbours, neighbours[own]),
-                      store / gguf[0], 0, StoredModel::Store::LmStudio};
+    StoredModel model{
+        folder_of(gguf).generic_string() + "@" + hub::tag_of(neighbours, neighbours[own]),
+        store / gguf[0], 0, StoredModel::Store::LmStudio};
     for (const std::string& part : gguf) model.bytes += fs::file_size(store / part);
     models.push_back(std::move(model));
   }

@@ -9,6 +9,7 @@
 #include "kernels/cpu/plan.h"
 #include "kernels/cpu/weight.h"
 #include "kernels/platform/processor.h"
+#include "kernels/platform/system.h"
 
 namespace gannet {
 namespace cpu {

@@ -6,6 +6,7 @@
 #include "kernels/cpu/isa.h"
 #include "kernels/cpu/machine.h"
 #include "kernels/platform/processor.h"
+#include "kernels/platform/system.h"
 
 namespace gannet {
 namespace {

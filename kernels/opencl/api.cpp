@@ -1,17 +1,22 @@
 #include "kernels/opencl/api.h"
 
-#include <dlfcn.h>
-
 #include "kernels/base/error.h"
+#include "kernels/platform/system.h"
 
 namespace gannet::opencl {
+namespace {
+
+void* open_loader() try { return open_library(Library::OpenCl); } catch (const Error& reason) {
+  fail("the loader is not installed ({})", reason.what());
+}
+
+}  // namespace
 
 const Api& cl() {
   static const Api api = [] {
-    void* loader = dlopen("libOpenCL.so.1", RTLD_NOW);
-    if (loader == nullptr) fail("the loader, libOpenCL.so.1, is not installed");
+    void* loader = open_loader();
     const auto find = [&](const char* name) {
-      void* function = dlsym(loader, name);
+      void* function = find_symbol(loader, name);
       if (function == nullptr) fail("the loader is older than OpenCL 1.2: it lacks {}", name);
       return function;
     };

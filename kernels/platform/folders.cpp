@@ -1,26 +1,23 @@
 #include "kernels/platform/folders.h"
 
-#include <cstdlib>
+#include "kernels/platform/environment.h"
+#include "kernels/platform/system.h"
 
 namespace gannet {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::string value_of(const char* variable) {
-  const char* value = std::getenv(variable);
-  return value == nullptr ? "" : value;
-}
-
 fs::path base_folder(const char* variable, const char* within_home) {
-  if (!value_of(variable).empty()) return expand_home(value_of(variable));
-  return value_of("HOME").empty() ? fs::path() : fs::path(value_of("HOME")) / within_home;
+  const std::string chosen = environment_variable(variable);
+  if (!chosen.empty()) return expand_home(chosen);
+  return home_folder().empty() ? fs::path() : fs::path(home_folder()) / within_home;
 }
 
 }  // namespace
 
 fs::path expand_home(const std::string& path) {
-  const std::string home = value_of("HOME");
+  const std::string home = home_folder();
   return path.starts_with("~/") && !home.empty() ? home + path.substr(1) : path;
 }
 

@@ -1,5 +1,5 @@
 // Where a user's programs keep things. Each is empty if the user has no home, and may not exist
-// yet.
+// yet. They are the same on every system, as Hugging Face's cache is.
 #pragma once
 
 #include <filesystem>

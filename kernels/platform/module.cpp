@@ -1,16 +1,16 @@
 #include "kernels/platform/module.h"
 
-#include <dlfcn.h>
-
 #include "kernels/base/error.h"
+#include "kernels/platform/system.h"
 
 namespace gannet {
 
-void* load_module(const std::string& name) {
-  void* library = dlopen(fmt::format("libgannet-{}.so", name).c_str(), RTLD_NOW);
-  void* entry = library != nullptr ? dlsym(library, ("gannet_" + name).c_str()) : nullptr;
-  if (entry == nullptr) fail("its optional module did not load ({})", dlerror());
+void* load_module(const std::string& name) try {
+  void* entry = find_symbol(open_library(Library::Module, name), "gannet_" + name);
+  if (entry == nullptr) fail("it has no gannet_{}", name);
   return entry;
+} catch (const Error& reason) {
+  fail("its optional module did not load ({})", reason.what());
 }
 
 }  // namespace gannet

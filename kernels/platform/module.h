@@ -5,8 +5,8 @@
 
 namespace gannet {
 
-// The address of `gannet_NAME` in libgannet-NAME.so, which is never unloaded. Throws the reason if
-// that cannot be had.
+// The address of `gannet_NAME` in the library libgannet-NAME, which is never unloaded. Throws the
+// reason if that cannot be had.
 void* load_module(const std::string& name);
 
 }  // namespace gannet

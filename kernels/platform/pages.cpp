@@ -1,11 +1,10 @@
 #include "kernels/platform/pages.h"
 
-#include <sys/mman.h>
-
 #include <cstdint>
 
 #include "kernels/base/arithmetic.h"
 #include "kernels/base/error.h"
+#include "kernels/platform/system.h"
 
 namespace gannet {
 namespace {
@@ -19,14 +18,11 @@ constexpr size_t region_bytes = size_t{256} << 20;
 std::shared_ptr<std::byte> allocate_pages(size_t bytes) {
   const size_t alignment = bytes >= huge_page ? huge_page : cache_line;
   const size_t length = bytes + alignment + cache_line;
-  void* start = length < bytes ? MAP_FAILED
-                               : mmap(nullptr, length, PROT_READ | PROT_WRITE,
-                                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) fail("not enough memory for another {} MiB", bytes >> 20);
-  std::byte* data =
-      static_cast<std::byte*>(start) + -reinterpret_cast<uintptr_t>(start) % alignment;
-  if (alignment == huge_page) madvise(data, bytes, MADV_HUGEPAGE);
-  return {data, [=](std::byte*) { munmap(start, length); }};
+  const std::shared_ptr<std::byte> all = length < bytes ? nullptr : map_pages(length);
+  if (!all) fail("not enough memory for another {} MiB", bytes >> 20);
+  std::byte* data = all.get() + -reinterpret_cast<uintptr_t>(all.get()) % alignment;
+  if (alignment == huge_page) prefer_huge_pages(data, bytes);
+  return {all, data};
 }
 
 std::shared_ptr<std::byte> Arena::allocate(size_t bytes) {

@@ -1,10 +1,7 @@
 #include <gmock/gmock.h>
 
-#include <map>
-
 #include "kernels/cpu/isa.h"
 #include "kernels/cpu/limits.h"
-#include "kernels/cpu/thread_pool.h"
 #include "kernels/platform/pages.h"
 #include "kernels/platform/processor.h"
 #include "tests/support/files.h"
@@ -13,55 +10,6 @@ namespace gannet::cpu {
 namespace {
 
 using testing::HasSubstr;
-
-std::optional<int> quota_of(std::string_view membership,
-                            const std::map<std::string, std::string>& files) {
-  const test::TempFolder root;
-  test::write_file(root / "proc/self/cgroup", membership);
-  for (const auto& [name, content] : files)
-    test::write_file(root / "sys/fs/cgroup" / name, content);
-  return cgroup_processors(root.path());
-}
-
-TEST(Cgroup, TheTightestMemoryLimitCounts) {
-  const test::TempFolder root;
-  test::write_file(root / "proc/self/cgroup", "0::/a/b\n");
-  test::write_file(root / "sys/fs/cgroup/a/b/memory.max", "max\n");
-  EXPECT_EQ(cgroup_memory_bytes(root.path()), std::nullopt);
-  test::write_file(root / "sys/fs/cgroup/a/memory.max", "8589934592\n");
-  EXPECT_EQ(cgroup_memory_bytes(root.path()), size_t{8} << 30);
-}
-
-TEST(Cgroup, TheTightestQuotaOnThePathCounts) {
-  EXPECT_EQ(quota_of("0::/\n", {}), std::nullopt);
-  EXPECT_EQ(quota_of("0::/\n", {{"cpu.max", "max 100000\n"}}), std::nullopt);
-  EXPECT_EQ(quota_of("0::/\n", {{"cpu.max", "150000 100000\n"}}), 2);
-  EXPECT_EQ(quota_of("0::/a/b\n", {{"a/cpu.max", "300000 100000\n"},
-                                   {"a/b/cpu.max", "800000 100000\n"},
-                                   {"c/cpu.max", "100000 100000\n"}}),
-            3);
-}
-
-TEST(Cgroup, ReadsVersionOne) {
-  const auto with_quota = [](const char* quota) {
-    return quota_of(
-        "5:memory:/docker/x\n4:cpu,cpuacct:/docker/x\n",
-        {{"cpu,cpuacct/cpu.cfs_quota_us", quota}, {"cpu,cpuacct/cpu.cfs_period_us", "100000\n"}});
-  };
-  EXPECT_EQ(with_quota("400000\n"), 4);
-  EXPECT_EQ(with_quota("-1\n"), std::nullopt);
-}
-
-TEST(Processor, TheDefaultThreadCountFollowsAffinity) {
-  std::thread([] {
-    cpu_set_t one;
-    CPU_ZERO(&one);
-    CPU_SET(sched_getcpu(), &one);
-    ASSERT_EQ(sched_setaffinity(0, sizeof(one), &one), 0);
-    EXPECT_EQ(choose_threads(0), 1);
-    EXPECT_EQ(choose_threads(7), 7);
-  }).join();
-}
 
 TEST(Processor, BadRequestsAreErrors) {
   EXPECT_THAT(test::error_of([] { choose_isa("mmx"); }),

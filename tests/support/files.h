@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <random>
 #include <sstream>
 #include <string>
 #include <string_view>
@@ -11,13 +12,26 @@
 
 namespace gannet::test {
 
+#ifdef _WIN32
+inline constexpr bool is_windows =
+    true;  // It has no links, modes or named pipes that tests can make.
+inline void set_variable(const char* name, const std::string& value) {
+  _putenv_s(name, value.c_str());
+}
+#else
+inline constexpr bool is_windows = false;
+inline void set_variable(const char* name, const std::string& value) {
+  setenv(name, value.c_str(), 1);
+}
+#endif
+
 // A new empty folder, which is removed with all that it holds.
 class TempFolder {
  public:
   TempFolder() {
-    std::string name = std::filesystem::temp_directory_path() / "gannet-XXXXXX";
-    if (mkdtemp(name.data()) == nullptr) fail("{}: cannot be created", name);
-    path_ = name;
+    const std::string name = fmt::format("gannet-{:08x}", std::random_device()());
+    path_ = std::filesystem::temp_directory_path() / name;
+    if (!std::filesystem::create_directory(path_)) fail("{}: cannot be created", path_.string());
   }
   TempFolder(const TempFolder&) = delete;
   TempFolder& operator=(const TempFolder&) = delete;

@@ -1,6 +1,6 @@
 #include "tests/support/tiny_adapter.h"
 
-#include <fnmatch.h>
+#include "kernels/base/strings.h"
 
 #include <cmath>
 
@@ -29,8 +29,7 @@ TinyModel tiny_adapter(const TinyModel& model, const std::string& architecture, 
   Random random(seed);
   for (const auto& [name, tensor] : model.tensors) {
     const bool is_matrix = tensor.shape.size() > 1 && tensor.shape[0] % 32 == 0;
-    if (!is_matrix || !name.ends_with(".weight") || fnmatch(pattern, name.c_str(), 0) != 0)
-      continue;
+    if (!is_matrix || !name.ends_with(".weight") || !matches_stars(name, pattern)) continue;
     const int64_t columns = tensor.shape[0], rows = tensor.shape[1];
     const int64_t count = tensor.shape.size() > 2 ? tensor.shape[2] : 1;
     const auto add = [&, name = name](const char* suffix, int64_t width, int64_t height,

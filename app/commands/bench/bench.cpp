@@ -10,7 +10,7 @@
 #include "app/commands/bench/report.h"
 #include "app/commands/commands.h"
 #include "app/layout.h"
-#include "kernels/platform/memory_use.h"
+#include "kernels/platform/system.h"
 
 namespace gannet::app {
 namespace {

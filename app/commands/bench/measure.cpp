@@ -10,7 +10,7 @@
 #include "engine/execution/runner.h"
 #include "kernels/base/arithmetic.h"
 #include "kernels/base/stopwatch.h"
-#include "kernels/platform/memory_use.h"
+#include "kernels/platform/system.h"
 
 namespace gannet::app {
 namespace {

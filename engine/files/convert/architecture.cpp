@@ -112,7 +112,7 @@ class LayerPlanner {
   }
 
   void plan_convolution() {
-    plan_matrix("conv.in_proj", "shortconv.in_proj", 3L * sizes_.width, sizes_.width);
+    plan_matrix("conv.in_proj", "shortconv.in_proj", int64_t{3} * sizes_.width, sizes_.width);
     plan("conv.conv.weight", "shortconv.conv.weight", {sizes_.width, 1, sizes_.taps});
     plan_matrix("conv.out_proj", "shortconv.out_proj", sizes_.width, sizes_.width);
   }
@@ -165,7 +165,7 @@ class LayerPlanner {
     const int64_t rows = 2 * (keys + values), width = sizes_.width;
     plan_matrix(source, "attn_qkv", rows, width, {.rows = of_qkv, .row_count = rows - values});
     plan_matrix(source, "attn_gate", rows, width, {.rows = of_gates, .row_count = values});
-    plan_matrix("linear_attn.in_proj_ba", "ssm_ba", 2L * sizes_.delta_value_heads, width);
+    plan_matrix("linear_attn.in_proj_ba", "ssm_ba", int64_t{2} * sizes_.delta_value_heads, width);
   }
 
   // Returns its width. LFM2's config.json gives one that the model then shrinks and rounds.
@@ -198,7 +198,7 @@ class LayerPlanner {
   void plan_draft_head() {
     plan_layer("mtp.layers.0.", sizes_.layers);
     source_ = "mtp.";
-    plan_matrix("fc", "nextn.eh_proj", sizes_.width, 2L * sizes_.width);
+    plan_matrix("fc", "nextn.eh_proj", sizes_.width, int64_t{2} * sizes_.width);
     plan_norm("pre_fc_norm_embedding", "nextn.enorm", sizes_.width);
     plan_norm("pre_fc_norm_hidden", "nextn.hnorm", sizes_.width);
     plan_norm("norm", "nextn.shared_head_norm", sizes_.width);

@@ -54,7 +54,7 @@ bool is_input(std::string_view name) {
       "chat_template.jinja",   "chat_template.json",      "model.safetensors.index.json"};
   return std::ranges::count(settings, name) > 0 ||
          (name.starts_with("model") && name.ends_with(".safetensors") &&
-          name.find('/') == std::string_view::npos);
+          name.find_first_of("/\\") == std::string_view::npos);
 }
 
 void check_config(const fs::path& folder) {

@@ -1,7 +1,5 @@
 #include "engine/files/hub/cache.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <fstream>
 #include <set>
@@ -37,7 +35,7 @@ Cache::Cache(const fs::path& root, const std::string& repository)
 std::vector<std::string> Cache::repositories(const fs::path& root) {
   std::vector<std::string> names;
   for (const fs::directory_entry& entry : entries(root)) {
-    std::string name = entry.path().filename();
+    std::string name = entry.path().filename().string();
     const size_t dashes = name.find("--", prefix.size());
     if (name.starts_with(prefix) && dashes != std::string::npos) {
       names.push_back(name.replace(dashes, 2, "/").substr(prefix.size()));
@@ -51,7 +49,7 @@ std::vector<std::string> Cache::paths_in(const fs::path& folder) {
   for (const fs::directory_entry& entry : entries<fs::recursive_directory_iterator>(folder)) {
     std::error_code broken_link;
     if (entry.is_regular_file(broken_link))
-      paths.push_back(entry.path().lexically_relative(folder));
+      paths.push_back(entry.path().lexically_relative(folder).generic_string());
   }
   return paths;
 }
@@ -66,7 +64,8 @@ std::vector<std::string> Cache::commits() const {
   });
   std::vector<std::string> names;
   names.reserve(folders.size());
-  for (const fs::directory_entry& folder : folders) names.push_back(folder.path().filename());
+  for (const fs::directory_entry& folder : folders)
+    names.push_back(folder.path().filename().string());
   return names;
 }
 
@@ -78,14 +77,14 @@ fs::path Cache::conversions(const std::string& commit, uint32_t version) const {
 
 // Each path ends in a zero byte, which no path holds.
 std::optional<std::vector<std::string>> Cache::listing() const {
-  std::ifstream file(folder_ / listing_name);
+  std::ifstream file(folder_ / listing_name, std::ios::binary);
   std::vector<std::string> paths;
   for (std::string path; std::getline(file, path, '\0');) paths.push_back(path);
   return paths.empty() ? std::nullopt : std::optional(std::move(paths));
 }
 
 void Cache::set_listing(std::span<const std::string> paths) const {
-  if (access(folder_.c_str(), W_OK) != 0) return;  // A cache that is shared may be read-only.
+  if (!may_write(folder_)) return;  // A cache that is shared may be read-only.
   std::string text;
   for (const std::string& path : paths) text += path + '\0';
   write_atomically(folder_ / listing_name, cache_entry, text);
@@ -103,7 +102,9 @@ void Cache::add(Remote& remote, const std::string& path) const {
       fs::remove(link);
       std::error_code error;
       fs::create_symlink(content.lexically_relative(link.parent_path()), link, error);
-      if (error && !fs::exists(link)) fs::rename(content, link);  // This file system has no links.
+      // Windows has only hard links for most users, and some file systems have none at all.
+      if (error && !fs::exists(link)) fs::create_hard_link(content, link, error);
+      if (error && !fs::exists(link)) fs::rename(content, link);
     }
   }
   make_folder(folder_ / "refs");
@@ -122,26 +123,33 @@ bool Cache::drop_if_damaged(const Remote& remote, const std::string& path) const
 
 bool Cache::is_unchanged(const Remote& remote, const std::string& commit,
                          const std::string& path) const {
-  std::error_code no_link;
-  return commit == remote.commit() ||
-         fs::read_symlink(snapshot(commit) / path, no_link).filename() == remote.blob(path).id;
+  return commit == remote.commit() || blob_of(snapshot(commit) / path) == remote.blob(path).id;
 }
 
 void Cache::remove(const std::string& path) const {
   std::set<fs::path> freed;
   for (const fs::directory_entry& kind : entries(folder_)) {
-    const std::string name = kind.path().filename();
+    const std::string name = kind.path().filename().string();
     if (name != "snapshots" && !name.starts_with("gannet-v")) continue;
     for (const fs::directory_entry& commit : entries(kind.path())) {
-      const fs::path file = commit.path() / path;
-      if (fs::is_symlink(file)) freed.insert(fs::read_symlink(file).filename());
-      fs::remove(file);
+      freed.insert(blob_of(commit.path() / path));
+      fs::remove(commit.path() / path);
     }
   }
   for (const auto& entry : entries<fs::recursive_directory_iterator>(folder_ / "snapshots")) {
-    if (entry.is_symlink()) freed.erase(fs::read_symlink(entry).filename());
+    freed.erase(blob_of(entry));
   }
+  freed.erase(fs::path());
   for (const fs::path& id : freed) fs::remove(folder_ / "blobs" / id);
+}
+
+fs::path Cache::blob_of(const fs::path& file) const {
+  std::error_code absent;
+  if (fs::is_symlink(file, absent)) return fs::read_symlink(file).filename();
+  for (const fs::directory_entry& blob : entries(folder_ / "blobs")) {
+    if (fs::equivalent(file, blob, absent)) return blob.path().filename();
+  }
+  return {};
 }
 
 }  // namespace gannet::hub

@@ -48,6 +48,9 @@ class Cache {
 
   const std::filesystem::path& folder() const { return folder_; }
 
+  // The name of the blob that a file is a link to, of either kind. Empty if there is none.
+  std::filesystem::path blob_of(const std::filesystem::path& file) const;
+
  private:
   std::filesystem::path folder_;
 };

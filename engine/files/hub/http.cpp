@@ -7,6 +7,8 @@
 #include <exception>
 #include <thread>
 
+#include "kernels/platform/system.h"
+
 namespace gannet::hub {
 namespace {
 
@@ -143,12 +145,18 @@ Client::Client(const Settings& settings)
   curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 512L << 10);
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, Transfer::on_data);
   curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, Transfer::on_tick);
+  // A libcurl that came with gannet, and not with the system, does not know where they are.
+  const char* own_certificates = nullptr;
+  curl_easy_getinfo(curl, CURLINFO_CAINFO, &own_certificates);
+  if (const auto file = certificate_file(); file && own_certificates == nullptr) {
+    curl_easy_setopt(curl, CURLOPT_CAINFO, file->c_str());
+  }
 }
 
 std::string Client::url(std::string_view path) const {
   std::string result = root_;
   for (const std::filesystem::path& segment : std::filesystem::path(path)) {
-    char* escaped = curl_easy_escape(curl_.get(), segment.c_str(), 0);
+    char* escaped = curl_easy_escape(curl_.get(), segment.string().c_str(), 0);
     result += (result.ends_with('/') ? "" : "/") + std::string(escaped);
     curl_free(escaped);
   }

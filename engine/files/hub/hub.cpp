@@ -133,7 +133,7 @@ class Fetch {
     const bool is_converted = pick(find_ggufs(paths)) == nullptr;
     const Parts sources = is_converted && !meant.empty() ? find_checkpoint(paths) : meant;
     const auto is_unchanged = [&](const std::string& path) {
-      return cache_.is_unchanged(remote, held_.place_of(*gguf).folder.filename(), path);
+      return cache_.is_unchanged(remote, held_.place_of(*gguf).folder.filename().string(), path);
     };
     Pulled pulled{.outcome = gguf == nullptr ? Fetched : Updated};
     if (gguf && !held_.is_outdated(*gguf) && std::ranges::all_of(sources, is_unchanged)) {
@@ -275,7 +275,7 @@ class Fetch {
   }
 
   fs::path convert(const std::string& commit) const {
-    const std::string name = fs::path(request_.repository).filename();
+    const std::string name = fs::path(request_.repository).filename().string();
     fs::path output = cache_.conversions(commit, convert::format_version) / conversion_name();
     make_folder(output.parent_path());
     convert::write_gguf(cache_.snapshot(commit), output,
@@ -348,7 +348,8 @@ uint64_t remove_model(const Settings& settings, const StoredModel& model) {
   for (const std::string& path : Cache::paths_in(cache.folder())) {
     const fs::path file = cache.folder() / path;
     const bool is_own_record = path.starts_with("refs/") || path == "gannet-listing";
-    if (!fs::is_symlink(file) && !is_own_record) left += fs::file_size(file);
+    const bool is_link = path.starts_with("snapshots/") && !cache.blob_of(file).empty();
+    if (!is_link && !is_own_record) left += fs::file_size(file);
   }
   if (left == 0) fs::remove_all(cache.folder());
   return left;

@@ -30,7 +30,7 @@ bool is_hash(std::string_view text, size_t digits) {
 }
 
 bool stays_inside(const fs::path& path) {
-  return path.is_relative() && path.native().find('\0') == std::string::npos &&
+  return !path.has_root_path() && path.native().find('\0') == std::string::npos &&
          std::ranges::none_of(path, [](const fs::path& part) { return part == ".."; });
 }
 
@@ -157,7 +157,7 @@ std::string_view Remote::gguf_header(const std::string& path) {
 std::string Remote::fill(AtomicFile& file, const std::string& path) {
   const Blob& wanted = blob(path);
   const auto tick = [&] {
-    report({"Downloading", path, std::min(file.size(), wanted.size - 1), wanted.size});
+    report({"Downloading", path, std::min<uint64_t>(file.size(), wanted.size - 1), wanted.size});
   };
   const auto append = [&](std::string_view bytes) {
     if (file.size() + bytes.size() > wanted.size) throw Enough();

@@ -1,5 +1,4 @@
-#include <strings.h>
-
+#include <cctype>
 #include <cstdlib>
 #include <fstream>
 #include <initializer_list>
@@ -51,10 +50,9 @@ Settings Settings::from_environment() {
         settings.token;
   }
 
-  const std::string offline = variable({"HF_HUB_OFFLINE"}).value_or("");
-  for (const char* yes : {"1", "on", "true", "yes"}) {
-    settings.offline |= strcasecmp(offline.c_str(), yes) == 0;
-  }
+  std::string offline = variable({"HF_HUB_OFFLINE"}).value_or("");
+  for (char& letter : offline) letter = char(std::tolower(uint8_t(letter)));
+  for (const char* yes : {"1", "on", "true", "yes"}) settings.offline |= offline == yes;
   const int seconds = std::atoi(variable({"HF_HUB_DOWNLOAD_TIMEOUT"}).value_or("").c_str());
   if (seconds > 0) settings.patience = std::chrono::seconds(seconds);
   return settings;

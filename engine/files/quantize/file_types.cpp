@@ -1,10 +1,10 @@
 #include "engine/files/quantize/file_types.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <charconv>
 #include <set>
+
+#include "kernels/base/strings.h"
 
 namespace gannet::quantizing {
 namespace {
@@ -118,9 +118,8 @@ constexpr std::pair<Format, Format> with_shorter_blocks[] = {
     {Q2_K, Q4_0}, {Q3_K, Q4_0}, {IQ4_XS, IQ4_NL}, {Q4_K, Q5_0}, {Q5_K, Q5_1}, {Q6_K, Q8_0}};
 
 bool matches_any(std::string_view name, std::initializer_list<const char*> patterns) {
-  return std::ranges::any_of(patterns, [name = std::string(name)](const char* pattern) {
-    return fnmatch(pattern, name.c_str(), 0) == 0;
-  });
+  return std::ranges::any_of(patterns,
+                             [&](const char* pattern) { return matches_stars(name, pattern); });
 }
 
 Role role_of(std::string_view name, bool is_tied) {

@@ -53,8 +53,9 @@ std::string join(const std::string& base, const std::string& relative) {
   const size_t slashes = base.find("//");
   const size_t path =
       slashes == std::string::npos ? 0 : std::min(base.find('/', slashes + 2), base.size());
-  const std::filesystem::path folder = std::filesystem::path("/" + base.substr(path)).parent_path();
-  return base.substr(0, path) + (folder / relative).lexically_normal().string();
+  const std::string own = base.substr(path);
+  const auto folder = std::filesystem::path(own.starts_with('/') ? own : "/" + own).parent_path();
+  return base.substr(0, path) + (folder / relative).lexically_normal().generic_string();
 }
 
 std::string percent_decoded(std::string_view text) {

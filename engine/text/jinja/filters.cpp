@@ -1,7 +1,6 @@
 // Jinja's filters (`x | name`) and tests (`x is name`).
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "engine/text/jinja/budget.h"
@@ -10,6 +9,7 @@
 #include "engine/text/jinja/printing.h"
 #include "engine/text/jinja/strings.h"
 #include "kernels/base/error.h"
+#include "kernels/base/strings.h"
 
 namespace gannet::jinja {
 namespace {
@@ -150,10 +150,7 @@ std::optional<double> to_number(const Value& value) {
   if (!value.is<MarkedText>()) return std::nullopt;
   const std::string_view text = strip_spaces(value.string().bytes(), Ends::Both);
   Budget::spend(text.size());
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return number;
+  return parse_number<double>(text);
 }
 
 Value to_int(const Call& c) {

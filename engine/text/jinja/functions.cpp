@@ -10,6 +10,7 @@
 #include "engine/text/jinja/printing.h"
 #include "engine/text/jinja/strings.h"
 #include "kernels/base/error.h"
+#include "kernels/platform/system.h"
 
 namespace gannet::jinja {
 namespace {
@@ -138,9 +139,7 @@ Value range(const Call& c) {
 }
 
 Value strftime_now(const Call& c) {
-  const std::time_t now = std::time(nullptr);
-  std::tm local{};
-  localtime_r(&now, &local);
+  const std::tm local = local_time(std::time(nullptr));
   std::array<char, 1024> text{};
   const MarkedText& pattern = c[0].string();
   Budget::spend(text.size() + pattern.size());

@@ -1,10 +1,10 @@
 #include <algorithm>
-#include <charconv>
 #include <initializer_list>
 
 #include "engine/text/jinja/lexer.h"
 #include "engine/text/jinja/syntax.h"
 #include "engine/text/nesting.h"
+#include "kernels/base/strings.h"
 
 namespace gannet::jinja {
 namespace {
@@ -323,12 +323,9 @@ class Parser {
 
   template <typename T>
   Node number() {
-    const std::string& text = take();
-    T value{};
-    if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc()) {
-      fail("a number is out of range");
-    }
-    return literal(value);
+    const std::optional<T> value = parse_number<T>(take());
+    if (!value) fail("a number is out of range");
+    return literal(*value);
   }
 
   Node primary() {

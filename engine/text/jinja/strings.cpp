@@ -70,9 +70,16 @@ List split_at_spaces(const MarkedText& text, int64_t limit) {
 }
 
 size_t find_bytes(std::string_view text, std::string_view part, size_t from = 0) {
-  // Unlike string_view::find, memmem takes linear time on any input.
-  const void* found = memmem(text.data() + from, text.size() - from, part.data(), part.size());
-  const size_t at = found ? size_t(static_cast<const char*>(found) - text.data()) : kNowhere;
+  // A plain search may compare the whole of a long part at every place. Boyer and Moore's does not.
+  constexpr size_t longest_plain = 32;
+  size_t at = kNowhere;
+  if (part.size() <= longest_plain) {
+    at = text.find(part, from);
+  } else if (const auto found = std::search(text.begin() + from, text.end(),
+                                            std::boyer_moore_searcher(part.begin(), part.end()));
+             found != text.end()) {
+    at = found - text.begin();
+  }
   Budget::spend(std::min(at, text.size()) - from + part.size());
   return at;
 }

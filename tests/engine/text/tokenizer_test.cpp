@@ -127,7 +127,7 @@ TEST(Tokenizer, RefusesAByteThatHasNoToken) {
 }
 
 TEST(Tokenizer, PassesTheLlama2Cases) {
-  const std::string path = shared_data() / "vocab/ggml-vocab-llama-spm.gguf";
+  const std::string path = (shared_data() / "vocab/ggml-vocab-llama-spm.gguf").string();
   if (!std::filesystem::exists(path)) GTEST_SKIP() << path << " is absent";
   const gguf::File file(path);
   const Tokenizer tokenizer(file.metadata());

@@ -61,7 +61,7 @@ INSTANTIATE_TEST_SUITE_P(Convert, Family,
 TEST_F(Convert, AnAdapterGivesTheLogitsOfPeft) {
   for (const std::string base : {"llama2", "qwen3_5"}) {
     start_from(base);
-    const AdapterChoice adapter{scratch / "adapter.gguf"};
+    const AdapterChoice adapter{(scratch / "adapter.gguf").string()};
     write_adapter(data / (base + "_lora"), folder, adapter.path,
                   {*quantizing::find_file_type("F32")});
     expect_what_transformers_gives(converted(), base + "_lora", {&adapter, 1});
@@ -142,7 +142,7 @@ TEST_F(Convert, TakesTensorsSavedWithoutTheModelPrefix) {
 
 TEST_F(Convert, RoundsMatricesToTheNearestAndLeavesVectors) {
   start_from("llama2");  // In F16, which every format but F32 and F16 must round.
-  const gguf::File exact = converted();
+  const std::vector<float> want = values(*converted().find("output.weight"));
   // Half a step, as a share of the largest value in a block of 32.
   const std::pair<Format, float> cases[] = {
       {Format::F16, 0}, {Format::BF16, 0x1p-8f}, {Format::Q8_0, 0.5f / 127 + 0x1p-11f}};
@@ -150,7 +150,6 @@ TEST_F(Convert, RoundsMatricesToTheNearestAndLeavesVectors) {
     const gguf::File file = converted(format);
     EXPECT_EQ(file.find("blk.0.attn_q.bias")->format, Format::F32);
     EXPECT_EQ(file.find("output.weight")->format, format);
-    const std::vector<float> want = values(*exact.find("output.weight"));
     const std::vector<float> got = values(*file.find("output.weight"));
     for (size_t block = 0; block < want.size(); block += 32) {
       float largest = 0, error = 0;

@@ -215,8 +215,10 @@ TEST_F(Gguf, SaysWhatAWrongFileIs) {
               HasSubstr("git lfs pull"));
   EXPECT_THAT(refusal(write_file(path, std::string(8, '\0') + R"({"a":1})")),
               HasSubstr("gannet convert"));
+#ifndef _WIN32
   ASSERT_EQ(mkfifo((folder / "pipe").c_str(), 0600), 0);
   EXPECT_THAT(refusal(folder / "pipe"), HasSubstr("not a regular file"));
+#endif
 }
 
 TEST_F(Gguf, JoinsTheParts) {
@@ -249,6 +251,7 @@ TEST_F(Gguf, AFailedWriteLeavesTheOldFile) {
 }
 
 TEST_F(Gguf, ReplacingAFileKeepsItsLinkAndItsPermissions) {
+  if (test::is_windows) GTEST_SKIP() << "Windows has neither";
   fs::permissions(write_file(path, "old"), fs::perms::owner_read | fs::perms::owner_write);
   fs::create_symlink(path, folder / "link");
   write_atomically(folder / "link", cache_entry, "new");
@@ -261,6 +264,7 @@ TEST_F(Gguf, AWriteReplacesNoOtherKindOfFileNorAProtectedOne) {
   EXPECT_THAT(error_of([&] { Writer().write(path); }), HasSubstr("it is not a GGUF file"));
   fs::permissions(write_file(path, "GGUF"), fs::perms::owner_read);
   EXPECT_THAT(error_of([&] { Writer().write(path); }), HasSubstr("write-protected"));
+  fs::permissions(path, fs::perms::owner_write);
   fs::remove(path);
   AtomicFile late(path, file_kind);
   write_file(path, "It came meanwhile");

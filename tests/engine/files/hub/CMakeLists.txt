@@ -1,1 +1,1 @@
-gannet_test(hub gannet_engine PkgConfig::crypto)
+gannet_test(hub gannet_engine PkgConfig::crypto $<$<BOOL:${WIN32}>:mswsock>)

@@ -26,7 +26,9 @@ TEST_F(Hub, DownloadsIntoTheLayoutOfHuggingFace) {
   };
   const fs::path path = fetch(settings, "me/m", {}, {record});
   EXPECT_EQ(path, repository / "snapshots" / commit / "m-Q4_K_M.gguf");
-  EXPECT_EQ(fs::read_symlink(path), "../../blobs/" + weights_hash);
+  if (!test::is_windows) {
+    EXPECT_EQ(fs::read_symlink(path), "../../blobs/" + weights_hash);
+  }
   EXPECT_EQ(read_file(path), weights);
   EXPECT_EQ(read_file(repository / "refs/main"), commit);
   EXPECT_EQ(done.back(), weights.size());
@@ -140,7 +142,7 @@ TEST_F(Hub, FetchesEveryPartAndOnlyThoseThatAreMissing) {
   const fs::path path = fetch(settings, "me/m:Q6_K");
   EXPECT_EQ(read_file(path), "one");
   EXPECT_EQ(cached_models(settings).at(0).bytes, 3 + weights.size());
-  fs::remove(blob);
+  remove_blobs(blob);
   EXPECT_THAT(cached_models(settings), IsEmpty());
   EXPECT_EQ(fetch(settings, "me/m", second), path);
   EXPECT_THAT(downloads, ElementsAre(first, second, second));
@@ -159,7 +161,7 @@ TEST_F(Hub, TheTokenGoesToTheEndpointAlone) {
     test::write_file(draft, weights.substr(0, 9));
     EXPECT_EQ(content(), weights);
     EXPECT_EQ(other.requests().back().header("Range"), "bytes=9-");
-    fs::remove(blob);
+    remove_blobs(blob);
   }
   for (const HttpRequest& request : server.requests()) {
     EXPECT_EQ(request.header("Authorization"), "Bearer hf_secret") << request.target;
@@ -270,7 +272,7 @@ TEST_F(Hub, StartsAgainIfADraftCannotBeCarriedOn) {
     faults = {replace_with(reply)};
     EXPECT_EQ(content(), weights) << reply.status;
     EXPECT_THAT(downloads, ElementsAre("m-Q4_K_M.ggufbytes=9-", "m-Q4_K_M.gguf"));
-    fs::remove(blob);
+    remove_blobs(blob);
   }
 }
 
@@ -285,7 +287,7 @@ TEST_F(Hub, StartsAgainIfTheEarlierBytesWereWrong) {
   for (const size_t size : {size_t{5}, weights.size(), weights.size() + 5}) {
     test::write_file(draft, std::string(size, 'x'));
     EXPECT_EQ(content(), weights);
-    fs::remove(blob);
+    remove_blobs(blob);
   }
 }
 
@@ -305,7 +307,14 @@ TEST_F(Hub, AReplyCannotNameAFileOutsideTheCache) {
     return refusal();
   };
   EXPECT_THAT(with_entry("../m.gguf", weights_hash), HasSubstr("leads out of the repository"));
-  EXPECT_THAT(with_entry((folder / "m.gguf").string(), weights_hash), HasSubstr("leads out"));
+  EXPECT_THAT(with_entry((folder / "m.gguf").generic_string(), weights_hash),
+              HasSubstr("leads out"));
+  EXPECT_THAT(with_entry("/m.gguf", weights_hash), HasSubstr("leads out"));
+  if (test::is_windows) {
+    for (const char* path : {R"(..\\m.gguf)", "C:m.gguf"}) {
+      EXPECT_THAT(with_entry(path, weights_hash), HasSubstr("leads out"));
+    }
+  }
   EXPECT_THAT(with_entry("m.gguf", "../x"), HasSubstr("gives no hash"));
   EXPECT_THAT(with_entry("m.gguf", std::string(64, '*')), HasSubstr("gated"));
   fixed[tree()] = {200, "<html>Sign in to this network</html>"};
@@ -320,6 +329,7 @@ TEST_F(Hub, NamesStayNames) {
     EXPECT_THAT(refusal(name), HasSubstr("is named owner/repo")) << name;
   }
   EXPECT_THAT(server.requests(), IsEmpty());
+  if (test::is_windows) return;  // No name there can hold a question mark.
   files = {{"a b/#1?%.gguf", weights}};
   fixed["/me/m/resolve/" + commit + "/a%20b/%231%3F%25.gguf"] = {200, weights};
   EXPECT_EQ(content(), weights);
@@ -371,7 +381,7 @@ TEST_F(Hub, AnEarlierConvertersFileIsMadeAgainOrElseStillUsed) {
   EXPECT_EQ(fetch(settings, "me/m:Q8_0"), made);
 
   fs::remove(made);
-  fs::remove_all(repository / "blobs");
+  remove_blobs(repository / "blobs");
   EXPECT_EQ(content(), "old");
   EXPECT_THAT(downloads, IsEmpty());
 }
@@ -418,13 +428,13 @@ TEST(HubSettings, ComeFromTheEnvironment) {
   for (const char* name :
        {"MODEL_ENDPOINT", "HF_ENDPOINT", "HF_HOME", "XDG_CACHE_HOME", "LLAMA_CACHE", "HF_HUB_CACHE",
         "HUGGINGFACE_HUB_CACHE", "HF_TOKEN", "HF_TOKEN_PATH", "HF_HUB_OFFLINE"}) {
-    setenv(name, "", 1);
+    test::set_variable(name, "");
   }
   const auto with = [](const char* name, const std::string& value) {
-    setenv(name, value.c_str(), 1);
+    test::set_variable(name, value);
     return Settings::from_environment();
   };
-  const Settings plain = with("HOME", home.path());
+  const Settings plain = with(test::is_windows ? "USERPROFILE" : "HOME", home.path().string());
   EXPECT_EQ(plain.cache, home / ".cache/huggingface/hub");
   EXPECT_EQ(plain.endpoint, "https://huggingface.co");
   EXPECT_FALSE(plain.offline);

@@ -49,7 +49,7 @@ class Hub : public testing::Test {
   using Fault = std::function<void(test::HttpReply&)>;
 
   Hub() {
-    setenv("no_proxy", "*", 1);
+    test::set_variable("no_proxy", "*");
     settings = {.endpoint = server.url(),
                 .cache = folder.path(),
                 .first_retry = std::chrono::milliseconds(1)};
@@ -82,8 +82,19 @@ class Hub : public testing::Test {
   void publish_checkpoint() {
     files.clear();
     for (const auto& entry : fs::directory_iterator("tests/engine/files/convert/data/llama3")) {
-      files[entry.path().filename()] = test::read_file(entry.path());
+      files[entry.path().filename().string()] = test::read_file(entry.path());
     }
+  }
+
+  // A hard link would keep the content.
+  void remove_blobs(const fs::path& path) const {
+    for (const auto& entry : fs::recursive_directory_iterator(repository / "snapshots")) {
+      std::error_code absent;
+      const bool is_lost =
+          is_directory(path) ? entry.is_regular_file() : equivalent(entry, path, absent);
+      if (test::is_windows && is_lost) fs::remove(entry);
+    }
+    fs::remove_all(path);
   }
 
   std::string tree() const { return "/api/models/me/m/tree/" + commit + "?recursive=true"; }

@@ -1,42 +1,49 @@
 #include "tests/engine/files/hub/mock_server.h"
 
-#include <netinet/in.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 #include <sstream>
+#include <utility>
+// Boost 1.74 uses <utility> without including it.
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/write.hpp>
 
 #include "kernels/base/error.h"
 
 namespace gannet::test {
 
-Port::Port() : socket_(socket(AF_INET, SOCK_STREAM, 0)) {
-  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  auto* generic = reinterpret_cast<sockaddr*>(&address);
-  socklen_t length = sizeof address;
-  if (bind(socket_, generic, length) != 0 || getsockname(socket_, generic, &length) != 0) {
-    fail("cannot bind a port of the loopback address");
-  }
-  number_ = ntohs(address.sin_port);
+namespace asio = boost::asio;
+using asio::ip::tcp;
+
+struct Port::Sockets {
+  asio::io_context context;
+  tcp::acceptor acceptor{context, tcp::v4()};
+  tcp::socket connection{context};
+};
+
+Port::Port() : sockets_(std::make_unique<Sockets>()) {
+  sockets_->acceptor.bind({asio::ip::address_v4::loopback(), 0});
 }
 
-Port::~Port() { close(socket_); }
+Port::~Port() = default;
 
 std::string Port::url(std::string_view host) const {
-  return fmt::format("http://{}:{}", host, number_);
+  return fmt::format("http://{}:{}", host, sockets_->acceptor.local_endpoint().port());
 }
 
 MockServer::MockServer(Handler handler) : handler_(std::move(handler)) {
-  listen(socket_, 8);
+  sockets_->acceptor.listen();
   thread_ = std::thread([this] {
-    for (int connection; (connection = accept(socket_, nullptr, nullptr)) >= 0; close(connection)) {
-      answer(connection);
+    for (boost::system::error_code error; !is_ending_; sockets_->connection.close(error)) {
+      sockets_->acceptor.accept(sockets_->connection, error);
+      answer();
     }
   });
 }
 
+// A last connection ends the wait for one.
 MockServer::~MockServer() {
-  shutdown(socket_, SHUT_RDWR);
+  is_ending_ = true;
+  boost::system::error_code error;
+  tcp::socket(sockets_->context).connect(sockets_->acceptor.local_endpoint(error), error);
   thread_.join();
 }
 
@@ -45,10 +52,12 @@ std::vector<HttpRequest> MockServer::requests() const {
   return requests_;
 }
 
-void MockServer::answer(int connection) {
+void MockServer::answer() {
+  tcp::socket& connection = sockets_->connection;
+  boost::system::error_code error;
   std::string head;
   for (char letter; !head.ends_with("\r\n\r\n"); head += letter) {
-    if (read(connection, &letter, 1) != 1) return;
+    if (connection.read_some(asio::buffer(&letter, 1), error) != 1) return;
   }
   std::erase(head, '\r');
   std::istringstream lines(head);
@@ -67,7 +76,7 @@ void MockServer::answer(int connection) {
       fmt::format("HTTP/1.1 {} Mock\r\nConnection: close\r\nContent-Length: {}\r\n{}{}\r\n{}",
                   reply.status, reply.body.size(), reply.header, reply.header.empty() ? "" : "\r\n",
                   reply.body.substr(0, reply.drop_after));
-  send(connection, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+  asio::write(connection, asio::buffer(bytes), error);
 }
 
 }  // namespace gannet::test

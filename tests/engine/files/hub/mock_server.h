@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <thread>
@@ -36,8 +38,8 @@ class Port {
   std::string url(std::string_view host = "127.0.0.1") const;
 
  protected:
-  int socket_;
-  int number_ = 0;
+  struct Sockets;
+  std::unique_ptr<Sockets> sockets_;
 };
 
 // Answers one request a connection.
@@ -51,11 +53,12 @@ class MockServer : public Port {
   std::vector<HttpRequest> requests() const;
 
  private:
-  void answer(int connection);
+  void answer();
 
   Handler handler_;
   mutable std::mutex mutex_;
   std::vector<HttpRequest> requests_;
+  std::atomic<bool> is_ending_ = false;
   std::thread thread_;
 };
 

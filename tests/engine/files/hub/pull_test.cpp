@@ -29,7 +29,7 @@ TEST_F(Hub, PullRepairsACutOrDamagedFile) {
   pull(settings, "me/m");
   for (const std::string& damage : {weights.substr(0, 9), std::string(weights.size(), 'x')}) {
     for (const char letter : {commit[0], char(commit[0] == 'c' ? 'd' : 'e')}) {
-      write_file(blob, damage);
+      std::ofstream(blob, std::ios::binary) << damage;
       commit = std::string(40, letter);
       EXPECT_EQ(pull(settings, "me/m").outcome, Repaired);
       EXPECT_EQ(content(), weights);
@@ -55,7 +55,7 @@ TEST_F(Hub, PullConvertsAgainOnlyWhatHasChangedOrIsDamaged) {
   EXPECT_EQ(pull(settings, "me/m").outcome, Repaired);
   EXPECT_EQ(read_file(made), whole);
 
-  fs::remove_all(repository / "blobs");
+  if (!test::is_windows) fs::remove_all(repository / "blobs");  // Its links still name them.
   commit = std::string(40, 'd');
   EXPECT_EQ(pull(settings, "me/m").outcome, Unchanged);
   files["config.json"] += "\n";

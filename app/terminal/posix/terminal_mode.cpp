@@ -1,4 +1,4 @@
-#include "app/terminal/terminal_mode.h"
+#include "app/terminal/posix/terminal_mode.h"
 
 #include <termios.h>
 #include <unistd.h>
@@ -9,7 +9,7 @@
 #include <string_view>
 #include <tuple>
 
-#include "app/terminal/signals.h"
+#include "app/terminal/posix/handlers.h"
 
 namespace gannet::app {
 namespace {

@@ -1,4 +1,4 @@
-#include "app/chat/history_file.h"
+#include "app/terminal/history_file.h"
 
 #include <fmt/core.h>
 #include <histedit.h>
@@ -7,7 +7,6 @@
 #include <memory>
 
 #include "app/chat/state_folder.h"
-#include "app/terminal/line_editor.h"
 #include "engine/files/atomic_file.h"
 
 namespace gannet::app {
@@ -50,7 +49,7 @@ void change_history(const Change& change) {
 Lines read_history() {
   const std::unique_ptr<History, void (*)(History*)> list(history_init(), history_end);
   HistEvent event;
-  history(list.get(), &event, H_SETSIZE, LineEditor::history_size);
+  history(list.get(), &event, H_SETSIZE, history_size);
   history(list.get(), &event, H_SETUNIQUE, 1);
   history(list.get(), &event, H_LOAD, history_path().c_str());
   Lines lines;

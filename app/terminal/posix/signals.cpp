@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "app/exit_code.h"
+#include "app/terminal/posix/handlers.h"
 
 namespace gannet::app {
 namespace {
@@ -47,6 +48,10 @@ void turn_signals_into_errors() {
   // A handler, since child processes would inherit SIG_IGN.
   for (const int signal : {SIGPIPE, SIGXFSZ}) handle_signal(signal, [](int) {});
   handle_signal(SIGBUS, on_bus_error);
+}
+
+void handle_requests_to_stop(SignalHandler handler) {
+  for (const int signal : {SIGINT, SIGTERM}) handle_unless_ignored(signal, handler);
 }
 
 InterruptScope::InterruptScope()

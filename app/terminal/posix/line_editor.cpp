@@ -1,3 +1,5 @@
+// libedit keeps the line and the keys. It loses its place among wide characters, so its output is
+// discarded and a LineView draws.
 #include "app/terminal/line_editor.h"
 
 #include <histedit.h>
@@ -11,9 +13,11 @@
 #include <map>
 #include <utility>
 
+#include "app/terminal/history_file.h"
 #include "app/terminal/line_view.h"
 #include "app/terminal/output.h"
-#include "app/terminal/terminal_mode.h"
+#include "app/terminal/posix/terminal_mode.h"
+#include "app/terminal/quotes.h"
 #include "engine/text/utf8.h"
 #include "kernels/base/error.h"
 
@@ -50,6 +54,12 @@ constexpr std::pair<const char*, const char*> key_bindings[] = {
     {"^J", "gannet-enter"},
 };
 
+// libedit goes by the locale, and all text here is UTF-8. The second name is macOS's.
+bool use_utf8() {
+  return std::setlocale(LC_CTYPE, "C.UTF-8") != nullptr ||
+         std::setlocale(LC_CTYPE, "UTF-8") != nullptr;
+}
+
 std::string narrow(std::wstring_view text) {
   std::string bytes;
   for (const wchar_t character : text) bytes += utf8::encode(character);
@@ -57,18 +67,6 @@ std::string narrow(std::wstring_view text) {
 }
 
 }  // namespace
-
-// They count at the start of a message, and after a command.
-std::string_view from_opening_quotes(std::string_view text) {
-  const size_t at = text.find(triple_quotes);
-  const bool opens = at == 0 || (at < text.find('\n') && text.starts_with('/'));
-  return opens ? text.substr(at) : "";
-}
-
-bool has_open_quotes(std::string_view text) {
-  const std::string_view quoted = from_opening_quotes(text);
-  return !quoted.empty() && !quoted.substr(triple_quotes.size()).ends_with(triple_quotes);
-}
 
 class LineEditor::Implementation {
  public:
@@ -79,6 +77,7 @@ class LineEditor::Implementation {
     history(history_.get(), &event, H_SETUNIQUE, 1);
 
     EditLine* editor = editor_.get();
+    el_set(editor, EL_SETFP, 2, stderr);  // Until now it could only miss a terminal's description.
     el_set(editor, EL_CLIENTDATA, this);
     el_set(editor, EL_EDITOR, "emacs");
     el_set(editor, EL_HIST, history, history_.get());
@@ -286,14 +285,13 @@ class LineEditor::Implementation {
 
   Completer completer_;
   std::atomic<bool>& interrupt_;
-  // libedit goes by the locale, and all text here is UTF-8.
-  const char* locale_ = std::setlocale(LC_CTYPE, "C.UTF-8");
+  const bool has_utf8_ = use_utf8();
   TerminalMode mode_;
   std::unique_ptr<History, void (*)(History*)> history_{history_init(), history_end};
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> nowhere_{fopencookie(nullptr, "w", {}),
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> nowhere_{std::fopen("/dev/null", "we"),
                                                            std::fclose};
   std::unique_ptr<EditLine, void (*)(EditLine*)> editor_{
-      el_init_fd("gannet", stdin, nowhere_.get(), stderr, STDIN_FILENO, STDOUT_FILENO,
+      el_init_fd("gannet", stdin, nowhere_.get(), nowhere_.get(), STDIN_FILENO, STDOUT_FILENO,
                  STDERR_FILENO),
       el_end};
   LineView view_;
@@ -313,5 +311,11 @@ LineEditor::~LineEditor() = default;
 InputLine LineEditor::read(std::string prompt) { return self_->read(std::move(prompt)); }
 
 void LineEditor::remember(const std::string& text) { self_->remember(text); }
+
+void LineEditor::lend_terminal(const std::function<void()>& borrower) {
+  TerminalMode::leave();
+  borrower();
+  TerminalMode::enter();
+}
 
 }  // namespace gannet::app

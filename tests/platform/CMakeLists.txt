@@ -1,0 +1,1 @@
+gannet_test(platform gannet_kernels)
