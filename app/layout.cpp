@@ -27,12 +27,12 @@ Layout::Layout(const gguf::File& file, const ComputeOptions& options, const gguf
            blueprint_.info.layers, format_bytes(double(blueprint_.info.weight_bytes)));
   const Stopwatch opening;
   if (ranks::Channel* job = ranks::job()) {
-    devices_.push_back(open_device(options, "each rank"));
+    devices_.push_back(open_device(options, "each rank", &blueprint_.graph));
     for (int rank = 1; rank < job->size(); ++rank) {
       devices_.push_back(ranks::borrow_device(*job, rank, blueprint_.info));
     }
   } else {
-    devices_ = open_devices(options);
+    devices_ = open_devices(options, &blueprint_.graph);
   }
   choice_.chosen = int(devices_.size());
   const auto is_own_cpu = [](const auto& device) {
@@ -111,10 +111,9 @@ std::unique_ptr<Model> Layout::load_beside(const gguf::File& file,
 bool is_lender() { return ranks::job() != nullptr && ranks::job()->rank() != 0; }
 
 void lend_device(const gguf::File& file, const ComputeOptions& options) {
-  const auto device = open_device(options, "each rank");
-  if (!ranks::lend_device(*ranks::job(), *device,
-                          read_blueprint(file, nullptr, options.changes.adapters)))
-    throw QuietExit{ExitCode::Success};
+  const Blueprint blueprint = read_blueprint(file, nullptr, options.changes.adapters);
+  const auto device = open_device(options, "each rank", &blueprint.graph);
+  if (!ranks::lend_device(*ranks::job(), *device, blueprint)) throw QuietExit{ExitCode::Success};
 }
 
 ExitCode lend_device(const ModelSource& model, const HubOptions& hub,

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "kernels/command.h"
+#include "kernels/tuning.h"
 
 namespace gannet {
 
@@ -77,6 +78,7 @@ struct DeviceInfo {
   size_t memory_bytes = 0;
   int threads = 0;  // On the CPU alone.
   int rank = 0;     // Of the MPI process that has it. Any but 0 reads matrices from its own file.
+  std::string driver;  // With its version. Only a GPU has one.
 };
 
 class Device {
@@ -106,6 +108,8 @@ class Device {
   virtual size_t usable_bytes() const { return info().memory_bytes; }  // For a model, at present.
   // The most that this device has held outside the process's own memory: 0 for the CPU.
   virtual size_t peak_device_bytes() const { return 0; }
+
+  virtual void tune(const Tuning& /*tuning*/) {}  // For the plans that are compiled next.
 
   // Judges by shapes, formats and which operands are present: it never looks inside a view's
   // buffer.

@@ -16,6 +16,7 @@ struct DeviceOptions {
   bool repack = true;   // False: the CPU reads weights from the mapped file.
   std::vector<std::string> gpu_features_off;  // Names from `DeviceInfo::features`.
   std::string gpu_family;  // Whose geometry OpenCL and SYCL use; empty for the device's own.
+  std::vector<std::string> passed_over;  // The names of GPUs that are not to be the default.
 };
 
 struct DeviceList {
@@ -28,5 +29,10 @@ DeviceList list_devices();
 // `name` is a listed one, "Reference" for the plain definitions, or empty for the best real GPU of
 // the first back end that has one, and else the CPU. An absent device is an error.
 std::unique_ptr<Device> open_device(std::string_view name, const DeviceOptions& options = {});
+
+// Those of a GPU's features that `gpu_features_off` can name.
+std::vector<std::string> optional_features(const DeviceInfo& gpu);
+// All that decides what a GPU computes: itself, its driver, its features and gannet's kernels.
+std::string identity_of(const DeviceInfo& gpu);
 
 }  // namespace gannet

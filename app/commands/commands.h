@@ -16,6 +16,8 @@ Subcommand bench_command();
 Subcommand perplexity_command();
 Subcommand check_command();
 Subcommand devices_command();
+Subcommand tune_command();
+Subcommand doctor_command();
 Subcommand models_command();
 Subcommand pull_command();
 Subcommand rm_command();

@@ -185,7 +185,9 @@ ExitCode inspect(const Options& options) {
   if (!options.other.empty()) return print_difference(file, gguf::File(options.other));
   if (options.fit) {
     const DraftFiles drafters(file, {}, options.hub);  // A chat would load the draft head.
-    print(Layout(file, options.compute, drafters.head()).text() + "\n");
+    ComputeOptions compute = options.compute;
+    compute.proves_gpus = false;  // The file may be a header with no weights.
+    print(Layout(file, compute, drafters.head()).text() + "\n");
   } else if (!options.key.empty()) {
     print_key(file, options.key);
   } else if (!options.tensor.empty()) {

@@ -9,8 +9,6 @@
 #include "kernels/operands.h"
 
 namespace gannet {
-namespace {
-
 void check_cache_format(const Graph& graph, Format format) {
   const FormatInfo& layout = info(format);
   if (!is_cache_format(format)) {
@@ -23,8 +21,6 @@ void check_cache_format(const Graph& graph, Format format) {
          layout.name, layout.block_size, attention->head_size);
   }
 }
-
-}  // namespace
 
 size_t page_bytes(const CachePlaceholder& cache, const SessionOptions& options) {
   const Format format = cache.holds_keys ? options.key_cache : options.value_cache;

@@ -1,10 +1,10 @@
 #include "kernels/gpu/disk_cache.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
+#include <random>
 #include <sstream>
 
 #include "kernels/base/hash.h"
@@ -47,10 +47,11 @@ void write_cached(std::string_view key, std::string_view contents) {
   if (path.empty()) return;
   std::error_code ignored;
   fs::create_directories(path.parent_path(), ignored);
-  const std::string partial = fmt::format("{}.{}", path.string(), gettid());
+  const std::string partial = fmt::format("{}.{:08x}", path.string(), std::random_device()());
   std::ofstream file(partial, std::ios::binary);
-  if (file << header_of(key, contents) << '\n' << key << contents << std::flush)
-    fs::rename(partial, path, ignored);
+  file << header_of(key, contents) << '\n' << key << contents;
+  file.close();
+  if (file) fs::rename(partial, path, ignored);
   fs::remove(partial, ignored);
 }
 

@@ -1,5 +1,5 @@
-// Compiled kernels, kept between runs in the user's cache folder. It only saves time: a file that
-// is absent, damaged or cannot be written is no error.
+// Compiled kernels and what is known of GPUs, kept between runs in the user's cache folder. It only
+// saves time: a file that is absent, damaged or cannot be written is no error.
 #pragma once
 
 #include <string>

@@ -19,6 +19,10 @@ constexpr Family families[] = {
 
 }  // namespace
 
+bool is_family(std::string_view name) {
+  return std::ranges::count(families, name, &Family::name) > 0;
+}
+
 const Family& find_family(std::string_view backend, std::string_view name) {
   std::vector<std::string_view> names;
   for (const Family& family : families) {
@@ -48,7 +52,8 @@ DeviceInfo describe(const Report& r, std::string backend, std::string features) 
           .kind = r.is_software          ? DeviceInfo::Kind::Software
                   : r.shares_host_memory ? DeviceInfo::Kind::IntegratedGpu
                                          : DeviceInfo::Kind::DiscreteGpu,
-          .memory_bytes = r.memory_bytes};
+          .memory_bytes = r.memory_bytes,
+          .driver = r.driver};
 }
 
 FeatureChoice::FeatureChoice(std::string_view backend, const Family& family,

@@ -20,6 +20,7 @@ struct Family {
   int units_a_core;  // Intel counts execution units, which share a core's local memory.
 };
 
+bool is_family(std::string_view name);
 const Family& find_family(std::string_view backend, std::string_view name);
 
 // With no optional feature.

@@ -1,5 +1,6 @@
 // The constants here come from sweeps on an H100: see docs/gpu.md.
 #include <algorithm>
+#include <climits>
 #include <limits>
 
 #include "kernels/base/arithmetic.h"
@@ -68,12 +69,12 @@ constexpr NarrowTile narrow_tiles[] = {
 GemmGeometry tuned_geometry(const Hardware& hardware, Inner inner, const GemmTile& tile, int depth,
                             int splits) {
   return completed({.inner = inner,
-                    .tile_rows = tuned(hardware, "tile_rows", tile.rows),
-                    .tile_tokens = tuned(hardware, "tile_tokens", tile.tokens),
-                    .tile_depth = tuned(hardware, "tile_depth", depth),
-                    .part_rows = tuned(hardware, "part_rows", tile.part_rows),
-                    .part_tokens = tuned(hardware, "part_tokens", tile.part_tokens),
-                    .splits = tuned(hardware, "splits", splits)},
+                    .tile_rows = hardware.tuning.gemm_rows.value_or(tile.rows),
+                    .tile_tokens = hardware.tuning.gemm_tokens.value_or(tile.tokens),
+                    .tile_depth = hardware.tuning.gemm_depth.value_or(depth),
+                    .part_rows = hardware.tuning.gemm_part_rows.value_or(tile.part_rows),
+                    .part_tokens = hardware.tuning.gemm_part_tokens.value_or(tile.part_tokens),
+                    .splits = hardware.tuning.gemm_splits.value_or(splits)},
                    hardware);
 }
 
@@ -130,6 +131,7 @@ GemmGeometry gemm_geometry(const Hardware& hardware, const ProductShape& shape) 
   GemmGeometry best;
   double least = std::numeric_limits<double>::infinity();
   for (const GemmTile& tile : tiles) {
+    if (tile.rows * tile.tokens > hardware.tuning.most_tile_sums.value_or(INT_MAX)) continue;
     for (const int depth : {hardware.is_software ? 32 : 64, 32}) {
       for (const int splits : {1, 2, 3, 4, 6, 8, 12, 16}) {
         const GemmGeometry g = tuned_geometry(hardware, inner, tile, depth, splits);

@@ -38,11 +38,12 @@ class GemvPlanner {
   // Nothing if shared memory cannot hold the sums of the fewest rows.
   std::optional<GemvGeometry> for_one_token() const {
     GemvGeometry g{.order = order_};
-    g.threads = tuned(hardware_, "threads", std::min(hardware_.max_threads, 32 * hardware_.width));
+    g.threads = hardware_.tuning.gemv_threads.value_or(
+        std::min(hardware_.max_threads, 32 * hardware_.width));
     const int step_bytes = row_step_ * chunks_ * float_bytes;
     const bool has_registers = shape_.columns <= 32 * g.threads;
     g.prepares_input = has_registers && input_bytes() + step_bytes <= shared_bytes_ &&
-                       tuned(hardware_, "prepares_input", 1) != 0;
+                       hardware_.tuning.prepares_input.value_or(1) != 0;
     g.shared_vectors = g.prepares_input ? chunks_ * chunk_vectors() : 0;
     const int most = (shared_bytes_ - (g.prepares_input ? input_bytes() : 0)) / step_bytes;
     if (most == 0) return {};
@@ -50,8 +51,8 @@ class GemvPlanner {
     const int steps = shape_.row_tiles(row_step_);
     const int cores = std::max(hardware_.cores / std::max(shape_.slots * shape_.tokens, 1), 1);
     const int turns = divide_up(steps, cores * std::min(most, 64));
-    const int subgroup_rows = tuned(hardware_, "subgroup_rows", hardware_.subgroup_rows);
-    const int groups = subgroup_rows == 0 ? cores * tuned(hardware_, "turns", turns)
+    const int subgroup_rows = hardware_.tuning.subgroup_rows.value_or(hardware_.subgroup_rows);
+    const int groups = subgroup_rows == 0 ? cores * hardware_.tuning.turns.value_or(turns)
                                           : divide_up(steps * row_step_,
                                                       subgroup_rows * g.threads / hardware_.width);
     g.tile_rows =
@@ -73,13 +74,13 @@ class GemvPlanner {
     // With more tokens, or more workgroups a core, a launch to prepare the input costs less.
     const bool pays = are_few && shape_.row_tiles(g.tile_rows) <= 2 * hardware_.cores;
     g.prepares_input = g.tile_tokens * input_bytes() <= shared_bytes_ && slices_ <= g.threads &&
-                       tuned(hardware_, "prepares_input", int(pays)) != 0;
+                       hardware_.tuning.prepares_input.value_or(int(pays)) != 0;
     g.pass_rounds = divide_up(chunks_, order_.lanes);
     if (!g.prepares_input) {
       // A thread holds its share of the next pass in registers, of which fewer threads have more.
       const int held = g.threads <= most_threads / 2 ? 2 * g.threads : g.threads;
       const int most = std::min(room / g.tile_tokens, held) / round_vectors;
-      g.pass_rounds = tuned(hardware_, "pass_rounds", std::clamp(most, 1, g.pass_rounds));
+      g.pass_rounds = hardware_.tuning.pass_rounds.value_or(std::clamp(most, 1, g.pass_rounds));
     }
     const int pass_vectors = std::min(g.pass_rounds * order_.lanes, chunks_) * chunk_vectors();
     g.shared_vectors = g.tile_tokens * std::max(pass_vectors, tree_vectors);
@@ -90,7 +91,7 @@ class GemvPlanner {
   int choose_chunk_units() const {
     int units = layout_.high_bytes < 8 ? 4 : 2;
     while (units > 1 && divide_up(layout_.units, units) < hardware_.row_lanes) units /= 2;
-    return tuned(hardware_, "chunk_units", units);
+    return hardware_.tuning.chunk_units.value_or(units);
   }
 
   // As many as multi_gemv's workgroup can use, less any that would save it no round.
@@ -100,7 +101,7 @@ class GemvPlanner {
         std::min(hardware_.max_threads, are_long ? most_threads_with_long_chunks : most_threads);
     const int fitting = threads / threads_a_lane() / sum_lanes_ * sum_lanes_;
     const int rounds = divide_up(chunks_, std::clamp(fitting, sum_lanes_, are_long ? 16 : 32));
-    return tuned(hardware_, "lanes", round_up(divide_up(chunks_, rounds), sum_lanes_));
+    return hardware_.tuning.gemv_lanes.value_or(round_up(divide_up(chunks_, rounds), sum_lanes_));
   }
 
   int threads_a_lane() const {
@@ -149,7 +150,7 @@ std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const Produc
   // as many tokens as seldom name the same one.
   const int most_tokens =
       shape.slots > 0 ? std::max(small_step_rows, shape.matrices / shape.slots) : few;
-  if (shape.tokens > tuned(hardware, "gemv_tokens", most_tokens)) return {};
+  if (shape.tokens > hardware.tuning.gemv_tokens.value_or(most_tokens)) return {};
   const GemvPlanner planner(hardware, shape);
   if (shape.slots > 0) return planner.for_one_token();
   const auto alone = shape.tokens == 1 ? planner.for_one_token() : std::nullopt;

@@ -111,6 +111,11 @@ void GpuDevice::copy(const Buffer& from, size_t from_offset, Buffer& to, size_t 
                       {address_of(&to) + to_offset, TYPE_I32, words}));
 }
 
+void GpuDevice::tune(const Tuning& tuning) {
+  hardware_.tuning = tuning;
+  hardware_.cores = tuning.cores.value_or(untuned_cores_);
+}
+
 bool GpuDevice::supports(const Command& command) const {
   if (const auto* gated = std::get_if<GatedLinear>(&command)) {
     return gated->gate->format == gated->up->format;

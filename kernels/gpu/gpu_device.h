@@ -24,11 +24,12 @@ class GpuDevice : public Device {
   void write(Buffer& to, size_t byte_offset, std::span<const std::byte> from) override;
   void copy(const Buffer& from, size_t from_offset, Buffer& to, size_t to_offset,
             size_t bytes) override;
+  void tune(const Tuning& tuning) override;
   bool supports(const Command& command) const override;
   std::unique_ptr<Plan> compile(std::span<const Command> commands,
                                 const StepLimits& limits) override;
 
-  // Tests lower its limits and benchmarks set its tuning, for what is uploaded or compiled next.
+  // Tests lower its limits, for what is uploaded or compiled next.
   Hardware& hardware() { return hardware_; }
 
   // At least so many bytes, which all plans share: a command may use them until it ends.
@@ -45,6 +46,7 @@ class GpuDevice : public Device {
 
   DeviceInfo info_;
   Hardware hardware_;
+  const int untuned_cores_ = hardware_.cores;
   std::weak_ptr<Region> scratch_;
 };
 

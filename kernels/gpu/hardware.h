@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstddef>
-#include <map>
-#include <string>
+
+#include "kernels/tuning.h"
 
 namespace gannet::gpu {
 
@@ -33,16 +33,9 @@ struct Hardware {
   bool workgroups_share_writes =
       false;  // A workgroup can see what another wrote in the same launch.
   bool is_software = false;
-  // Replaces the choices that it names, so that a benchmark can sweep them.
-  std::map<std::string, int> tuning;
+  Tuning tuning;
 
   bool has_matrices() const { return matrix.m != 0; }
 };
-
-// The choice called `name`: the tuning's if it has one.
-inline int tuned(const Hardware& hardware, const std::string& name, int usual) {
-  const auto found = hardware.tuning.find(name);
-  return found == hardware.tuning.end() ? usual : found->second;
-}
 
 }  // namespace gannet::gpu

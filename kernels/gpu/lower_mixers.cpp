@@ -30,8 +30,7 @@ Constants head_constants(const Attention& a) {
           {KEY_STRIDE, a.key.stride},
           {VALUE_STRIDE, a.value.stride},
           {GATE_STRIDE, a.gate.stride},
-          {OUTPUT_STRIDE_0, a.output.stride},
-          {HAS_SPLITS, 0}};
+          {OUTPUT_STRIDE_0, a.output.stride}};
 }
 
 // The records that cache.inc lays out.
@@ -135,9 +134,17 @@ void Lowering::add_flash(const Attention& command, Constants constants,
                     {SHARED_VECTORS, g.shared_vectors}});
   const StepLimits& limits = program_.limits;
   const int group = command.heads() / command.kv_heads();
-  launch(matrix_variant("flash"), constants, arguments,
-         {command.kv_heads() * splits, divide_up(limits.segment_rows * group, g.tile_rows),
-          divide_up(command.value_size() / 8, g.part_pieces) * limits.segments});
+  const int tiles = divide_up(limits.segment_rows * group, g.tile_rows);
+  // Its work grows with the depth, and may be more than one submission should hold.
+  const double share = splits > 1 ? 0 : share_of_submission(command);
+  const int each = share <= 1 ? tiles : std::max(1, int(tiles / share));
+  for (int first = 0; first < tiles; first += each) {
+    if (first > 0) make_room(1);
+    if (splits == 1) arguments.splits = first;
+    launch(matrix_variant("flash"), constants, arguments,
+           {command.kv_heads() * splits, std::min(each, tiles - first),
+            divide_up(command.value_size() / 8, g.part_pieces) * limits.segments});
+  }
   if (splits == 1) return;
   constants[TILE_HEADS] = 1;
   constants[THREADS] =

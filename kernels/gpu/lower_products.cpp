@@ -10,10 +10,6 @@ struct Lowering::ProductGroup {
   ProductGroup(const Weight* weight, int tokens)
       : shape{.format = weight->format, .columns = weight->columns, .tokens = tokens},
         constants(packed(weight).constants()) {
-    for (const Constant unused : {ROWS_1, ROWS_2, ROWS_3, RESIDUAL_STRIDE, BIASES, GATED, SCALED,
-                                  SLOTS, SLOT_INPUTS, ROUTE_STRIDE, FIRST_MATRIX}) {
-      constants[unused] = 0;
-    }
     arguments.tokens = tokens;
   }
 
@@ -224,7 +220,7 @@ void Lowering::add_gemm(const ProductGroup& group) {
   if (constants[ROUTE_STRIDE] != 0) {
     // Enough for an expert with twice its share of the tokens.
     const int wanted = divide_up(2 * shape.tokens * shape.slots, shape.matrices * g.tile_tokens);
-    grid[0] = std::min(grid[0], tuned(hardware_, "token_tiles", wanted));
+    grid[0] = std::min(grid[0], hardware_.tuning.token_tiles.value_or(wanted));
   }
   launch(group.mode == MODE_BYTES ? "gemm.integer_dot" : matrix_variant("gemm"), constants,
          group.arguments, grid);

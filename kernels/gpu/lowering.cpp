@@ -23,7 +23,7 @@ Program Lowering::lower(std::span<const Command> commands, const StepLimits& lim
   Lowering lowering(device);
   lowering.program_.limits = limits;
   for (const Command& command : commands) {
-    lowering.weigh(command);
+    lowering.make_room(lowering.share_of_submission(command));
     std::visit([&](const auto& each) { lowering.add(each); }, command);
     ++lowering.command_;
   }
@@ -41,15 +41,23 @@ Address Lowering::step(int rows) {
   return program_.step->address();
 }
 
-// A submission is whole commands, and about what slow cores do in 100 ms: no watchdog fires, and a
-// cancelled run ends soon.
-void Lowering::weigh(const Command& command) {
-  const double most_flops = hardware_.cores * (hardware_.has_matrices() ? 30e9 : 6e9);
-  const double flops = cost(command, program_.limits.pages * KvCache::page_positions).flops;
-  submission_flops_ += flops;
-  if (command_ > 0 && submission_flops_ <= most_flops) return;
-  program_.submission_starts.push_back(program_.launches.size());
-  submission_flops_ = flops;
+// A submission is about what slow cores do in 100 ms: no watchdog fires, and a cancelled run ends
+// soon. This is a command's share of one, at the deepest position that the plan serves.
+double Lowering::share_of_submission(const Command& command) const {
+  const Cost work = cost(command, program_.limits.pages * KvCache::page_positions);
+  const double core_flops = hardware_.has_matrices() ? 30e9 : 6e9, core_bytes = 0.6e9;
+  return std::max(work.flops / core_flops, work.bytes / core_bytes) / hardware_.cores;
+}
+
+// Starts a submission if the next launches, which have this share of one, would overfill the last.
+void Lowering::make_room(double share) {
+  submission_share_ += share;
+  std::vector<size_t>& starts = program_.submission_starts;
+  if (!starts.empty() && submission_share_ <= 1) return;
+  if (starts.empty() || starts.back() < program_.launches.size()) {
+    starts.push_back(program_.launches.size());
+  }
+  submission_share_ = share;
 }
 
 Launch& Lowering::launch(std::string kernel, Constants constants, const Arguments& arguments,
@@ -59,6 +67,11 @@ Launch& Lowering::launch(std::string kernel, Constants constants, const Argument
     fail("the batch is too large for a GPU: {} needs {} workgroups", kernel, groups);
   }
   constants.try_emplace(THREADS, simple_threads());
+  const int64_t threads = constants[THREADS];
+  if (hardware_.tuning != Tuning{} &&
+      (threads > hardware_.max_threads || threads % hardware_.subgroup != 0)) {
+    fail("{} cannot have workgroups of {} on this GPU", kernel, threads);
+  }
   if (const MatrixShape& matrix = hardware_.matrix; kernel.ends_with(".matrices")) {
     constants.insert({{MATRIX_M, matrix.m}, {MATRIX_N, matrix.n}, {MATRIX_K, matrix.k}});
   }

@@ -34,7 +34,8 @@ class Lowering {
   void add_elementwise(uint mode, const View& left, const View& right, const View& output,
                        ElementwiseArguments arguments,
                        Activation activation = Activation::Identity);
-  void weigh(const Command& command);
+  double share_of_submission(const Command& command) const;
+  void make_room(double share);
   Launch& launch(std::string kernel, Constants constants, const Arguments& arguments, Grid grid);
   Address step(int rows);          // What source/step.inc reads.
   Address scratch(size_t bytes);   // Good until the next call.
@@ -66,7 +67,7 @@ class Lowering {
   const Hardware& hardware_;
   Program program_;
   size_t command_ = 0;
-  double submission_flops_ = 0;
+  double submission_share_ = 0;
   const Buffer* counters_ = nullptr;
 };
 

@@ -36,7 +36,7 @@ FlashGeometry sliced_flash(const Hardware& hardware, const Attention& attention,
   // The sums of more would not fit a subgroup's registers. lavapipe compiles them slowly.
   const int value_pieces = attention.value_size() / 8;
   const int most_pieces = slices * (hardware.is_software && value_pieces > 32 ? 8 : 32);
-  const int parts = divide_up(value_pieces, tuned(hardware, "part_pieces", most_pieces));
+  const int parts = divide_up(value_pieces, hardware.tuning.part_pieces.value_or(most_pieces));
   g.part_pieces = round_up(divide_up(value_pieces, parts), 2 * slices);
   const int value_pitch = attention.latent_size > 0 ? 0 : g.part_pieces + 1;
   if (hardware.has_matrices()) {
@@ -44,19 +44,23 @@ FlashGeometry sliced_flash(const Hardware& hardware, const Attention& attention,
     // pass different ones.
     const int most =
         std::min(slices == 1 || has_splits ? 4 : 8, hardware.max_threads / hardware.subgroup);
-    const int teams = tuned(hardware, "subgroups", hardware.is_software ? slices : most) / slices;
+    const int teams =
+        hardware.tuning.flash_subgroups.value_or(hardware.is_software ? slices : most) / slices;
     g.threads = teams * slices * hardware.subgroup;
     g.part_rows = matrix.m;
     g.tile_rows = teams * g.part_rows;
   } else {
-    g.threads = std::min(hardware.max_threads, tuned(hardware, "subgroups", 8) * hardware.width);
+    g.threads = std::min(hardware.max_threads,
+                         hardware.tuning.flash_subgroups.value_or(8) * hardware.width);
     g.lanes = std::min(8, hardware.subgroup);
-    g.part_rows = tuned(hardware, "part_rows", attention.head_size / g.lanes <= 16 ? 2 : 1);
+    g.part_rows =
+        hardware.tuning.flash_part_rows.value_or(attention.head_size / g.lanes <= 16 ? 2 : 1);
     g.tile_rows = g.threads / g.lanes * g.part_rows;
   }
   // A sliced head's sums and queries leave registers for only one matrix of scores.
   const int positions = hardware.is_software || slices > 1 ? std::max({8, matrix.k, matrix.n}) : 32;
-  for (g.tile_positions = tuned(hardware, "tile_positions", positions);; g.tile_positions /= 2) {
+  for (g.tile_positions = hardware.tuning.flash_positions.value_or(positions);;
+       g.tile_positions /= 2) {
     g.shared_vectors = g.tile_positions * (pitch + value_pitch);
     if (hardware.has_matrices()) {
       g.shared_vectors += slices * g.tile_rows * (std::max(g.tile_positions / 8, matrix.n / 4) | 1);
@@ -72,11 +76,12 @@ int flash_splits(const Hardware& hardware, const Attention& attention, const Ste
   // Over a long cache, the rows of a small step need matrix units to keep up with the memory. Over
   // a short one, that way's three launches would cost more.
   const int reach = reach_of(attention, limits);
-  if (!hardware.has_matrices() || reach <= tuned(hardware, "attend_positions", 8192)) return 0;
+  if (!hardware.has_matrices() || reach <= hardware.tuning.attend_reach.value_or(8192)) return 0;
   // One token's queries get two workgroups a core, unless merging so many would take too long.
   constexpr int most_splits = 66;
   const int groups = std::max(attention.kv_heads(), attention.heads() / hardware.matrix.m);
-  return tuned(hardware, "splits", std::clamp(2 * hardware.cores / groups, 2, most_splits));
+  return hardware.tuning.flash_splits.value_or(
+      std::clamp(2 * hardware.cores / groups, 2, most_splits));
 }
 
 AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attention,
@@ -85,15 +90,15 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
   const int group = attention.heads() / attention.kv_heads();
   const int reach = reach_of(attention, limits);
   AttendGeometry g;
-  g.lanes =
-      tuned(hardware, "lanes", std::min(hardware.subgroup, int(std::bit_ceil(unsigned(pieces)))));
+  g.lanes = hardware.tuning.attend_lanes.value_or(
+      std::min(hardware.subgroup, int(std::bit_ceil(unsigned(pieces)))));
   const int own_pieces = divide_up(pieces, g.lanes);
   const int pieces_ahead = attention.latent_size > 0 ? 9 : 4;  // It fetches no values.
   // With half as many positions in registers, a core holds two workgroups, which hide each other's
   // waits. It takes several rows to have so many.
   const int rows = rows_side_by_side(limits), groups_a_core = rows > 1 && pieces <= 16 ? 2 : 1;
-  g.tile_positions = tuned(hardware, "tile_positions",
-                           std::clamp(pieces_ahead / own_pieces, 1, 4 / groups_a_core));
+  g.tile_positions = hardware.tuning.attend_positions.value_or(
+      std::clamp(pieces_ahead / own_pieces, 1, 4 / groups_a_core));
 
   // A short cache is all latency: each head gets workgroups of its own. A
   // long one is all bytes: they are read once for as many heads as the registers hold.
@@ -101,7 +106,7 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
   const bool is_short = reach <= 512 && rows == 1;
   g.tile_heads = is_short ? 1 : std::min(group, std::max(1, 8 / own_pieces));
   while (group % g.tile_heads != 0) --g.tile_heads;
-  g.tile_heads = tuned(hardware, "tile_heads", g.tile_heads);
+  g.tile_heads = hardware.tuning.attend_heads.value_or(g.tile_heads);
 
   const auto shared_bytes = [&](int subgroups, int new_tokens = 1) {
     return ((subgroups + 1) * g.tile_heads + 2 * new_tokens) * (attention.head_size + 4) *
@@ -110,7 +115,7 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
   const int groups = rows * attention.heads() / g.tile_heads, room = groups_a_core * hardware.cores;
   const int widths = is_short ? 16 : rows > 1 && groups > room ? 4 : 8;
   int subgroups = std::min(widths * hardware.width, hardware.max_threads) / hardware.subgroup;
-  subgroups = tuned(hardware, "subgroups", subgroups);
+  subgroups = hardware.tuning.attend_subgroups.value_or(subgroups);
   while (shared_bytes(subgroups) > hardware.shared_bytes) {
     if (subgroups > 1) {
       subgroups /= 2;
@@ -124,7 +129,7 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
   g.splits = std::clamp(room / groups, 1, divide_up(reach, step));
   // A second launch would cost more.
   if (is_short && !hardware.workgroups_share_writes) g.splits = 1;
-  g.splits = tuned(hardware, "splits", g.splits);
+  g.splits = hardware.tuning.attend_splits.value_or(g.splits);
 
   // What follows changes no bits, and so may depend on the rows.
   // More than four tokens would have more workgroups than run at once, so heads go in pairs.
@@ -136,7 +141,7 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
   const int new_tokens = built_rows(limits);
   const KvCache& cache = attention.cache;
   if (attention.key && cache.key_format == Format::F16 && cache.value_format == Format::F16 &&
-      new_tokens <= tuned(hardware, "new_tokens", 8) &&
+      new_tokens <= hardware.tuning.new_tokens.value_or(8) &&
       shared_bytes(subgroups, new_tokens) <= hardware.shared_bytes) {
     g.new_tokens = new_tokens;
   }
@@ -148,7 +153,7 @@ FlashGeometry flash_geometry(const Hardware& hardware, const Attention& attentio
   const MatrixShape& matrix = hardware.matrix;
   // With few queries, more subgroups must share each.
   const int fewest = has_splits && attention.head_size > 128 ? 2 : 1;
-  const int slices = tuned(hardware, "head_slices", attention.head_size > 256 ? 4 : fewest);
+  const int slices = hardware.tuning.head_slices.value_or(attention.head_size > 256 ? 4 : fewest);
   if (hardware.has_matrices() && attention.head_size % (slices * std::max(matrix.k, 16)) == 0 &&
       attention.value_size() % (slices * std::max(matrix.n, 16)) == 0 &&
       slices * hardware.subgroup <= hardware.max_threads) {
@@ -168,17 +173,17 @@ DeltaGeometry delta_geometry(const Hardware& hardware, const GatedDelta& delta,
   DeltaGeometry g;
   if (is_small(limits)) {
     const int lanes = std::min({hardware.max_threads / head, hardware.subgroup, 2});
-    g.lanes = tuned(hardware, "lanes", std::max(lanes, hardware.subgroup / head));
+    g.lanes = hardware.tuning.delta_lanes.value_or(std::max(lanes, hardware.subgroup / head));
     g.tile_rows = head;
     g.part_rows = 1;
     g.tile_tokens = std::min(built_rows(limits), fitting_tokens(head));
     g.tiles = built_rows(limits) / g.tile_tokens;
   } else {
-    g.lanes = tuned(hardware, "lanes", std::min(8, hardware.subgroup));
-    g.tile_rows = tuned(hardware, "tile_rows", 32);
-    g.part_rows = tuned(hardware, "part_rows", hardware.subgroup > 1 ? 2 : 1);
+    g.lanes = hardware.tuning.delta_lanes.value_or(std::min(8, hardware.subgroup));
+    g.tile_rows = hardware.tuning.delta_rows.value_or(32);
+    g.part_rows = hardware.tuning.delta_part_rows.value_or(hardware.subgroup > 1 ? 2 : 1);
     g.tile_tokens =
-        std::min(g.teams(), tuned(hardware, "tile_tokens", fitting_tokens(g.tile_rows)));
+        std::min(g.teams(), hardware.tuning.delta_tokens.value_or(fitting_tokens(g.tile_rows)));
   }
   constexpr int least_entries = 4;
   const int input_floats = g.tile_tokens * (2 * head + g.tile_rows);

@@ -15,6 +15,7 @@ struct Report {
   int shared_bytes = 0;
   size_t memory_bytes = 0;
   size_t largest_buffer = 0;
+  std::string driver;  // With its version.
 };
 
 }  // namespace gannet::gpu

@@ -13,7 +13,6 @@ namespace gannet::opencl {
 
 // What a driver says of a device.
 struct DriverReport : gpu::Report {
-  std::string driver;
   int version = 0;  // 12 for OpenCL 1.2.
   std::set<std::string, std::less<>> extensions;
   bool has_compiler = false;

@@ -12,15 +12,27 @@ namespace {
 
 constexpr uint32_t intel_vendor = 0x8086;
 
+bool lists(const std::vector<VkExtensionProperties>& extensions, std::string_view name) {
+  return std::ranges::any_of(extensions, [&](auto& each) { return each.extensionName == name; });
+}
+
 // Made once and never destroyed: some drivers take a tenth of a second over each.
 VkInstance instance() {
   static VkInstance only = [] {
-    if (volkInitialize() != VK_SUCCESS) fail("the loader, libvulkan.so.1, is not installed");
+    if (volkInitialize() != VK_SUCCESS) fail("the loader is not installed");
     const VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
                                         .pApplicationName = "gannet",
                                         .apiVersion = VK_API_VERSION_1_3};
-    const VkInstanceCreateInfo create{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
-                                      .pApplicationInfo = &application};
+    VkInstanceCreateInfo create{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                                .pApplicationInfo = &application};
+    // The loader hides MoltenVK from a program that does not ask for drivers of its kind.
+    const char* const portability = VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME;
+    if (lists(enumerate(VkExtensionProperties{}, vkEnumerateInstanceExtensionProperties, nullptr),
+              portability)) {
+      create.flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
+      create.enabledExtensionCount = 1;
+      create.ppEnabledExtensionNames = &portability;
+    }
     VkInstance made = VK_NULL_HANDLE;
     check(vkCreateInstance(&create, nullptr, &made), "start");
     volkLoadInstance(made);
@@ -36,9 +48,7 @@ DriverReport ask_driver(VkPhysicalDevice gpu) {
   vkGetPhysicalDeviceMemoryProperties(gpu, &r.memory);
   const auto extensions =
       enumerate(VkExtensionProperties{}, vkEnumerateDeviceExtensionProperties, gpu, nullptr);
-  const auto has = [&](std::string_view name) {
-    return std::ranges::any_of(extensions, [&](auto& e) { return e.extensionName == name; });
-  };
+  const auto has = [&](std::string_view name) { return lists(extensions, name); };
 
   VkPhysicalDeviceProperties2 properties{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
   VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia{
@@ -47,11 +57,16 @@ DriverReport ask_driver(VkPhysicalDevice gpu) {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_2_AMD};
   r.properties11.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES;
   r.properties13.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES;
+  VkPhysicalDeviceDriverProperties driver{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
+  chain(properties, driver);
   chain(properties, r.properties11);
   chain(properties, r.properties13);
   if (has(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) chain(properties, nvidia);
   if (has(VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) chain(properties, amd);
   vkGetPhysicalDeviceProperties2(gpu, &properties);
+  r.driver =
+      fmt::format("{} {}, {:#x}", driver.driverName, driver.driverInfo, r.properties.driverVersion);
+  r.is_partial = has(partial_extension);
   r.has_budget = has(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME);
   r.cores = int(nvidia.shaderSMCount + amd.activeComputeUnitCount);
 
@@ -96,7 +111,7 @@ gpu::MatrixShape matrix_shape(const std::vector<MatrixProperties>& offers) {
 
 DeviceInfo describe(const Adapter& adapter) {
   const DriverReport& r = adapter.report;
-  DeviceInfo info{.backend = "Vulkan", .description = r.properties.deviceName};
+  DeviceInfo info{.backend = "Vulkan", .description = r.properties.deviceName, .driver = r.driver};
   info.kind = r.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU ? DeviceInfo::Kind::Software
               : r.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU
                   ? DeviceInfo::Kind::DiscreteGpu

@@ -23,7 +23,9 @@ struct DriverReport {
   VkPhysicalDeviceMemoryProperties memory{};
   std::vector<MatrixProperties> matrices;
   MixedDotFeatures mixed_dot;
-  int cores = 0;  // 0 if it does not say.
+  int cores = 0;            // 0 if it does not say.
+  std::string driver;       // With its version.
+  bool is_partial = false;  // It has `partial_extension`.
   bool has_budget = false;
 };
 

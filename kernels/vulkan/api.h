@@ -32,6 +32,8 @@ void chain(Head& head, Link& link) {
 
 constexpr const char* matrix_extension = "VK_KHR_cooperative_matrix";
 constexpr const char* mixed_dot_extension = "VK_VALVE_shader_mixed_float_dot_product";
+// A driver that lacks parts of Vulkan, as MoltenVK does, has this, and a program must enable it.
+constexpr const char* partial_extension = "VK_KHR_portability_subset";
 
 struct MatrixFeatures {
   int32_t sType = 1000506000;

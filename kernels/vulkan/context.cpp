@@ -45,6 +45,7 @@ Owned<VkDevice> create_device(const Adapter& adapter, uint32_t family) {
   chain(create, features12);
   chain(create, features13);
   std::vector<const char*> extensions;
+  if (adapter.report.is_partial) extensions.push_back(partial_extension);
   if (has_matrices) {
     extensions.push_back(matrix_extension);
     chain(create, matrix);

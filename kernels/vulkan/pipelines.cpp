@@ -67,6 +67,9 @@ Owned<VkPipeline> Pipelines::compile(const gpu::Kernel& kernel) const {
   std::vector<VkSpecializationMapEntry> entries;
   std::vector<uint32_t> values;
   gpu::Constants all = kernel.constants;
+#define CONSTANT(id, name) all.try_emplace(gpu::name, 0);
+#include "kernels/gpu/source/constants.inc"
+#undef CONSTANT
   all[gpu::SUBGROUP] = adapter.hardware.subgroup;
   for (const auto& [id, value] : all) {
     entries.push_back({id, uint32_t(values.size() * sizeof(uint32_t)), sizeof(uint32_t)});

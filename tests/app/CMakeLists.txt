@@ -12,8 +12,16 @@ add_library(failing_gpu MODULE failing_gpu.cpp)
 target_include_directories(failing_gpu PRIVATE ${PROJECT_SOURCE_DIR})
 set_target_properties(failing_gpu PROPERTIES OUTPUT_NAME gannet-sycl)
 
+find_library(VULKAN_LOADER libvulkan.so.1)
+if(GANNET_VULKAN AND VULKAN_LOADER)
+  add_library(wrong_vulkan MODULE wrong_vulkan.cpp)
+  target_compile_definitions(wrong_vulkan PRIVATE REAL_LOADER="${VULKAN_LOADER}")
+  set_target_properties(wrong_vulkan PROPERTIES OUTPUT_NAME vulkan SUFFIX .so.1
+                                                LIBRARY_OUTPUT_DIRECTORY wrong)
+endif()
+
 foreach(suite terminal drawing chat_commands kept_chat script habits stores answer tools placement
-              fault package serve batch making)
+              fault gpu package serve batch making)
   add_test(NAME app.${suite} COMMAND python3 -m unittest tests.app.${suite}_test
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(app.${suite} PROPERTIES LABELS app ENVIRONMENT GANNET_BUILD=${PROJECT_BINARY_DIR})

@@ -5,7 +5,6 @@ import json
 import os
 import random
 import time
-import unittest
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -66,12 +65,7 @@ class OnVulkan(OnTheCpu):
 
     def setUp(self) -> None:
         super().setUp()
-        names = ("LD_LIBRARY_PATH", "VK_DRIVER_FILES", "VK_ICD_FILENAMES", "XDG_RUNTIME_DIR")
-        self.environment |= {name: os.environ[name] for name in names if name in os.environ}
-        if self.device in self.gannet("devices")[0]:
-            return
-        self.assertNotEqual(os.environ.get("GANNET_REQUIRE_VULKAN"), "1", "there is no Vulkan0")
-        raise unittest.SkipTest("there is no Vulkan0")
+        self.use_vulkan()
 
 
 class Server(ServerTest):

@@ -123,7 +123,7 @@ class LostGpu(ProgramTest):
 
     def assert_goes_on_with(self, device: str) -> None:
         lines = b"One\nTwo\nThree\n/save chat.json\n"
-        out, err = self.gannet("chat", "--json", *saying("ok"), stdin=lines)
+        out, err = self.gannet("chat", "--json", "--no-gpu-check", *saying("ok"), stdin=lines)
         self.assertRegex(err, f"DEVICE_LOST\n(.|\n)*The chat goes on with {device},")
         self.assertEqual([json.loads(line)["text"] for line in out.splitlines()], ["ok"] * 3)
         self.assertEqual(self.saved_messages("chat.json"), ["One", "Two", "Three"])
@@ -136,8 +136,16 @@ class LostGpu(ProgramTest):
         self.assert_goes_on_with("CPU")
 
     def test_run_fails(self) -> None:
-        err = self.gannet("run", "-p", "Hi", "--ignore-eos", code=1)[1]
+        err = self.gannet("run", "-p", "Hi", "--ignore-eos", "--no-gpu-check", code=1)[1]
         self.assertRegex(err, "gannet: SYCL could not .*DEVICE_LOST")
+
+    def test_a_gpu_that_computes_nothing_is_passed_over(self) -> None:
+        self.environment |= {"LOST_AT_WAIT": "1000000", "LLAMA_ARG_DEVICE": "auto"}
+        out, err = self.gannet("run", "-p", "Hi", "--json", "-n", "2")
+        if json.loads(out)["device"].startswith(("Vulkan", "OpenCL")):
+            self.skipTest("there is a real GPU")
+        self.assertRegex(json.loads(out)["device"], "^CPU")
+        self.assertRegex(err, r"SYCL0 \(A failing GPU\) gives wrong answers")
 
 
 if __name__ == "__main__":

@@ -66,6 +66,14 @@ class ProgramTest(unittest.TestCase):
         self.assertEqual(process.returncode, code, err)
         return out.decode(errors="replace"), err.decode(errors="replace")
 
+    def use_vulkan(self) -> None:
+        names = ("LD_LIBRARY_PATH", "VK_DRIVER_FILES", "VK_ICD_FILENAMES", "XDG_RUNTIME_DIR")
+        self.environment |= {name: os.environ[name] for name in names if name in os.environ}
+        if "Vulkan0" in self.gannet("devices")[0]:
+            return
+        self.assertNotEqual(os.environ.get("GANNET_REQUIRE_VULKAN"), "1", "there is no Vulkan0")
+        raise unittest.SkipTest("there is no Vulkan0")
+
     def reply(self, *flags: str, stdin: bytes = b"") -> Any:
         return json.loads(self.gannet("run", "--json", *flags, stdin=stdin)[0])
 

@@ -3,9 +3,10 @@
 //   gpu_sweep DEVICE [FEATURE_TO_TURN_OFF...] < CASES
 //
 // Each line of CASES is a kind, its shape (see workload.h) and the choices to try, named as in
-// kernels/gpu/. A list tries each value, a tuple keeps values together, and | starts another set:
+// kernels/tuning.h. A list tries each value, a tuple keeps values together, and | starts another
+// set:
 //
-//   linear rows=4096 columns=4096 threads=256,512 chunk_units=4,8 | threads:turns=128:4,1024:1
+//   linear rows=4096 columns=4096 chunk_units=4,8 | gemv_threads:turns=128:4,1024:1
 //
 // The first result of each line is the geometry that gannet picks, and the rest are compared to it.
 #include <fmt/format.h>
@@ -24,8 +25,6 @@
 
 namespace gannet::benchmark {
 namespace {
-
-using Tuning = std::map<std::string, int>;
 
 std::vector<std::string> split(const std::string& text, char separator) {
   std::vector<std::string> parts;
@@ -51,11 +50,12 @@ std::vector<Tuning> every_combination(const Settings& settings) {
   for (const auto& [tuple, list] : settings) {
     const std::vector<std::string> names = split(tuple, ':');
     std::vector<Tuning> longer;
-    for (Tuning& tuning : tunings) {
+    for (const Tuning& tuning : tunings) {
       for (const std::string& choice : split(list, ',')) {
         const std::vector<std::string> values = split(choice, ':');
-        for (size_t i = 0; i < names.size(); ++i) tuning[names[i]] = std::stoi(values.at(i));
-        longer.push_back(tuning);
+        std::string text = to_text(tuning);
+        for (size_t i = 0; i < names.size(); ++i) text += " " + names[i] + "=" + values.at(i);
+        longer.push_back(parse_tuning(text));
       }
     }
     tunings = std::move(longer);
@@ -79,12 +79,12 @@ void sweep(gpu::GpuDevice& device, const std::string& line) {
   }
   for (const Tuning& tuning : tunings) {
     try {
-      device.hardware().tuning = tuning;
+      device.tune(tuning);
       variants.emplace_back(tuning,
                             gpu::Lowering::lower(workload.commands(), workload.limits(), device));
       std::ranges::copy(variants.back().second.launches, std::back_inserter(launches));
     } catch (const Error&) {
-      if (tuning.empty()) throw;  // Any other simply does not fit this GPU.
+      if (tuning == Tuning{}) throw;  // Any other simply does not fit this GPU.
     }
   }
   device.prepare(launches);
@@ -104,8 +104,7 @@ void sweep(gpu::GpuDevice& device, const std::string& line) {
     fmt::print("{:9.2f} us {:6.0f} GB/s {:6.1f} TFLOP/s  error {:.0e} ", seconds * 1e6,
                each.bytes / seconds / 1e9, each.flops / seconds / 1e12,
                relative_error(found, expected));
-    for (const auto& [name, value] : tuning) fmt::print(" {}={}", name, value);
-    fmt::print("\n");
+    fmt::print(" {}\n", to_text(tuning));
   }
   std::fflush(stdout);
 }

@@ -70,7 +70,7 @@ class Layouts : Contest {
     std::vector<Program> forms;
     for (const bool is_interleaved : {true, false}) {
       for (const int lanes : {16, 32}) {
-        device_.hardware().tuning["chunk_units"] = columns / 32 / lanes;
+        device_.hardware().tuning.chunk_units = columns / 32 / lanes;
         forms.push_back(lowered(Linear{input, {{weight.get(), output}}}));
         if (!is_interleaved) continue;
         Launch& gemv = forms.back().launches.back();

@@ -2,6 +2,9 @@
 #include <gtest/gtest.h>
 
 #include "engine/execution/calibration.h"
+#include "engine/tuning/measures.h"
+#include "engine/tuning/sample.h"
+#include "kernels/gpu/lowering.h"
 #include "kernels/operands.h"
 #include "kernels/reference/checked_device.h"
 #include "kernels/reference/reference_device.h"
@@ -102,6 +105,38 @@ void add_temperature(TinyModel& model) {
   model.keys.set("deepseek2.attention.temperature_length", 7u);
 }
 
+void proves_itself(Device& device) {
+  const ModelFile file({.architecture = "qwen35moe", .format = Format::Q4_K});
+  const Blueprint blueprint = read_blueprint(file.file());
+  EXPECT_EQ(find_wrong_command({blueprint.graph}, device), std::nullopt);
+}
+
+// A plan for two million positions, on one core.
+void cuts_deep_attention(Device& device) {
+  const Blueprint sample = sample_blueprint(512);
+  const Subject subject{sample.graph};
+  std::vector<Command> commands = subject.commands_for(device);
+  std::erase_if(commands, [](const Command& c) { return !std::holds_alternative<Attention>(c); });
+  device.tune({.cores = 1});
+  const Trial::Shape shape{.rows = 70, .pages = 8192};
+  const Specimen plain(subject, commands, device, Specimen::Size::Small);
+  const gpu::Program program = gpu::Lowering::lower(
+      Trial(plain, shape).commands(), {.segment_rows = shape.rows, .pages = shape.pages},
+      dynamic_cast<gpu::GpuDevice&>(device));
+  EXPECT_GE(program.submissions().size(), 3);
+
+  std::vector<double> errors;
+  const auto checked = open_checked_device(device, [&](const Comparison& c) {
+    errors.push_back(relative_error(c.actual, c.expected) / c.limit);
+  });
+  const Specimen specimen(subject, commands, *checked, Specimen::Size::Small);
+  Trial trial(specimen, shape);
+  trial.compile();
+  trial.run();
+  ASSERT_EQ(errors.size(), 1);
+  EXPECT_LE(errors[0], 1);
+}
+
 std::vector<DeviceTest> suite() {
   std::vector<DeviceTest> tests{
       runs_as_plain("qwen35_q4_0", {"qwen35", Format::Q4_0}, as_todays_qwen35),
@@ -110,6 +145,8 @@ std::vector<DeviceTest> suite() {
       passes_check("temperature", {"deepseek2", Format::F16}, {}, add_temperature),
       passes_check("folded", {"qwen35"}, {}, [](TinyModel& m) { fold(m, {.value_heads = 4}); }),
       {"check_adapter", runs_an_adapter},
+      {"proof", proves_itself, true},
+      {"deep_attention", cuts_deep_attention, true},
       {"calibration", calibrates_as_the_reference},
   };
   add_speculation_tests(tests);

@@ -7,6 +7,7 @@
 #include "app/cli/values.h"
 #include "app/commands/commands.h"
 #include "app/terminal/output.h"
+#include "engine/tuning/proof.h"
 
 namespace gannet::app {
 namespace {
@@ -68,7 +69,7 @@ size_t parse_size(const std::string& text) {
 void note_missing_gpu() {
   static bool is_said = false;
   if (std::exchange(is_said, true)) return;
-  note("-ngl asks for a GPU, but none was found, so the CPU runs the model: see `gannet devices`");
+  note("-ngl asks for a GPU, but none suits, so the CPU runs the model: see `gannet devices`");
 }
 
 }  // namespace
@@ -147,6 +148,8 @@ void declare_kernel_flags(Flags& flags, ComputeOptions& options) {
             [&](const std::string& name) {
               options.device.gpu_family = parse_choice(name, "nvidia|intel|adreno|generic");
             });
+  flags.add("--no-gpu-check", "Use a GPU as it is: not checked, and not as it was tuned",
+            assign(options.proves_gpus, false));
   flags.add("--list-devices", "As `gannet devices`",
             [](const std::string&) { throw QuietExit{devices_command().run()}; });
   declare_change_flags(flags, options.changes);
@@ -157,20 +160,27 @@ void declare_context_flag(Flags& flags, ComputeOptions& options, std::string hel
       "LLAMA_ARG_CTX_SIZE";
 }
 
-std::vector<std::unique_ptr<Device>> open_devices(const ComputeOptions& options) {
+std::vector<std::unique_ptr<Device>> open_devices(const ComputeOptions& options,
+                                                  const Graph* graph) {
   std::vector<std::unique_ptr<Device>> devices;
   for (const std::string& name :
        options.fit.gpu_layers == 0 ? std::vector<std::string>{"CPU"} : options.device_names) {
-    devices.push_back(gannet::open_device(name, options.device));
+    if (graph != nullptr && options.proves_gpus) {
+      const DeviceRequest request{{*graph, options.session}, options.device, note};
+      devices.push_back(open_proven_device(name, request, options.device_names.size() == 1));
+    } else {
+      devices.push_back(gannet::open_device(name, options.device));
+    }
     const bool found_no_gpu = name.empty() && devices.back()->info().kind == DeviceInfo::Kind::Cpu;
     if (found_no_gpu && options.fit.gpu_layers) note_missing_gpu();
   }
   return devices;
 }
 
-std::unique_ptr<Device> open_device(const ComputeOptions& options, std::string_view user) {
+std::unique_ptr<Device> open_device(const ComputeOptions& options, std::string_view user,
+                                    const Graph* graph) {
   if (options.device_names.size() > 1) throw UsageError(fmt::format("{} takes one device", user));
-  return std::move(open_devices(options)[0]);
+  return std::move(open_devices(options, graph)[0]);
 }
 
 std::string describe(const DeviceInfo& device) {

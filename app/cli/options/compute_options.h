@@ -18,6 +18,7 @@ struct ComputeOptions {
   std::vector<TensorRule> tensor_rules;
   int logical_batch = 2048;
   DeviceOptions device;
+  bool proves_gpus = true;
   SessionOptions session;
   ModelChanges changes;
 
@@ -31,9 +32,12 @@ void declare_compute_flags(Flags& flags, ComputeOptions& options);
 void declare_kernel_flags(Flags& flags, ComputeOptions& options);
 void declare_context_flag(Flags& flags, ComputeOptions& options, std::string help);
 
-std::vector<std::unique_ptr<Device>> open_devices(const ComputeOptions& options);
+// With a model's graph, each GPU is proven and tuned for that: see engine/tuning/proof.h.
+std::vector<std::unique_ptr<Device>> open_devices(const ComputeOptions& options,
+                                                  const Graph* graph);
 // For work that takes only one, which `user` names.
-std::unique_ptr<Device> open_device(const ComputeOptions& options, std::string_view user);
+std::unique_ptr<Device> open_device(const ComputeOptions& options, std::string_view user,
+                                    const Graph* graph = nullptr);
 
 std::string describe(const DeviceInfo& device);  // "CPU (AMD EPYC, avx2, 8 threads)".
 

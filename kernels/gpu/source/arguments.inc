@@ -178,7 +178,7 @@ ARGUMENTS(AttentionArguments, 13) {
   float key_epsilon;
   float magnitude;
   uint tokens;
-  uint splits;
+  uint splits;  // Or, in flash attention that has none, the launch's first tile of queries.
 };
 
 ARGUMENTS(ConvolutionArguments, 7) {

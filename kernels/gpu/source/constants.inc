@@ -1,4 +1,4 @@
-// Every constant that a kernel is compiled for. A launch sets those that its kernel reads.
+// Every constant that a kernel is compiled for. Those that a launch does not set are 0.
 // All are unsigned; a flag is 0 or 1. Strides count floats.
 
 CONSTANT(0, THREADS)

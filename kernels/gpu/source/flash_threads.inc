@@ -12,7 +12,7 @@ PART {
   float totals[PART_ROWS];
 } NAMED(part);
 
-uint own_query(uint q) { return FIRST_QUERY + THREAD / LANES * PART_ROWS + q; }
+uint own_query(Thread me, uint q) { return FIRST_QUERY + THREAD / LANES * PART_ROWS + q; }
 uint own_piece(uint i) { return i * LANES + THREAD % LANES; }
 
 uint4 key_piece(Thread me, uint position, uint i) {
@@ -25,7 +25,8 @@ uint4 value_piece(Thread me, uint position, uint i) {
 
 void start_part(Thread me) {
   UNROLL for (uint n = 0u; n < PART_ROWS * OWN_PIECES; ++n) {
-    uint q = n / OWN_PIECES, piece = own_piece(n % OWN_PIECES), at = own_query_at(me, own_query(q));
+    uint q = n / OWN_PIECES, piece = own_piece(n % OWN_PIECES);
+    uint at = own_query_at(me, own_query(me, q));
     part.queries[n] =
         piece < PADDED_PIECES ? load_words4(args.scratch, at + piece) : make_uint4(0u);
     part.peaks[q] = NO_PEAK;
@@ -44,7 +45,7 @@ void attend_to_tile(Thread me, uint base, bool masked) {
           sum = dot8(part.queries[q * OWN_PIECES + i], key_piece(me, first + u, i), sum);
         }
         sum = team_sum(sum, LANES);
-        scores[u] = !masked || sees(me, own_query(q), base + first + u) ? sum : NO_SCORE;
+        scores[u] = !masked || sees(me, own_query(me, q), base + first + u) ? sum : NO_SCORE;
         peak = fmax(peak, scores[u]);
       }
       float factor = rescaling(part.peaks[q], peak);
@@ -68,11 +69,11 @@ void attend_to_tile(Thread me, uint base, bool masked) {
 void write_part(Thread me) {
   UNROLL for (uint n = 0u; n < PART_ROWS * OWN_SUMS; ++n) {
     uint q = n / OWN_SUMS, index = own_piece(n % OWN_SUMS) * 8u;
-    float total = with_sink(me, head_of(own_query(q)), part.peaks[q], part.totals[q]);
+    float total = with_sink(me, head_of(own_query(me, q)), part.peaks[q], part.totals[q]);
     Piece mean = scaled(part.sums[n], 1.0f / total);
     UNROLL for (uint i = 0u; i < 4u; ++i) {
-      write_query_result(me, own_query(q), index + i, float_of(mean.low, i));
-      write_query_result(me, own_query(q), index + i + 4u, float_of(mean.high, i));
+      write_query_result(me, own_query(me, q), index + i, float_of(mean.low, i));
+      write_query_result(me, own_query(me, q), index + i + 4u, float_of(mean.high, i));
     }
   }
 }

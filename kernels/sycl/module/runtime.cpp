@@ -115,7 +115,8 @@ class SyclRuntime : public Runtime {
                           .max_threads = int(device.get_info<about::max_work_group_size>()),
                           .shared_bytes = int(device.get_info<about::local_mem_size>()),
                           .memory_bytes = device.get_info<about::global_mem_size>(),
-                          .largest_buffer = device.get_info<about::max_mem_alloc_size>()},
+                          .largest_buffer = device.get_info<about::max_mem_alloc_size>(),
+                          .driver = device.get_info<about::driver_version>()},
                          device.get_info<about::sub_group_sizes>(),
                          missing_requirement(device)});
     }

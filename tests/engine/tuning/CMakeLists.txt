@@ -1,0 +1,1 @@
+gannet_test(tuning gannet_models gannet_tiny_model)
