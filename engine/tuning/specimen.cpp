@@ -97,7 +97,7 @@ Specimen::Specimen(const Subject& subject, std::vector<Command> commands, Device
     const Operands all = operands(command);
     for (const Weight** weight : all.weights) {
       *weight = upload(*weight, is_lookup ? Device::Use::Lookup : Device::Use::Product,
-                       is_small ? 96 : 32'768, is_small ? slots + 1 : 4 * slots);
+                       is_small ? 96 : 32'768, is_small ? slots + 1 : 2 * slots);
       if (is_lookup) tokens_ = (*weight)->rows;
     }
     narrow_outputs(command, slots);

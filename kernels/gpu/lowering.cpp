@@ -1,5 +1,6 @@
 #include "kernels/gpu/lowering.h"
 
+#include <algorithm>
 #include <cassert>
 #include <cmath>
 

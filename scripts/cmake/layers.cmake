@@ -3,6 +3,12 @@
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
                     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${GANNET_WERROR}>:-Werror>)
 
+# Later GCCs take a reference that a temporary handle returns for one into that handle, and see
+# overruns in vector::insert that are not there.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  add_compile_options(-Wno-dangling-reference -Wno-array-bounds -Wno-stringop-overflow)
+endif()
+
 # Code for one kind of operating system is in a folder of its name.
 if(WIN32)
   set(other_systems posix|linux|macos)

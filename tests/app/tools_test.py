@@ -168,7 +168,7 @@ class Examining(ProgramTest):
 class Help(ProgramTest):
     def test_every_command_has_examples_and_a_place_in_the_manual(self) -> None:
         commands = re.findall(r"^  (\w+)  ", self.gannet("--help")[0], re.MULTILINE)
-        self.assertEqual(len(commands), 18)
+        self.assertEqual(len(commands), 20)
         manual, _ = self.gannet("man")
         for command in commands:
             self.assertRegex(self.gannet("help", command)[0], "Examples:\n.*gannet")

@@ -12,7 +12,7 @@ constexpr size_t block_tokens = Noise::block_tokens;
 
 // Plus infinity if a logit is NaN.
 float block_maximum(const float* block) {
-  const auto* fours = reinterpret_cast<const FourLogits*>(block);
+  const auto* fours = reinterpret_cast<const FourInRow*>(block);
   FourLogits even = fours[0], odd = fours[1];
   FourLogits sum = {};  // NaN stays NaN in it, and minus infinity does not make one.
   for (size_t i = 0; i < block_tokens / 4; i += 2) {

@@ -87,7 +87,7 @@ double mass_before(std::span<const float> logits, float largest, Token winner) {
       continue;
     }
     const float bar = start < winner ? std::nextafter(own, -INFINITY) : own;
-    const auto* fours = reinterpret_cast<const FourLogits*>(&logits[start]);
+    const auto* fours = reinterpret_cast<const FourInRow*>(&logits[start]);
     FourLogits sums{}, over{};
     for (int i = 0; i < block_tokens / 4; ++i) {
       const FourLogits weights = Exponential(fours[i] - largest);

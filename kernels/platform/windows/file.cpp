@@ -40,7 +40,8 @@ OVERLAPPED at_offset(uint64_t offset) {
 std::optional<size_t> read_console(HANDLE console, std::span<char> to) {
   std::wstring typed(to.size() / 3, 0);
   DWORD count = 0;
-  if (ReadConsoleW(console, typed.data(), typed.size(), &count, nullptr) == 0) return 0;
+  const bool succeeded = ReadConsoleW(console, typed.data(), typed.size(), &count, nullptr) != 0;
+  if (!succeeded && GetLastError() != ERROR_OPERATION_ABORTED) return 0;
   if (count == 0) return std::nullopt;
   if (typed[0] == L'\x1a') return 0;
   return windows::to_utf8({typed.data(), count}).copy(to.data(), to.size());
