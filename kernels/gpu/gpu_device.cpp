@@ -46,8 +46,8 @@ std::vector<PackedWeight::Band> cut_into_bands(const Weight& weight, size_t most
 
 }  // namespace
 
-GpuDevice::GpuDevice(DeviceInfo info, Hardware hardware)
-    : info_(std::move(info)), hardware_(std::move(hardware)) {
+GpuDevice::GpuDevice(DeviceInfo info, const Hardware& hardware)
+    : info_(std::move(info)), hardware_(hardware) {
   log_info("{}: it offers [{}], {} cores and subgroups of {}, so prompts multiply by {}",
            info_.name, info_.features, hardware_.cores, hardware_.subgroup,
            hardware_.has_matrices() ? "matrix units"

@@ -15,7 +15,7 @@ class GpuDevice : public Device {
   static constexpr size_t most_sent_bytes = 17 << 20;
   using Producer = std::function<void(std::byte*)>;
 
-  GpuDevice(DeviceInfo info, Hardware hardware);
+  GpuDevice(DeviceInfo info, const Hardware& hardware);
 
   const DeviceInfo& info() const override { return info_; }
   std::unique_ptr<Buffer> allocate(size_t bytes, Reader reader) override;
