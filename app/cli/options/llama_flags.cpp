@@ -37,8 +37,8 @@ constexpr std::string_view ignored[] = {
     "--spec-default,--draft-min --draft-n-min --spec-draft-n-min N,--spec-draft-n-ubatch N",
     "--draft-p-min --spec-draft-p-min X,--draft-p-split --spec-draft-p-split X",
     "--spec-draft-backend-sampling,--no-spec-draft-backend-sampling,--spec-draft-sampling MODE",
-    "-ctkd --cache-type-k-draft --spec-draft-type-k TYPE,-td --threads-draft --spec-draft-threads "
-    "N",
+    "-ctkd --cache-type-k-draft --spec-draft-type-k TYPE",
+    "-td --threads-draft --spec-draft-threads N",
     "-ctvd --cache-type-v-draft --spec-draft-type-v TYPE,--prio-draft --spec-draft-prio N",
     "-tbd --threads-batch-draft --spec-draft-threads-batch N,--poll-draft --spec-draft-poll N",
     "-Cd --cpu-mask-draft --spec-draft-cpu-mask M,-Crd --cpu-range-draft --spec-draft-cpu-range R",
