@@ -11,12 +11,15 @@ if(GANNET_TARGET STREQUAL windows)
   set(prefix x86_64-w64-mingw32-)
   set(suffix -posix)  # The compilers that have std::thread.
   set(CMAKE_CROSSCOMPILING_EMULATOR wine)
+  set(CMAKE_CXX_FLAGS_INIT -D_WIN32_WINNT=0x0A00)
 elseif(GANNET_TARGET MATCHES ^linux)
   set(prefix ${tools}/gcc-${GANNET_TARGET}/bin/${CMAKE_SYSTEM_PROCESSOR}-conda-linux-gnu-)
 else()
   set(prefix ${tools}/zig/${GANNET_TARGET}-)  # scripts/setup writes these.
   set(GANNET_ARM_BASE -mcpu=baseline)  # zig has no -march.
   set(CMAKE_INSTALL_LIBDIR lib)
+  # zig takes resources as they are, where an object file would be for one processor.
+  set(CMAKE_RC_COMPILE_OBJECT "<CMAKE_RC_COMPILER> -O res <INCLUDES> <SOURCE> <OBJECT>")
   # Debian 12's Boost and nlohmann-json are older than zig's C++ library.
   set(CMAKE_CXX_FLAGS_INIT "-DBOOST_ASIO_HAS_STD_INVOKE_RESULT -Wno-deprecated-declarations")
 endif()
@@ -25,9 +28,9 @@ set(CMAKE_CXX_COMPILER ${prefix}g++${suffix})
 
 if(GANNET_TARGET MATCHES ^windows)
   set(CMAKE_SYSTEM_NAME Windows)
-  set(CMAKE_RC_COMPILER ${prefix}windres)
+  set(CMAKE_RC_COMPILER x86_64-w64-mingw32-windres)
   set(CMAKE_EXE_LINKER_FLAGS_INIT -static)
-  string(APPEND CMAKE_CXX_FLAGS_INIT " -D_WIN32_WINNT=0x0A00 -DCURL_STATICLIB -DPCRE2_STATIC -DUTF8PROC_STATIC")
+  string(APPEND CMAKE_CXX_FLAGS_INIT " -DCURL_STATICLIB -DPCRE2_STATIC -DUTF8PROC_STATIC")
 elseif(GANNET_TARGET STREQUAL macos)
   set(CMAKE_SYSTEM_NAME Darwin)
   set(CMAKE_INSTALL_NAME_TOOL true)  # Nothing here is a shared library.

@@ -9,21 +9,17 @@ namespace gannet::app {
 namespace {
 
 std::atomic<bool> interrupted{false}, is_ending{false};
-std::atomic<int> interrupt_scopes{0}, deferrals{0};
-std::atomic<SignalHandler> stop_handler{nullptr};
+// Null where the program should just end.
+std::atomic<SignalHandler> on_ctrl_c{nullptr}, on_end{nullptr};
 
 BOOL WINAPI on_event(DWORD event) {
   const bool is_ctrl_c = event == CTRL_C_EVENT;
-  if (const SignalHandler handler = stop_handler) {
-    handler(0);
-  } else if (is_ctrl_c ? interrupt_scopes > 0 : deferrals > 0) {
-    is_ending = is_ending || !is_ctrl_c;
-    interrupted = true;
-    HANDLE input = GetStdHandle(STD_INPUT_HANDLE);
-    if (!is_ctrl_c || !windows::is_console(input)) CancelIoEx(input, nullptr);
-  } else {
-    return FALSE;
-  }
+  const SignalHandler handler = is_ctrl_c ? on_ctrl_c : on_end;
+  if (handler == nullptr) return FALSE;
+  handler(0);
+  // Ctrl+C itself ends a read of the console.
+  HANDLE input = GetStdHandle(STD_INPUT_HANDLE);
+  if (!is_ctrl_c || !windows::is_console(input)) CancelIoEx(input, nullptr);
   // The program ends when this returns from a closing, or else after five seconds.
   if (!is_ctrl_c) Sleep(INFINITE);
   return TRUE;
@@ -37,10 +33,10 @@ void turn_signals_into_errors() {
   SetDefaultDllDirectories(LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);  // No driver from the working folder.
 }
 
-void handle_requests_to_stop(SignalHandler handler) { stop_handler = handler; }
+void handle_requests_to_stop(SignalHandler handler) { on_ctrl_c = on_end = handler; }
 
-InterruptScope::InterruptScope() { ++interrupt_scopes; }
-InterruptScope::~InterruptScope() { --interrupt_scopes; }
+InterruptScope::InterruptScope() : previous_(on_ctrl_c.exchange([](int) { interrupted = true; })) {}
+InterruptScope::~InterruptScope() { on_ctrl_c = previous_; }
 
 std::atomic<bool>& InterruptScope::flag() const { return interrupted; }
 
@@ -48,10 +44,12 @@ void InterruptScope::exit_if_raised() const {
   if (interrupted) throw QuietExit{ExitCode::Interrupted};
 }
 
-DeferredTermination::DeferredTermination() { ++deferrals; }
+DeferredTermination::DeferredTermination()
+    : previous_{on_end.exchange([](int) { interrupted = is_ending = true; })} {}
 
 DeferredTermination::~DeferredTermination() {
-  if (--deferrals == 0 && is_ending) std::_Exit(int(ExitCode::Interrupted));
+  on_end = previous_[0];
+  if (is_ending && previous_[0] == nullptr) std::_Exit(int(ExitCode::Interrupted));
 }
 
 bool DeferredTermination::is_pending() { return is_ending; }
