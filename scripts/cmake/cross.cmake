@@ -19,7 +19,7 @@ else()
   set(GANNET_ARM_BASE -mcpu=baseline)  # zig has no -march.
   set(CMAKE_INSTALL_LIBDIR lib)
   # zig takes resources as they are, where an object file would be for one processor.
-  set(CMAKE_RC_COMPILE_OBJECT "<CMAKE_RC_COMPILER> -O res <INCLUDES> <SOURCE> <OBJECT>")
+  set(CMAKE_RC_FLAGS_INIT "-O res")
   # Debian 12's Boost and nlohmann-json are older than zig's C++ library.
   set(CMAKE_CXX_FLAGS_INIT "-DBOOST_ASIO_HAS_STD_INVOKE_RESULT -Wno-deprecated-declarations")
 endif()
