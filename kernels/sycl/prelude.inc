@@ -28,10 +28,11 @@ using float2 = Vector<float, 2>;
 using float4 = Vector<float, 4>;
 struct PACKED { ulong words[16]; };
 
-#define as_uint(value) __builtin_bit_cast(uint, value)
-#define as_uint4(value) __builtin_bit_cast(uint4, value)
-#define as_float(value) __builtin_bit_cast(float, value)
-#define as_float4(value) __builtin_bit_cast(float4, value)
+// The plus makes a copy. Given a vector's element itself, the builtin reads the vector's first.
+#define as_uint(value) __builtin_bit_cast(uint, +(value))
+#define as_uint4(value) __builtin_bit_cast(uint4, +(value))
+#define as_float(value) __builtin_bit_cast(float, +(value))
+#define as_float4(value) __builtin_bit_cast(float4, +(value))
 #define MAKERS(T)                                                  \
   T##2 make_##T##2(T x) { return {x, x}; }                         \
   T##2 make_##T##2(T x, T y) { return {x, y}; }                    \
