@@ -6,6 +6,7 @@ option(GANNET_VULKAN "Build the Vulkan back end" ON)
 option(GANNET_OPENCL "Build the OpenCL back end" ON)
 option(GANNET_MPI "Build the module that spreads a model over several hosts" OFF)
 set(GANNET_ICPX "" CACHE FILEPATH "The DPC++ compiler, to build the SYCL module with")
+set(GANNET_NVRTC "" CACHE FILEPATH "NVIDIA's libnvrtc.so.13, which is installed with gannet")
 set(GANNET_SANITIZERS "" CACHE STRING "What to pass to -fsanitize")
 option(GANNET_WERROR "Treat warnings as errors" ON)
 

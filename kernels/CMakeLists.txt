@@ -11,6 +11,7 @@ if(WIN32)
 endif()
 include(cpu/cpu.cmake)
 include(gpu/gpu.cmake)
+include(cuda/cuda.cmake)
 
 if(GANNET_VULKAN)
   include(vulkan/vulkan.cmake)

@@ -10,10 +10,10 @@
 #include <vector>
 
 #include "kernels/command.h"
-#include "kernels/tuning.h"
 
 namespace gannet {
 
+struct Tuning;
 using Token = int32_t;
 
 // One sequence's rows of a step. No two segments of a step have one state, or write one page.

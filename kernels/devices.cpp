@@ -9,6 +9,7 @@
 #include "kernels/base/log.h"
 #include "kernels/base/stopwatch.h"
 #include "kernels/cpu/cpu_device.h"
+#include "kernels/cuda/cuda_device.h"
 #include "kernels/device_merit.h"
 #include "kernels/gpu/disk_cache.h"
 #include "kernels/gpu/families.h"
@@ -29,7 +30,7 @@ struct GpuBackend {
 };
 
 std::vector<GpuBackend> gpu_backends() {
-  std::vector<GpuBackend> backends;
+  std::vector<GpuBackend> backends{{"CUDA", describe_cuda_devices, open_cuda_device}};
 #ifdef GANNET_VULKAN
   backends.push_back({"Vulkan", describe_vulkan_devices, open_vulkan_device});
 #endif

@@ -14,8 +14,9 @@ struct DeviceOptions {
   int threads = 0;      // 0: as many as affinity and the cgroup's quota allow.
   std::string cpu_isa;  // One of cpu_isas(); empty for the best that the processor has.
   bool repack = true;   // False: the CPU reads weights from the mapped file.
-  std::vector<std::string> gpu_features_off;  // Names from `DeviceInfo::features`.
-  std::string gpu_family;  // Whose geometry OpenCL and SYCL use; empty for the device's own.
+  // Names from `DeviceInfo::features`. A back end passes over another's, as it may take its place.
+  std::vector<std::string> gpu_features_off;
+  std::string gpu_family;  // That CUDA, OpenCL or SYCL takes the GPU for; empty for its own.
   std::vector<std::string> passed_over;  // The names of GPUs that are not to be the default.
 };
 

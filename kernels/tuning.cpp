@@ -12,6 +12,8 @@ std::span<const TuningField> tuning_fields() {
   using enum TuningField::Serves;
   static const TuningField fields[] = {
       {"cores", &Tuning::cores, {4, 8, 16, 32, 64, 128}, Both},
+      {"ring_kib", &Tuning::ring_kib},
+      {"groups_a_core", &Tuning::groups_a_core},
       {"gemv_tokens", &Tuning::gemv_tokens},
       {"gemv_threads", &Tuning::gemv_threads, {128, 256, 512, 1024}, Generation},
       {"subgroup_rows", &Tuning::subgroup_rows, {0, 2, 4, 16}, Generation},

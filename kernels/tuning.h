@@ -14,6 +14,9 @@ struct Tuning {
   using Choice = std::optional<int>;
 
   Choice cores;  // Many drivers do not say how many there are.
+  // Kernels that stream through shared memory: how much a workgroup takes, and how many workgroups
+  // a core must have registers for.
+  Choice ring_kib, groups_a_core;
   // Products of a few tokens.
   Choice gemv_tokens, gemv_threads, subgroup_rows, turns, chunk_units, gemv_lanes, prepares_input,
       pass_rounds;

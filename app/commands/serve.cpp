@@ -54,9 +54,12 @@ ExitCode serve(Options& options) {
   Routes routes(options.guard);
   std::optional<LoadedService> loaded;
   std::promise<Scheduler*> scheduler;
-  const std::future<void> listener = std::async(std::launch::async, [&] {
-    server.run(routes, phase);
+  std::future<void> listener = std::async(std::launch::async, [&] {
+    std::packaged_task<void()> listen(
+        [&] { server.run(routes, phase); });  // It keeps what it throws.
+    listen();
     if (Scheduler* const running = scheduler.get_future().get()) running->close();
+    listen.get_future().get();
   });
   try {
     loaded.emplace(options.service, std::move(rules), reply.system_prompt());
@@ -77,6 +80,7 @@ ExitCode serve(Options& options) {
     phase = Phase::Draining;  // Each request has had the error, and passes it on.
     throw;
   }
+  listener.get();
   return phase == Phase::Aborting ? ExitCode::Interrupted : ExitCode::Success;
 }
 

@@ -25,8 +25,7 @@ ExitCode tune(const Options& options) {
   if (gpu->info().driver.empty()) fail("only a GPU has anything to tune: see `gannet devices`");
   const gguf::File file = open_model(options.model, options.hub, compute.changes, Needs::Weights);
   const Blueprint blueprint = read_blueprint(file, nullptr, compute.changes.adapters);
-  check_cache_format(blueprint.graph, compute.session.key_cache);
-  check_cache_format(blueprint.graph, compute.session.value_cache);
+  check_cache_formats(blueprint.graph, compute.session);
   print(fmt::format("{} on {}\n", file.name(), describe(gpu->info())));
 
   ProgressBar bar;

@@ -98,7 +98,7 @@ void AtomicFile::check_replaceable() const {
   // A rename would pass over the file's own permissions.
   if ((old.permissions() & fs::perms::owner_write) == fs::perms::none)
     refuse("it is write-protected");
-  if (!may_write(path_)) refuse("Permission denied");
+  if (const std::string refusal = write_refusal(path_); !refusal.empty()) refuse(refusal);
 }
 
 void AtomicFile::refuse(std::string_view cause) const {

@@ -7,6 +7,7 @@
 #include "engine/files/hub/cache.h"
 #include "engine/files/hub/choice.h"
 #include "engine/files/json_node.h"
+#include "kernels/platform/environment.h"
 #include "kernels/platform/folders.h"
 
 namespace gannet {
@@ -45,7 +46,7 @@ fs::path lm_studio_folder() try {
 std::vector<StoredModel> ollama_models() {
   std::vector<fs::path> stores = {expand_home("~/.ollama/models"),
                                   "/usr/share/ollama/.ollama/models"};
-  if (const char* moved = std::getenv("OLLAMA_MODELS"); moved != nullptr && *moved != 0) {
+  if (const std::string moved = environment_variable("OLLAMA_MODELS"); !moved.empty()) {
     stores = {expand_home(moved)};
   }
   std::vector<StoredModel> models;

@@ -9,6 +9,8 @@
 #include "kernels/operands.h"
 
 namespace gannet {
+namespace {
+
 void check_cache_format(const Graph& graph, Format format) {
   const FormatInfo& layout = info(format);
   if (!is_cache_format(format)) {
@@ -20,6 +22,13 @@ void check_cache_format(const Graph& graph, Format format) {
     fail("a {} KV cache needs a head size that is a multiple of {}, and this model's is {}",
          layout.name, layout.block_size, attention->head_size);
   }
+}
+
+}  // namespace
+
+void check_cache_formats(const Graph& graph, const SessionOptions& options) {
+  for (const Format format : {options.key_cache, options.value_cache})
+    check_cache_format(graph, format);
 }
 
 size_t page_bytes(const CachePlaceholder& cache, const SessionOptions& options) {
@@ -53,8 +62,7 @@ StatePool::StatePool(const Model& model, const SessionOptions& options)
       window_(widest_window(model.graph())),
       ring_pages_(gannet::ring_pages(model.graph(), options.batch)) {
   const Graph& graph = model.graph();
-  check_cache_format(graph, options.key_cache);
-  check_cache_format(graph, options.value_cache);
+  check_cache_formats(graph, options);
   for (const CachePlaceholder& cache : graph.caches()) {
     Shelf& shelf = cache.kept > 0 ? window_pages : pages;
     part_of_cache_.push_back(shelf.add_part(model.device_of(cache), page_bytes(cache, options)));

@@ -26,8 +26,9 @@ struct Room {
 };
 
 size_t page_bytes(const CachePlaceholder& cache, const SessionOptions& options);
-void check_cache_format(const Graph& graph, Format format);  // Throws unless it suits the heads.
-int widest_window(const Graph& graph);                       // In positions; 0 if no cache slides.
+// Throws unless they suit the heads.
+void check_cache_formats(const Graph& graph, const SessionOptions& options);
+int widest_window(const Graph& graph);          // In positions; 0 if no cache slides.
 int ring_pages(const Graph& graph, int batch);  // That a sequence has of the sliding caches.
 // All that one sequence can hold, with its snapshots and a copy of its ring.
 Room room_for_one(const Graph& graph, int context, int batch);

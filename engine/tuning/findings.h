@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/tuning/specimen.h"
+#include "kernels/tuning.h"
 
 namespace gannet {
 

@@ -18,12 +18,17 @@ std::optional<std::string> find_wrong_command(const Subject& subject, Device& de
   };
   const auto checked = open_checked_device(device, judge, true);
   const Specimen specimen(subject, subject.commands_for(device), *checked, Specimen::Size::Small);
-  // A long table of pages brings in the kernels for a deep context.
+  // A long table of pages brings in the kernels for a deep context. A second step of drafts replays
+  // the first's.
   for (const Trial::Shape shape :
        {Trial::Shape{.rows = 1}, {.rows = 4, .pages = 64}, {.rows = 24}}) {
     Trial trial(specimen, shape);
     trial.compile();
-    for (int step = 0; step < (shape.rows == 1 ? Trial::most_steps : 1); ++step) trial.run(step);
+    for (int step = 0; step < (shape.rows == 1   ? Trial::most_steps
+                               : shape.rows == 4 ? 2
+                                                 : 1);
+         ++step)
+      trial.run(step);
     if (wrong) break;
   }
   return wrong;

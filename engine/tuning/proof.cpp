@@ -42,8 +42,9 @@ Findings recall_or_prove(const DeviceRequest& request, std::unique_ptr<Device>& 
   const bool races = found.is_right && must_beat_cpu && !found.beats_cpu;
   if (races) found.beats_cpu = beats_cpu(request, *gpu);
   // A driver's error may pass, as when another program has the GPU's memory.
-  const bool rests_on_an_error = !found.features_off.empty() && found.wrong_command.empty();
-  if (races || (!known && !rests_on_an_error)) found.remember(first, request.subject);
+  const bool rests_on_an_error =
+      !known && !found.features_off.empty() && found.wrong_command.empty();
+  if ((races || !known) && !rests_on_an_error) found.remember(first, request.subject);
   return found;
 }
 
@@ -93,8 +94,7 @@ std::unique_ptr<Device> open_proven_device(std::string name, DeviceRequest reque
     std::unique_ptr<Device> device = request.open(name, request.options);
     const DeviceInfo gpu = device->info();
     if (gpu.kind == DeviceInfo::Kind::Cpu || gpu.backend == "Reference") return device;
-    check_cache_format(request.subject.graph, request.subject.session.key_cache);
-    check_cache_format(request.subject.graph, request.subject.session.value_cache);
+    check_cache_formats(request.subject.graph, request.subject.session);
     request.options.passed_over.push_back(gpu.name);
 
     const bool must_beat_cpu = name.empty() && gpu.kind == DeviceInfo::Kind::IntegratedGpu;

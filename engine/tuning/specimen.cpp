@@ -165,8 +165,11 @@ void Trial::compile() {
 }
 
 void Trial::run(int index) {
+  const int drafts = shape_.rows <= small_step_rows ? shape_.rows - 1 : 0;  // All are kept.
   const Segment segment{.position = shape_.position + index * shape_.rows,
                         .rows = shape_.rows,
+                        .drafts = drafts,
+                        .replay = index > 0 ? drafts : 0,
                         .pages = table_,
                         .window_pages = table_};
   plan_->run({tokens_, {&segment, 1}});

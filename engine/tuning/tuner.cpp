@@ -27,9 +27,11 @@ class Workbench {
         untuned_prompt_(outputs_of(prompt_, last_prompt_row)) {}
 
   // The product of the times of the steps that it serves.
-  double score(const Tuning& tuning, Serves serves) {
+  double score(const Tuning& tuning, Serves serves, bool may_recall = false) {
+    double& product = scores_[{to_text(tuning), serves}];
+    if (may_recall && product != 0) return product;
     gpu_.tune(tuning);
-    double product = 1;
+    product = 1;
     for (Trial* trial : {&generation_, &prompt_}) {
       if (serves == (trial == &prompt_ ? Serves::Generation : Serves::Prompts)) continue;
       trial->compile();
@@ -67,12 +69,13 @@ class Workbench {
   const Specimen specimen_;
   Trial generation_, drafts_, prompt_;
   const Outputs untuned_generation_, untuned_prompt_;
+  std::map<std::pair<std::string, Serves>, double> scores_;
 };
 
 // A first win is tried again, beside the best so far, since the machine's speed may have changed.
 bool improves(Workbench& bench, const Tuning& tried, const Tuning& best, Serves serves) try {
   for (int round = 0; round < 2; ++round) {
-    const double ratio = bench.score(tried, serves) / bench.score(best, serves);
+    const double ratio = bench.score(tried, serves) / bench.score(best, serves, round == 0);
     log_info("{}: {:.2f} of the time", to_text(tried), ratio);
     if (ratio > worthwhile) return false;
   }

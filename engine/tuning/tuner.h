@@ -2,6 +2,7 @@
 
 #include "engine/tuning/measures.h"
 #include "engine/tuning/proof.h"
+#include "kernels/tuning.h"
 
 namespace gannet {
 

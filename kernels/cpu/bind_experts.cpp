@@ -20,7 +20,7 @@ class ExpertProducts {
         weight_(static_cast<const CpuWeight&>(*command.weight)),
         tokens_(command.input.rows),
         slots_(command.slots()),
-        tiling_(kernels_, tokens_),
+        tiling_(kernels_, tokens_, tokens_ * slots_ / weight_.count),
         form_(tiling_.form(weight_.kernels)),
         row_tasks_(divide_up(weight_.rows, tiling_.rows)),
         places_(tokens_ == 1 ? 1
@@ -40,6 +40,8 @@ class ExpertProducts {
     tiles_.reserve(places_);
     used_.reserve(weight_.count);
   }
+
+  bool is_gemv() const { return tiling_.is_gemv; }
 
   // Each thread prepares an input for itself when it first needs it.
   void run_one(const Step& step) {
@@ -136,7 +138,7 @@ class ExpertProducts {
   void multiply(int expert, int row, const PreparedInput& input, Rows output,
                 const Scratch& own) const {
     const auto run = [&](const Weight& stack, float* sums, const Epilogue& epilogue) {
-      static_cast<const CpuWeight&>(stack).multiply(expert, row, input, sums, epilogue,
+      static_cast<const CpuWeight&>(stack).multiply(expert, row, 1, input, sums, epilogue,
                                                     own.bytes() + strips_at_);
     };
     Epilogue epilogue{.output = output,
@@ -181,8 +183,7 @@ void bind(CpuPlan& plan, const ExpertLinear& command) {
   } else {
     plan.add_pass("prepare_input",
                   [products](const Step& step) { products->prepare_inputs(step); });
-    const Tiling tiling(plan.machine().kernels, command.input.rows);
-    plan.add_pass(tiling.is_gemv ? "gemv" : "gemm",
+    plan.add_pass(products->is_gemv() ? "gemv" : "gemm",
                   [products](const Step& step) { products->run_sorted(step); });
   }
 }

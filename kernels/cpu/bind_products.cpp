@@ -24,7 +24,7 @@ class Products {
         input_(resolve(input)),
         columns_(input.width),
         tokens_(input.rows),
-        tiling_(kernels_, tokens_),
+        tiling_(kernels_, tokens_, tokens_),
         padded_tokens_(round_up(tokens_, tiling_.tokens)),
         norm_(resolve(norm)) {}
 
@@ -32,8 +32,7 @@ class Products {
   void add(const Weight* weight, const Weight* gate, Epilogue epilogue) {
     epilogue.scale = weight->scale();
     if (gate != nullptr) epilogue.gate_scale = gate->scale();
-    products_.push_back({factor(weight), factor(gate), epilogue, row_tasks_});
-    row_tasks_ += divide_up(weight->rows, tiling_.rows);
+    products_.push_back({factor(weight), factor(gate), epilogue});
   }
 
   static void add_passes(CpuPlan& plan, const std::shared_ptr<Products>& self) {
@@ -59,7 +58,7 @@ class Products {
   struct Product {
     Factor main, gate;
     Epilogue epilogue;
-    int first_task;
+    int first_task = 0;
   };
   struct alignas(64) Stamp {
     uint64_t run = 0;
@@ -78,17 +77,44 @@ class Products {
     return {weight, inputs_.back()};
   }
 
+  int count_row_tasks(int task_tiles) {
+    int tasks = 0;
+    for (Product& product : products_) {
+      product.first_task = tasks;
+      tasks += divide_up(product.main.weight->rows, task_tiles * tiling_.rows);
+    }
+    return tasks;
+  }
+
+  // The count that ends soonest, if a task also takes a tile's time to fetch its input.
+  int choose_task_tiles() {
+    const auto time = [&](int tiles) {
+      return divide_up(count_row_tasks(tiles), machine_.pool.size()) * (tiles + 1);
+    };
+    const int most = tiling_.is_gemv ? 1 : kernels_.task_tiles;
+    int best = 1;
+    for (int tiles = 2; tiles <= most; ++tiles) best = time(tiles) < time(best) ? tiles : best;
+    return best;
+  }
+
   // A thread's scratch holds the gate's sums, the main sums, strips, and gemv's prepared input.
   void lay_out() {
-    // Tokens are split too if the rows alone would leave threads idle at the end.
+    task_tiles_ = choose_task_tiles();
+    row_tasks_ = count_row_tasks(task_tiles_);
+    // Tokens are split too if the rows alone would leave threads idle at the end. Not on matrix
+    // units, where decoding the weights again would cost more.
+    const int each = kernels_.task_tiles > 1 ? 0 : 8;
     const int wanted =
-        machine_.pool.size() == 1 ? 1 : divide_up(8 * machine_.pool.size(), row_tasks_);
+        machine_.pool.size() == 1
+            ? 1
+            : std::max(each * machine_.pool.size() + row_tasks_ - 1, machine_.pool.size()) /
+                  row_tasks_;
     const int parts =
         std::max(divide_up(tokens_, max_task_tokens), std::min(wanted, tokens_ / min_task_tokens));
     task_tokens_ = round_up(divide_up(tokens_, parts), tiling_.tokens);
-    sums_floats_ = round_up<size_t>(size_t(task_tokens_) * tiling_.rows, 16);
+    sums_floats_ = round_up<size_t>(size_t(task_tokens_) * task_tiles_ * tiling_.rows, 16);
     strips_at_ = 2 * sums_floats_ * sizeof(float);
-    prepared_at_ = strips_at_ + round_up<size_t>(strip_bytes_, 64);
+    prepared_at_ = strips_at_ + round_up<size_t>(task_tiles_ * strip_bytes_, 64);
     machine_.reserve_own(prepared_at_ + (tiling_.is_gemv ? prepared_bytes_ : 0));
     if (!tiling_.is_gemv) machine_.shared.reserve(prepared_bytes_);
     stamps_.resize(machine_.pool.size());
@@ -110,15 +136,17 @@ class Products {
   void multiply(int row_task, int first_token, std::byte* area, const Scratch& own) const {
     const Product* product = &products_.back();
     while (product->first_task > row_task) --product;
-    const int row = (row_task - product->first_task) * tiling_.rows;
+    const int row = (row_task - product->first_task) * task_tiles_ * tiling_.rows;
+    const int rows = std::min(task_tiles_ * tiling_.rows, product->main.weight->rows - row);
     const auto run = [&](const Factor& factor, float* sums, const Epilogue& epilogue) {
-      factor.weight->multiply(0, row, prepared(area, factor.input, first_token, task_tokens_), sums,
+      factor.weight->multiply(0, row, divide_up(rows, tiling_.rows),
+                              prepared(area, factor.input, first_token, task_tokens_), sums,
                               epilogue, own.bytes() + strips_at_);
     };
     Epilogue epilogue = product->epilogue;
     epilogue.output = epilogue.output.from(first_token, row);
     epilogue.residual = epilogue.residual.from(first_token, row);
-    epilogue.width = std::min(tiling_.rows, product->main.weight->rows - row);
+    epilogue.width = rows;
     if (epilogue.bias != nullptr) epilogue.bias += row;
     if (product->gate.weight != nullptr) {
       epilogue.gate = {own.floats(), size_t(tiling_.rows)};
@@ -165,6 +193,7 @@ class Products {
   NormWeights norm_;
   std::vector<Input> inputs_;
   std::vector<Product> products_;
+  int task_tiles_ = 1;
   int row_tasks_ = 0;
   int task_tokens_ = 0;
   size_t prepared_bytes_ = 0;

@@ -14,8 +14,8 @@ function(gannet_cpu_isa name layer lanes)
   # on how many rows a step has.
   target_compile_options(gannet_cpu_${name}
                          PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=avoid-fma-max-bits=0>)
-  # Instrumenting the unrolled loops is slow, so one set stands for all: they share their indexing.
-  if(NOT name STREQUAL portable)
+  # Instrumenting the unrolled loops is slow, so the plain sets stand for all: they share their indexing.
+  if(NOT layer STREQUAL PORTABLE)
     set_target_properties(gannet_cpu_${name} PROPERTIES UNSANITIZED ON)
   elseif(GANNET_SANITIZERS)
     target_compile_options(gannet_cpu_${name} PRIVATE -O1 -fno-sanitize=undefined)
@@ -33,9 +33,14 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   endif()
   gannet_cpu_isa(avx2 X86 8 ${avx2_flags})
   gannet_cpu_isa(avx_vnni X86 8 ${avx2_flags} -mavxvnni)
-  set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprfchw)
   gannet_cpu_isa(avx512 X86 16 ${avx512_flags})
   gannet_cpu_isa(avx512_vnni X86 16 ${avx512_flags} -mavx512vnni)
+  gannet_cpu_isa(amx X86 16 ${avx512_flags} -mavx512vnni -DGANNET_MATRICES)
+  if(GANNET_TESTS)  # AMX's plain twin is of no use to anything else.
+    gannet_cpu_isa(plain_matrices PORTABLE 4 -DGANNET_MATRICES)
+    set_property(SOURCE cpu/isa.cpp APPEND PROPERTY COMPILE_DEFINITIONS GANNET_PLAIN_MATRICES)
+  endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # GCC's first scheduling pass hoists loads until the sums spill.
   set(arm_flags $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)

@@ -119,7 +119,7 @@ std::unique_ptr<Device> open_cpu_device(const DeviceOptions& options) {
   auto device = std::make_unique<cpu::CpuDevice>(options);
   log_info("CPU: {} kernels, {}; {} threads, {}", device->info().features,
            options.cpu_isa.empty() ? "the best that it has" : "as asked", device->info().threads,
-           options.threads == 0 ? "as affinity and the cgroup allow" : "as asked");
+           options.threads == 0 ? "as the cores, affinity and the cgroup allow" : "as asked");
   return device;
 }
 

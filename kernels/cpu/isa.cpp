@@ -11,6 +11,8 @@ namespace avx2 { extern const Kernels kernels; }
 namespace avx_vnni { extern const Kernels kernels; }
 namespace avx512 { extern const Kernels kernels; }
 namespace avx512_vnni { extern const Kernels kernels; }
+namespace amx { extern const Kernels kernels; }
+namespace plain_matrices { extern const Kernels kernels; }
 namespace neon { extern const Kernels kernels; }
 namespace dotprod { extern const Kernels kernels; }
 namespace i8mm { extern const Kernels kernels; }
@@ -19,6 +21,7 @@ namespace i8mm { extern const Kernels kernels; }
 std::span<const Isa> all_isas() {
   static const Isa isas[] = {
 #if defined(__x86_64__)
+    {"amx", has_amx(), amx::kernels},
     {"avx512-vnni", has_avx512_vnni(), avx512_vnni::kernels},
     {"avx-vnni", has_avx_vnni(), avx_vnni::kernels},
     {"avx512", has_avx512(), avx512::kernels},
@@ -29,6 +32,9 @@ std::span<const Isa> all_isas() {
     {"neon", true, neon::kernels},
 #endif
     {"portable", true, portable::kernels},
+#ifdef GANNET_PLAIN_MATRICES
+    {"plain-matrices", true, plain_matrices::kernels},
+#endif
   };
   return isas;
 }

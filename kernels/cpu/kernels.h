@@ -43,6 +43,7 @@ struct InputForm {
   void (*encode)(const float* values, std::byte* slab) = nullptr;
   int slab_columns = 0;
   int slab_bytes = 0;
+  int woven_tokens = 1;  // So many tokens' slabs take turns, a cache line at a time.
 
   bool operator==(const InputForm&) const = default;
 };
@@ -77,9 +78,10 @@ struct FormatKernels {
   // One strip by the tokens of a small step. `sums` takes strip_rows values a token.
   void (*gemv)(const std::byte* strip, int columns, const PreparedInput& input, float* sums,
                const Epilogue& epilogue) = nullptr;
-  // The strips of one tile by many tokens. `sums` takes tile_rows values a token.
-  void (*gemm)(const std::byte* strips, int columns, const PreparedInput& input, float* sums,
-               const Epilogue& epilogue) = nullptr;
+  // The strips of some tiles by many tokens. `sums` takes tile_rows values a token, padding
+  // included, and then the next tile's. A gate is laid out likewise.
+  void (*gemm)(const std::byte* strips, int tiles, int columns, const PreparedInput& input,
+               float* sums, const Epilogue& epilogue) = nullptr;
 };
 
 // Keys or values. For each page, and each head in turn, there are chunks of `chunk` positions.
@@ -160,6 +162,7 @@ struct Kernels {
   int strip_rows;   // Matrix rows that gemv takes at once.
   int tile_rows;    // Likewise for gemm; whole strips.
   int tile_tokens;  // Tokens that gemm takes at once. Its input is padded to a multiple.
+  int task_tiles;   // The most that one call of gemm takes.
   int gemv_tokens;  // Likewise for gemv, if it has more than one.
 
   const FormatKernels& (*format)(Format format);

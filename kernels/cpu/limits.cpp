@@ -28,7 +28,8 @@ double best_rate(const Work& work) {
 
 double measure_reads(cpu::Machine& machine) {
   constexpr size_t part = size_t{1} << 20;
-  constexpr int parts = 512;  // Well past any cache.
+  // Well past any cache: a server's may have 300 MiB.
+  const auto parts = int(std::clamp<size_t>(usable_memory_bytes() / 32 / part, 512, 4096));
   const std::shared_ptr<std::byte> data = allocate_pages(parts * part);
   machine.pool.for_each(parts, nullptr, [&](int i, int /*thread*/) {
     std::fill_n(data.get() + i * part, part, std::byte{1});

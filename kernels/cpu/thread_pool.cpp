@@ -5,6 +5,7 @@
 
 #include "kernels/base/arithmetic.h"
 #include "kernels/base/error.h"
+#include "kernels/platform/system.h"
 
 namespace gannet::cpu {
 namespace {
@@ -103,6 +104,7 @@ void ThreadPool::work(int thread) {
 }
 
 void ThreadPool::serve(int thread) {
+  keep_thread_on_a_node(thread, size());
   const auto wanted = [&] { return !queues_[thread].empty() || stopping_; };
   while (!stopping_) {
     bool ready = poll(wanted);

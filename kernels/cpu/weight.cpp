@@ -47,12 +47,13 @@ const std::byte* CpuWeight::strips(int matrix, int first_row, int count, std::by
   return scratch;
 }
 
-void CpuWeight::multiply(int matrix, int first_row, const PreparedInput& input, float* sums,
-                         const Epilogue& epilogue, std::byte* scratch) const {
+void CpuWeight::multiply(int matrix, int first_row, int tiles, const PreparedInput& input,
+                         float* sums, const Epilogue& epilogue, std::byte* scratch) const {
   if (input.for_gemv) {
     kernels.gemv(strips(matrix, first_row, strip_rows_, scratch), columns, input, sums, epilogue);
   } else {
-    kernels.gemm(strips(matrix, first_row, tile_rows_, scratch), columns, input, sums, epilogue);
+    kernels.gemm(strips(matrix, first_row, tiles * tile_rows_, scratch), tiles, columns, input,
+                 sums, epilogue);
   }
 }
 

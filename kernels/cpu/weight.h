@@ -7,8 +7,11 @@ namespace gannet::cpu {
 
 // Which kernel multiplies a step of so many tokens, and what it takes at a time.
 struct Tiling {
-  Tiling(const Kernels& kernels, int step_tokens)
-      : is_gemv(step_tokens <= small_step_rows),
+  // In an expert product, a matrix meets only some of the tokens. Matrix units would wait for its
+  // decoding unless those filled a tile.
+  Tiling(const Kernels& kernels, int step_tokens, int usual_tokens)
+      : is_gemv(step_tokens <= small_step_rows ||
+                (kernels.task_tiles > 1 && usual_tokens < kernels.tile_tokens)),
         rows(is_gemv ? kernels.strip_rows : kernels.tile_rows),
         tokens(step_tokens == 1 ? 1
                : is_gemv        ? kernels.gemv_tokens
@@ -32,10 +35,11 @@ class CpuWeight : public Weight {
   size_t packed_bytes() const;
   void pack(ThreadPool& pool, Arena& arena);
 
-  // The scratch that the next two need for a tile, or less.
+  // The scratch that the next two need for each tile, or less.
   size_t scratch_bytes() const { return packed_ ? 0 : tile_rows_ * packed_row_bytes_; }
-  // A strip from `first_row` by an input prepared for gemv, or a tile by one prepared for gemm.
-  void multiply(int matrix, int first_row, const PreparedInput& input, float* sums,
+  // A strip from `first_row` by an input prepared for gemv, or so many tiles by one prepared for
+  // gemm.
+  void multiply(int matrix, int first_row, int tiles, const PreparedInput& input, float* sums,
                 const Epilogue& epilogue, std::byte* scratch) const;
   void decode_row(int row, std::byte* scratch, float* output) const;
 

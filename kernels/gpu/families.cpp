@@ -56,16 +56,6 @@ DeviceInfo describe(const Report& r, std::string backend, std::string features) 
           .driver = r.driver};
 }
 
-FeatureChoice::FeatureChoice(std::string_view backend, const Family& family,
-                             std::span<const std::string_view> known,
-                             const std::vector<std::string>& off)
-    : off_(off), text_(family.name) {
-  for (const std::string& name : off) {
-    if (std::ranges::count(known, name) != 0) continue;
-    fail("{} has no feature '{}' (it has {})", backend, name, fmt::join(known, ", "));
-  }
-}
-
 bool FeatureChoice::operator()(std::string_view feature, bool is_offered) {
   if (!is_offered || std::ranges::count(off_, feature) != 0) return false;
   text_ += fmt::format(" {}", feature);

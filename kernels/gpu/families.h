@@ -1,7 +1,6 @@
-// How OpenCL and SYCL use a device, by its family and the features that it offers.
+// How CUDA, OpenCL and SYCL use a device, by its family and the features that it offers.
 #pragma once
 
-#include <span>
 #include <string_view>
 #include <vector>
 
@@ -31,9 +30,8 @@ DeviceInfo describe(const Report& report, std::string backend, std::string featu
 // Keeps the list of the features in use.
 class FeatureChoice {
  public:
-  // Throws if one that is turned off is not known.
-  FeatureChoice(std::string_view backend, const Family& family,
-                std::span<const std::string_view> known, const std::vector<std::string>& off);
+  FeatureChoice(const Family& family, const std::vector<std::string>& off)
+      : off_(off), text_(family.name) {}
 
   bool operator()(std::string_view feature, bool is_offered);  // Whether it is to be used.
   const std::string& text() const { return text_; }

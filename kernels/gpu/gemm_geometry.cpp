@@ -80,8 +80,7 @@ GemmGeometry tuned_geometry(const Hardware& hardware, Inner inner, const GemmTil
 
 std::optional<GemmGeometry> narrow_geometry(const Hardware& hardware, const ProductShape& shape) {
   constexpr int depth = 64, least_passes = 4, most_splits = 16;
-  ProductShape all = shape;
-  std::ranges::copy(shape.rows_beside, std::back_inserter(all.rows));
+  const ProductShape all = shape.with_those_beside();
   for (const auto& [tile, groups_a_core] : narrow_tiles) {
     if (shape.tokens > tile.tokens) continue;
     const int splits = std::min({groups_a_core * hardware.cores / all.row_tiles(tile.rows),
@@ -117,7 +116,20 @@ int ProductShape::row_tiles(int tile_rows) const {
   return tiles;
 }
 
+int ProductShape::even_tile_rows(int most, int row_step, int cores) const {
+  const int groups = round_up(row_tiles(most), cores);
+  while (most > row_step && row_tiles(most - row_step) <= groups) most -= row_step;
+  return most;
+}
+
+ProductShape ProductShape::with_those_beside() const {
+  ProductShape all = *this;
+  std::ranges::copy(rows_beside, std::back_inserter(all.rows));
+  return all;
+}
+
 GemmGeometry gemm_geometry(const Hardware& hardware, const ProductShape& shape) {
+  if (const auto by_warpgroups = warpgroup_gemm_geometry(hardware, shape)) return *by_warpgroups;
   const Inner inner = gemm_inner(hardware, shape.format);
   if (inner == Inner::Matrices && shape.slots == 0 && !hardware.is_software) {
     if (const auto narrow = narrow_geometry(hardware, shape)) return *narrow;

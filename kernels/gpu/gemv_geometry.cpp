@@ -110,12 +110,8 @@ class GemvPlanner {
 
   // The cores share evenly all the rows that run at the same time, in as few turns as they can.
   int multi_tile_rows() const {
-    ProductShape all = shape_;
-    std::ranges::copy(shape_.rows_beside, std::back_inserter(all.rows));
-    int rows = std::min(most_tile_rows, hardware_.max_threads * part_rows / sum_lanes_);
-    const int groups = round_up(all.row_tiles(rows), hardware_.cores);
-    while (rows > row_step_ && all.row_tiles(rows - row_step_) <= groups) rows -= row_step_;
-    return rows;
+    const int most = std::min(most_tile_rows, hardware_.max_threads * part_rows / sum_lanes_);
+    return shape_.with_those_beside().even_tile_rows(most, row_step_, hardware_.cores);
   }
 
   int chunk_vectors() const {
@@ -151,6 +147,7 @@ std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const Produc
   const int most_tokens =
       shape.slots > 0 ? std::max(small_step_rows, shape.matrices / shape.slots) : few;
   if (shape.tokens > hardware.tuning.gemv_tokens.value_or(most_tokens)) return {};
+  if (const auto streamed = streamed_gemv_geometry(hardware, shape)) return streamed;
   const GemvPlanner planner(hardware, shape);
   if (shape.slots > 0) return planner.for_one_token();
   const auto alone = shape.tokens == 1 ? planner.for_one_token() : std::nullopt;

@@ -22,6 +22,9 @@ struct ProductShape {
 
   // The workgroups that cover the products, with `tile_rows` weight rows each.
   int row_tiles(int tile_rows) const;
+  // The fewest, in steps of `row_step`, with which `cores` need no more turns than with `most`.
+  int even_tile_rows(int most, int row_step, int cores) const;
+  ProductShape with_those_beside() const;
 };
 
 // The order in which a row's terms are added up: see source/gemv.inc. The tokens have no say in it.
@@ -40,16 +43,20 @@ struct GemvGeometry {
   int tile_tokens = 0;
   int part_rows = 0;
   int pass_rounds = 0;
-
-  bool is_multi() const { return tile_tokens > 0; }
+  // For streamed_gemv.kernel, which also has `tile_tokens`.
+  int ring_slots = 0;
+  int groups_a_core = 0;
 };
 
 // Nothing if the tokens are too many for gemv.
 std::optional<GemvGeometry> gemv_geometry(const Hardware& hardware, const ProductShape& shape,
                                           bool is_exact);
+// This and the two for warpgroups give nothing if their kernel does not suit the GPU or the shape.
+std::optional<GemvGeometry> streamed_gemv_geometry(const Hardware& hardware,
+                                                   const ProductShape& shape);
 
 struct GemmGeometry {
-  enum class Inner { Matrices, Bytes, Halves };
+  enum class Inner { Warpgroups, Matrices, Bytes, Halves };
   Inner inner = Inner::Halves;
   int tile_rows = 0;
   int tile_tokens = 0;
@@ -59,9 +66,13 @@ struct GemmGeometry {
   int splits = 0;
   int threads = 0;
   int shared_vectors = 0;
+  int ring_slots = 0;  // These two are for warpgroups.
+  int groups_a_core = 0;
 };
 
 GemmGeometry gemm_geometry(const Hardware& hardware, const ProductShape& shape);
+std::optional<GemmGeometry> warpgroup_gemm_geometry(const Hardware& hardware,
+                                                    const ProductShape& shape);
 
 // How many workgroups share out a query's positions in flash attention, or 0 if attend.kernel suits
 // it better. Among small steps the rows have no say in this, or in anything that affects their
@@ -90,9 +101,12 @@ struct FlashGeometry {
   int head_slices = 1;  // With matrix units, the subgroups that share out the columns of a query.
   int tile_positions = 0;
   int shared_vectors = 0;
+  int ring_slots = 0;  // Only warpgroup_flash.kernel has any.
 };
 
 FlashGeometry flash_geometry(const Hardware& hardware, const Attention& attention, bool has_splits);
+std::optional<FlashGeometry> warpgroup_flash_geometry(const Hardware& hardware,
+                                                      const Attention& attention, bool has_splits);
 
 struct DeltaGeometry {
   int lanes = 0;

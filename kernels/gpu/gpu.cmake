@@ -1,7 +1,8 @@
-# Embeds the kernels' source, which OpenCL and SYCL compile at run time. Its hash tells whether a GPU
+# Embeds the kernels' source, which all but Vulkan compile at run time. Its hash tells whether a GPU
 # has met these kernels before.
 set(gpu_source_folder ${CMAKE_CURRENT_LIST_DIR}/source)
-file(GLOB source_files CONFIGURE_DEPENDS ${gpu_source_folder}/* opencl/*.cl sycl/*.inc vulkan/*.glsl)
+file(GLOB source_files CONFIGURE_DEPENDS ${gpu_source_folder}/* cuda/source/* opencl/*.cl
+     sycl/*.inc vulkan/*.glsl)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source_files})
 set(source_entries "")
 foreach(path IN LISTS source_files)

@@ -63,6 +63,9 @@ std::unique_ptr<Buffer> GpuDevice::allocate(size_t bytes, Reader reader) {
 
 std::unique_ptr<Weight> GpuDevice::upload(const HostMatrix& matrix, Use /*use*/) {
   auto weight = std::make_unique<PackedWeight>(matrix);
+  if (hardware_.has_bulk_copies && gannet::info(matrix.format).quantized()) {
+    weight->layout.row_shuffle = 6;
+  }
   const WeightLayout& layout = weight->layout;
   const size_t band_tiles = (hardware_.largest_buffer - layout.header_bytes) / layout.tile_bytes;
   const auto sent_tiles = int((most_sent_bytes - layout.header_bytes) / layout.tile_bytes);

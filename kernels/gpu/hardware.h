@@ -12,6 +12,10 @@ constexpr int least_threads = 128;
 constexpr int least_shared_bytes = 16 << 10;
 constexpr int most_groups_an_axis = 65535;
 
+// A streaming kernel leaves so much of its half of a core's shared memory unused, twice over: see
+// kernels/cuda/modules.cpp.
+constexpr int streaming_margin_bytes = 1 << 10;
+
 struct MatrixShape {
   int m = 0;
   int n = 0;
@@ -32,6 +36,12 @@ struct Hardware {
   bool mixed_dot = false;  // Of f16 pairs, into f32.
   bool workgroups_share_writes =
       false;  // A workgroup can see what another wrote in the same launch.
+  bool has_clusters =
+      false;  // A few workgroups can run together, and write each other's shared memory.
+  bool has_bulk_copies = false;  // An engine fills shared memory while the threads work.
+  bool has_warpgroups = false;   // Four subgroups can multiply matrices together, as on Hopper.
+  int ring_bytes =
+      0;  // The shared memory of a workgroup that uses either: more than `shared_bytes`.
   bool is_software = false;
   Tuning tuning;
 

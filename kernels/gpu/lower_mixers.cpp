@@ -106,6 +106,7 @@ void Lowering::add_attend(const Attention& command, Constants constants,
                     {TILE_POSITIONS, g.tile_positions},
                     {TILE_TOKENS, g.new_tokens},
                     {APPENDS, g.new_tokens > 0}});
+  if (hardware_.has_bulk_copies) constants[GROUPS_A_CORE] = 2;
   launch("attend", constants, arguments, {g.splits, head_sets, tokens});
   if (g.splits > 1 && !hardware_.workgroups_share_writes) {
     launch("attend_finish", constants, arguments, {1, head_sets, tokens});
@@ -131,7 +132,8 @@ void Lowering::add_flash(const Attention& command, Constants constants,
                     {TILE_POSITIONS, g.tile_positions},
                     {PART_PIECES, g.part_pieces},
                     {HEAD_SLICES, g.head_slices},
-                    {SHARED_VECTORS, g.shared_vectors}});
+                    {SHARED_VECTORS, g.shared_vectors},
+                    {RING_SLOTS, g.ring_slots}});
   const StepLimits& limits = program_.limits;
   const int group = command.heads() / command.kv_heads();
   const int tiles = divide_up(limits.segment_rows * group, g.tile_rows);
@@ -141,7 +143,7 @@ void Lowering::add_flash(const Attention& command, Constants constants,
   for (int first = 0; first < tiles; first += each) {
     if (first > 0) make_room(1);
     if (splits == 1) arguments.splits = first;
-    launch(matrix_variant("flash"), constants, arguments,
+    launch(matrix_variant(g.ring_slots > 0 ? "warpgroup_flash" : "flash"), constants, arguments,
            {command.kv_heads() * splits, std::min(each, tiles - first),
             divide_up(command.value_size() / 8, g.part_pieces) * limits.segments});
   }
@@ -216,6 +218,7 @@ void Lowering::add(const GatedDelta& d) {
           {TILE_ROWS, g.tile_rows},
           {TILE_TOKENS, g.tile_tokens},
           {TILES, g.tiles},
+          {CLUSTER, is_whole && g.tile_rows < d.head_size ? d.head_size / g.tile_rows : 0},
           {SHARED_VECTORS, g.shared_vectors},
           {HEAD_SIZE, d.head_size},
           {HEADS, d.value_heads},

@@ -53,7 +53,8 @@ struct Lowering::ProductGroup {
       return;
     }
     gemm = gemm_geometry(hardware, shape);
-    mode = gemm.inner == GemmGeometry::Inner::Bytes ? MODE_BYTES : MODE_HALVES;
+    using enum GemmGeometry::Inner;
+    mode = gemm.inner == Warpgroups ? MODE_PANELS : gemm.inner == Bytes ? MODE_BYTES : MODE_HALVES;
   }
 
   size_t split_bytes() const {
@@ -140,7 +141,7 @@ void Lowering::add_products(const View& input, const std::optional<Norm>& norm,
   const int threads =
       std::min({hardware_.max_threads, 512, round_up(shape.columns / 16, hardware_.width)});
   for (const auto& [mode, offset] : prepared_at) {
-    launch("prepare_input",
+    launch(mode == MODE_PANELS ? "prepare_panels" : "prepare_input",
            {{THREADS, threads}, {MODE, mode}, {COLUMNS, shape.columns}, {HAS_NORM, bool(norm)}},
            PrepareArguments{address_of(input), address_of(norm), base + offset, uint(input.stride),
                             epsilon},
@@ -192,11 +193,14 @@ void Lowering::add_gemv(const ProductGroup& group, const GemvGeometry& g) {
   const ProductShape& shape = group.shape;
   const std::string variant = hardware_.integer_dot ? ".integer_dot" : "";
   const int row_tiles = shape.row_tiles(g.tile_rows);
-  if (g.is_multi()) {
-    constants.insert(
-        {{TILE_TOKENS, g.tile_tokens}, {PART_ROWS, g.part_rows}, {PASS_ROUNDS, g.pass_rounds}});
-    launch("multi_gemv" + variant, constants, group.arguments,
-           {divide_up(shape.tokens, g.tile_tokens), row_tiles, 1});
+  if (g.tile_tokens > 0) {
+    constants.insert({{TILE_TOKENS, g.tile_tokens},
+                      {PART_ROWS, g.part_rows},
+                      {PASS_ROUNDS, g.pass_rounds},
+                      {RING_SLOTS, g.ring_slots},
+                      {GROUPS_A_CORE, g.groups_a_core}});
+    launch(g.ring_slots > 0 ? "streamed_gemv.matrices" : "multi_gemv" + variant, constants,
+           group.arguments, {divide_up(shape.tokens, g.tile_tokens), row_tiles, 1});
   } else {
     launch("gemv" + variant, constants, group.arguments,
            {row_tiles, std::max(shape.slots, 1), shape.tokens});
@@ -213,7 +217,9 @@ void Lowering::add_gemm(const ProductGroup& group) {
                     {PART_ROWS, g.part_rows},
                     {PART_TOKENS, g.part_tokens},
                     {SPLITS, g.splits},
-                    {SHARED_VECTORS, g.shared_vectors}});
+                    {SHARED_VECTORS, g.shared_vectors},
+                    {RING_SLOTS, g.ring_slots},
+                    {GROUPS_A_CORE, g.groups_a_core}});
   const ProductShape& shape = group.shape;
   Grid grid{divide_up(shape.tokens, g.tile_tokens), shape.row_tiles(g.tile_rows), g.splits};
   if (shape.slots > 0) grid[2] = int(constants[BAND_MATRICES]);
@@ -222,7 +228,8 @@ void Lowering::add_gemm(const ProductGroup& group) {
     const int wanted = divide_up(2 * shape.tokens * shape.slots, shape.matrices * g.tile_tokens);
     grid[0] = std::min(grid[0], hardware_.tuning.token_tiles.value_or(wanted));
   }
-  launch(group.mode == MODE_BYTES ? "gemm.integer_dot" : matrix_variant("gemm"), constants,
+  const std::string kernel = group.mode == MODE_PANELS ? "warpgroup_gemm" : "gemm";
+  launch(group.mode == MODE_BYTES ? kernel + ".integer_dot" : matrix_variant(kernel), constants,
          group.arguments, grid);
 }
 

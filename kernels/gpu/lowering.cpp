@@ -238,8 +238,10 @@ void Lowering::add_elementwise(uint mode, const View& left, const View& right, c
   arguments.right_stride = right.stride;
   arguments.result_stride = output.stride;
   arguments.width = output.width;
-  launch("elementwise", {{MODE, mode}, {ACTIVATION, int(activation)}}, arguments,
-         {divide_up(output.width, simple_threads()), output.rows, 1});
+  // With one value a thread, a prompt would have more workgroups than a GPU can start in time.
+  constexpr int each = 4;
+  launch("elementwise", {{MODE, mode}, {ACTIVATION, int(activation)}, {PART_PIECES, each}},
+         arguments, {divide_up(output.width, each * simple_threads()), output.rows, 1});
 }
 
 }  // namespace gannet::gpu

@@ -113,7 +113,9 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
            int(sizeof(float));
   };
   const int groups = rows * attention.heads() / g.tile_heads, room = groups_a_core * hardware.cores;
-  const int widths = is_short ? 16 : rows > 1 && groups > room ? 4 : 8;
+  // A workgroup that fits beside a streaming product can start before that ends.
+  const int short_widths = hardware.has_bulk_copies ? 8 : 16;
+  const int widths = is_short ? short_widths : rows > 1 && groups > room ? 4 : 8;
   int subgroups = std::min(widths * hardware.width, hardware.max_threads) / hardware.subgroup;
   subgroups = hardware.tuning.attend_subgroups.value_or(subgroups);
   while (shared_bytes(subgroups) > hardware.shared_bytes) {
@@ -150,6 +152,7 @@ AttendGeometry attend_geometry(const Hardware& hardware, const Attention& attent
 
 FlashGeometry flash_geometry(const Hardware& hardware, const Attention& attention,
                              bool has_splits) {
+  if (const auto g = warpgroup_flash_geometry(hardware, attention, has_splits)) return *g;
   const MatrixShape& matrix = hardware.matrix;
   // With few queries, more subgroups must share each.
   const int fewest = has_splits && attention.head_size > 128 ? 2 : 1;
@@ -173,8 +176,10 @@ DeltaGeometry delta_geometry(const Hardware& hardware, const GatedDelta& delta,
   DeltaGeometry g;
   if (is_small(limits)) {
     const int lanes = std::min({hardware.max_threads / head, hardware.subgroup, 2});
+    // Half of so large a head leaves a core registers for a streaming product as well.
+    const bool is_shared = hardware.has_clusters && head == 128;
     g.lanes = hardware.tuning.delta_lanes.value_or(std::max(lanes, hardware.subgroup / head));
-    g.tile_rows = head;
+    g.tile_rows = is_shared ? hardware.tuning.delta_rows.value_or(head / 2) : head;
     g.part_rows = 1;
     g.tile_tokens = std::min(built_rows(limits), fitting_tokens(head));
     g.tiles = built_rows(limits) / g.tile_tokens;

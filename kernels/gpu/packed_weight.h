@@ -31,6 +31,7 @@ struct PackedWeight : Weight {
             {SCALE_BYTES, layout.scale_bytes},
             {EXTRA_BYTES, layout.extra_bytes},
             {UNIT_SCALES, layout.unit_scales},
+            {ROW_SHUFFLE, layout.row_shuffle},
             {CODEBOOK_BYTES, layout.codebook.size()},
             {TILES_AT, layout.header_bytes}};
   }

@@ -48,7 +48,7 @@ std::string program_text(const Launch& launch, int subgroup, const std::vector<s
   Constants constants = launch.kernel.constants;
   constants[SUBGROUP] = subgroup;
   for (const auto& [id, macro] : constant_names) {
-    text += fmt::format("#define {} {}u\n", macro, constants[id]);
+    text += fmt::format("#undef {0}\n#define {0} {1}u\n", macro, constants[id]);
   }
 
   text += fmt::format("#define ADDRESSES {}\n#define EACH_ADDRESS(use)",

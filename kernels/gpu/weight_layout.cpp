@@ -200,8 +200,9 @@ template <size_t Index>
 void pack_row(const std::byte* from, const FormatInfo& format, const WeightLayout& layout, int row,
               std::byte* tile) {
   static constexpr Packing packing = packings[Index];
-  const auto entry = [&](size_t plane, int index, int bytes) {
-    return tile + plane + (size_t(index) * layout_tile_rows + row) * bytes;
+  const auto entry = [&](size_t plane, int index, int bytes, int shuffle = 0) {
+    return tile + plane +
+           (size_t(index) * layout_tile_rows + (row ^ (index / 2 & shuffle))) * bytes;
   };
   const int units_each = std::max(format.block_size / layout.unit_columns, 1);
   const size_t bytes_each = format.row_bytes(size_t(units_each) * layout.unit_columns);
@@ -209,9 +210,10 @@ void pack_row(const std::byte* from, const FormatInfo& format, const WeightLayou
   for (int unit = 0; unit < layout.units; unit += units_each, from += bytes_each) {
     for (int j = 0; j < units_each; ++j) {
       constexpr UnitField low = packing.low, high = packing.high;
-      std::memcpy(entry(0, unit + j, low.bytes), low.read(from + low.at, j).data(), low.bytes);
+      std::memcpy(entry(0, unit + j, low.bytes, layout.row_shuffle),
+                  low.read(from + low.at, j).data(), low.bytes);
       if constexpr (high.bytes != 0) {
-        std::memcpy(entry(layout.high_at, unit + j, high.bytes),
+        std::memcpy(entry(layout.high_at, unit + j, high.bytes, layout.row_shuffle),
                     high.read(from + high.at, j).data(), high.bytes);
       }
     }

@@ -16,6 +16,10 @@
 // 16-bit floats go in the order 0, 2, 1, 3 within each four: that in which masks part bytes into
 // pairs. No weight is rounded. TQ1_0 alone grows by more than 2%: its digits take two bits each.
 //
+// Where a GPU streams weights through shared memory, row r's entries for unit u are in place
+// r ^ (u / 2 & 6) of their eight. Threads that read a row's units 0, 4, 8 and 12 then share no
+// bank.
+//
 // Before the tiles come the format's codebook, if it has one, and each matrix's scale.
 #pragma once
 
@@ -47,6 +51,7 @@ struct WeightLayout {
   size_t tile_bytes;
   std::span<const std::byte> codebook;
   size_t header_bytes;
+  int row_shuffle = 0;  // The 6 above, where it applies.
 };
 
 void pack_header(const HostMatrix& matrix, const WeightLayout& layout, std::byte* to);

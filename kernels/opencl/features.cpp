@@ -12,9 +12,6 @@ constexpr std::string_view nvidia_extension = "cl_nv_device_attribute_query";
 constexpr std::string_view intel_extension = "cl_intel_required_subgroup_size";
 constexpr std::string_view qualcomm_extension = "cl_qcom_reqd_sub_group_size";
 
-constexpr std::string_view feature_names[] = {"subgroups", "integer-dot", "f16", "mma",
-                                              "command-buffers"};
-
 std::string_view own_family(const DriverReport& r) {
   if (r.extensions.contains(nvidia_extension)) return "nvidia";
   if (r.extensions.contains(intel_extension)) return "intel";
@@ -48,7 +45,7 @@ std::string missing_requirement(const DriverReport& r) {
 Adapter choose_features(const DriverReport& r, const DeviceOptions& options) {
   const gpu::Family& family =
       gpu::find_family("OpenCL", options.gpu_family.empty() ? own_family(r) : options.gpu_family);
-  gpu::FeatureChoice uses("OpenCL", family, feature_names, options.gpu_features_off);
+  gpu::FeatureChoice uses(family, options.gpu_features_off);
   Adapter adapter{.report = r, .hardware = gpu::plain_hardware(r, family)};
   gpu::Hardware& hardware = adapter.hardware;
   if (auto macros = subgroup_macros(r, family); uses("subgroups", !macros.empty())) {

@@ -34,7 +34,9 @@ uint insert_bits(uint word, uint field, uint at, uint count) {
 }
 
 #ifdef USE_PTX
-#include "nvidia.cl"
+#define SUBGROUP_ATTRIBUTE
+#define shared_address(pointer) ((uint)(size_t)(pointer))
+#include "ptx.inc"
 #else
 #include "standard.cl"
 #endif
@@ -43,6 +45,7 @@ uint insert_bits(uint word, uint field, uint at, uint count) {
 #define group_sync_with_memory() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 
 #include "c_prelude.inc"
+#include "c_entry.inc"
 #ifdef MATRICES
-#include "nvidia_matrices.cl"
+#include "ptx_matrices.inc"
 #endif

@@ -68,6 +68,7 @@ class OpenFile {
   intptr_t handle_;
 };
 
-bool may_write(const std::filesystem::path& path);  // Whether this user may change what is there.
+// Why this user may not change what is there; empty if they may.
+std::string write_refusal(const std::filesystem::path& path);
 
 }  // namespace gannet

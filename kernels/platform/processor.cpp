@@ -25,6 +25,17 @@ bool has_avx512() {
 }
 
 bool has_avx512_vnni() { return has_avx512() && __builtin_cpu_supports("avx512vnni"); }
+
+bool has_amx() {
+  constexpr unsigned bf16_and_tiles = 1 << 22 | 1 << 24, saved_tiles = 3 << 17;
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  if (!has_avx512_vnni() || __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) == 0 ||
+      (edx & bf16_and_tiles) != bf16_and_tiles) {
+    return false;
+  }
+  asm("xgetbv" : "=a"(eax), "=d"(edx) : "c"(0));  // What the system saves of a thread.
+  return (eax & saved_tiles) == saved_tiles && ask_for_amx();
+}
 #endif
 
 int choose_threads(int requested) {

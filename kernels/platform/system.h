@@ -15,6 +15,9 @@ namespace gannet {
 std::string system_name();  // With its version, and nothing that tells one machine from another.
 std::string processor_name();
 int allowed_processors();  // That are worth a thread: as far as affinity and quotas go.
+// Where memory has several nodes, shares out so many threads among them in order, and keeps the
+// calling one on its own. What it is first to touch then stays near it. Only Linux does this.
+void keep_thread_on_a_node(int thread, int threads);
 
 size_t physical_memory_bytes();
 size_t usable_memory_bytes();  // That and swap, or a container's limit if it is less.
@@ -28,7 +31,7 @@ std::shared_ptr<std::byte> map_pages(size_t bytes);
 void prefer_huge_pages(std::byte* start, size_t bytes);
 
 // A shared library is never unloaded. Opening one throws the reason if it cannot be had.
-enum class Library { OpenCl, Module };
+enum class Library { OpenCl, CudaDriver, CudaCompiler, Module };
 void* open_library(Library kind, const std::string& module_name = "");
 void* find_symbol(void* library, const std::string& name);  // Null if it is absent.
 

@@ -7,7 +7,6 @@
 namespace gannet::oneapi {
 
 std::vector<Adapter> find_adapters(Runtime& runtime, const DeviceOptions& options) {
-  constexpr std::string_view feature_names[] = {"integer-dot"};
   const gpu::Family& family =
       gpu::find_family("SYCL", options.gpu_family.empty() ? "intel" : options.gpu_family);
   const auto reports = attempt("list its devices", [&] { return runtime.devices(); });
@@ -23,7 +22,7 @@ std::vector<Adapter> find_adapters(Runtime& runtime, const DeviceOptions& option
       reason = fmt::format("{} lacks {}", report.name, lacks);
       continue;
     }
-    gpu::FeatureChoice uses("SYCL", family, feature_names, options.gpu_features_off);
+    gpu::FeatureChoice uses(family, options.gpu_features_off);
     Adapter adapter{.index = i, .hardware = gpu::plain_hardware(report, family)};
     adapter.hardware.subgroup = family.width;
     adapter.hardware.integer_dot = uses("integer-dot", true);

@@ -112,3 +112,4 @@ constexpr int workgroup_scope = 2, subgroup_scope = 3, ordered_local_memory = 0x
   __spirv_ControlBarrier(workgroup_scope, workgroup_scope, ordered_memory)
 
 #include "c_prelude.inc"
+#include "c_entry.inc"

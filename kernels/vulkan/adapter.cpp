@@ -145,10 +145,6 @@ std::string missing_requirement(const DriverReport& r) {
 }
 
 Adapter choose_features(const DriverReport& r, std::span<const std::string> off) {
-  for (const std::string& name : off) {
-    if (name == "integer-dot" || name == "coopmat" || name == "dot2") continue;
-    fail("Vulkan has no feature '{}' (it has integer-dot, coopmat and dot2)", name);
-  }
   const auto wanted = [&](std::string_view name, std::string_view shader) {
     return std::ranges::find(off, name) == off.end() && !shader_code(shader).empty();
   };

@@ -1,5 +1,5 @@
-# `cpack` makes a .tar.gz and a .deb of the program, and another of each for the MPI module. A
-# cross-build makes one archive, which has the licences of the libraries that are linked in.
+# `cpack` makes a .tar.gz and a .deb of the program, and others for the MPI module and for CUDA's
+# compiler. A cross-build makes only archives, with the licences of the libraries that are linked in.
 install(FILES LICENSE README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES third_party/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR}/third_party)
@@ -23,13 +23,18 @@ set(CPACK_COMPONENTS_ALL program)
 if(GANNET_MPI)
   list(APPEND CPACK_COMPONENTS_ALL mpi)
 endif()
+if(GANNET_NVRTC)
+  list(APPEND CPACK_COMPONENTS_ALL cuda)
+endif()
 set(CPACK_ARCHIVE_COMPONENT_INSTALL ON)
 set(CPACK_ARCHIVE_PROGRAM_FILE_NAME gannet-${PROJECT_VERSION}-${archive_system})
 set(CPACK_ARCHIVE_MPI_FILE_NAME gannet-mpi-${PROJECT_VERSION}-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_ARCHIVE_CUDA_FILE_NAME gannet-cuda-${PROJECT_VERSION}-${archive_system})
 set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PROGRAM_PACKAGE_NAME gannet)
 set(CPACK_DEBIAN_PROGRAM_PACKAGE_RECOMMENDS "ca-certificates, libvulkan1")
 set(CPACK_DEBIAN_MPI_PACKAGE_DEPENDS "gannet (= ${PROJECT_VERSION}), openmpi-bin")
+set(CPACK_DEBIAN_CUDA_PACKAGE_DEPENDS "gannet (= ${PROJECT_VERSION})")
 include(CPack)

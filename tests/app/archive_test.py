@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import unittest
 
-from tests.app.program import BUILD, ProgramTest, saying
+from tests.app.program import BUILD, ProgramTest
 
 
 class Archives(ProgramTest):
@@ -14,10 +14,6 @@ class Archives(ProgramTest):
         shutil.unpack_archive(archive, self.folder / target)
         self.assertTrue((self.folder / target / "share/doc/gannet/third_party/licences").is_dir())
         return str(self.folder / target / "bin/gannet")
-
-    def assert_answers(self, *command: str) -> None:
-        out = self.gannet(*command[1:], "run", "-p", "Hi", *saying("ok"), program=command[0])[0]
-        self.assertEqual(out, "ok\n")
 
     def test_they_need_nothing_but_glibc_2_28(self) -> None:
         for target in ("linux-x86_64", "linux-arm64"):

@@ -5,18 +5,15 @@ import shutil
 import subprocess
 import unittest
 
-from tests.app.program import BUILD, ProgramTest, saying
+from tests.app.program import BUILD, ProgramTest
 
 
 class Packages(ProgramTest):
-    def make(self, generator: str, pattern: str) -> str:
+    def make(self, generator: str, pattern: str, components: str = "program") -> str:
+        parts = ("-D", f"CPACK_COMPONENTS_ALL={components}")
         settings = str(BUILD / "CPackConfig.cmake")
-        self.gannet("--config", settings, "-G", generator, "-B", ".", program="cpack")
+        self.gannet("--config", settings, "-G", generator, "-B", ".", *parts, program="cpack")
         return str(next(self.folder.glob(pattern)))
-
-    def assert_answers(self, *command: str) -> None:
-        out = self.gannet(*command[1:], "run", "-p", "Hi", *saying("ok"), program=command[0])[0]
-        self.assertEqual(out, "ok\n")
 
     def test_the_archive_runs_even_without_avx(self) -> None:
         shutil.unpack_archive(self.make("TGZ", "gannet-[0-9]*.tar.gz"), self.folder)

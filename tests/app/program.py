@@ -77,6 +77,10 @@ class ProgramTest(unittest.TestCase):
     def reply(self, *flags: str, stdin: bytes = b"") -> Any:
         return json.loads(self.gannet("run", "--json", *flags, stdin=stdin)[0])
 
+    def assert_answers(self, *command: str) -> None:
+        out = self.gannet(*command[1:], "run", "-p", "Hi", *saying("ok"), program=command[0])[0]
+        self.assertEqual(out, "ok\n")
+
     def assert_refused(self, code: int, message: str, *arguments: str, stdin: bytes = b"") -> None:
         out, err = self.gannet(*arguments, stdin=stdin, code=code)
         self.assertEqual(out, "")

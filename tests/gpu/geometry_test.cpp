@@ -49,7 +49,7 @@ TEST(Geometry, ProductsFitEveryGpu) {
           if (const auto g = gemv_geometry(gpu, shape, true)) {
             const int units = columns / (format == Format::F16 ? 8 : 32);
             const int sums =
-                g->is_multi() ? 0 : g->tile_rows * divide_up(units, g->order.chunk_units);
+                g->tile_tokens > 0 ? 0 : g->tile_rows * divide_up(units, g->order.chunk_units);
             const int squares = divide_up(columns / (gpu.subgroup > 1 ? 16 : 32), gpu.subgroup);
             const int tile_tokens = std::max(g->tile_tokens, 1);
             const int floats = 4 * g->shared_vectors + sums +

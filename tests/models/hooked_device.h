@@ -9,9 +9,12 @@
 
 namespace gannet::test {
 
-// The reference, with hooks to watch it and to plant faults in it.
+// A device, with hooks to watch it and to plant faults in it.
 class HookedDevice : public Device {
  public:
+  explicit HookedDevice(std::unique_ptr<Device> real = open_reference_device())
+      : real_(std::move(real)) {}
+
   std::function<bool(const Command&)> accepts = [](const Command&) { return true; };
   std::function<void(std::vector<Command>&)> on_compile = [](std::vector<Command>&) {};
   std::function<bool(Plan&, const Step&)> on_run = [](Plan& plan, const Step& step) {
@@ -57,7 +60,7 @@ class HookedDevice : public Device {
     std::unique_ptr<Plan> plan;
   };
 
-  std::unique_ptr<Device> real_ = open_reference_device();
+  std::unique_ptr<Device> real_;
 };
 
 struct Tiny {

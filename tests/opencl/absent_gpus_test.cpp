@@ -1,48 +1,13 @@
 // No driver at hand takes NVIDIA's or Qualcomm's variant of the dialect, so clang judges them.
 #include <gmock/gmock.h>
 
-#include "kernels/gpu/gpu_device.h"
 #include "kernels/gpu/program_text.h"
 #include "kernels/opencl/adapter.h"
+#include "tests/support/absent_gpu.h"
 #include "tests/support/loaded_model.h"
 
 namespace gannet::opencl {
 namespace {
-
-// It runs nothing, and keeps one launch of each kernel that it is asked for.
-class AbsentGpu final : public gpu::GpuDevice {
- public:
-  explicit AbsentGpu(const Adapter& adapter) : GpuDevice(adapter.info, adapter.hardware) {}
-
-  void read(const Buffer& /*from*/, size_t /*offset*/, std::span<std::byte> /*to*/) override {}
-  void clear(Buffer& /*buffer*/, size_t /*byte_offset*/, size_t /*bytes*/) override {}
-  std::unique_ptr<gpu::Region> reserve(size_t bytes, Reader /*reader*/) override {
-    return std::make_unique<Nowhere>(bytes);
-  }
-  void prepare(std::span<const gpu::Launch> launches) override {
-    for (const gpu::Launch& launch : launches) enqueue(launch);
-  }
-  std::unique_ptr<Plan> record(gpu::Program program) override {
-    prepare(program.launches);
-    return std::make_unique<Idle>();
-  }
-  void enqueue(const gpu::Launch& launch) override { kernels.emplace(launch.kernel.name, launch); }
-
-  std::map<std::string, gpu::Launch> kernels;
-
- private:
-  struct Nowhere final : gpu::Region {
-    using Region::Region;
-    gpu::Address address() const override { return 1 << 30; }
-  };
-  struct Idle final : Plan {
-    bool run(const Step& /*step*/) override { return true; }
-    std::vector<KernelTime> profile(const Step& /*step*/) override { return {}; }
-  };
-
-  void send(const Buffer& /*to*/, size_t /*offset*/, size_t /*bytes*/,
-            const Producer& /*produce*/) override {}
-};
 
 DriverReport large_gpu() {
   DriverReport report{{.compute_units = 96,
@@ -56,7 +21,7 @@ DriverReport large_gpu() {
 
 // Returns the kernels' names.
 std::vector<std::string> expect_kernels_to_compile(const Adapter& adapter, std::string_view flags) {
-  AbsentGpu device(adapter);
+  test::AbsentGpu device(adapter.info, adapter.hardware);
   for (const char* architecture : {"qwen35moe", "deepseek2"}) {
     const test::ModelFile file({.architecture = architecture, .format = Format::Q4_K});
     const auto model = file.load(device);

@@ -69,8 +69,7 @@ TEST(OpenClFeatures, AdrenoGetsSubgroupsOf64With16RowsEachIfItCanShuffle) {
 TEST(OpenClFeatures, WhatIsMissingOrMisspeltIsNamed) {
   DriverReport report = gpu_with({});
   EXPECT_EQ(missing_requirement(report), "");
-  EXPECT_THAT([&] { choose_features(report, {.gpu_features_off = {"coopmat"}}); },
-              ThrowsMessage<Error>(HasSubstr("no feature 'coopmat' (it has subgroups,")));
+  EXPECT_NO_THROW(choose_features(report, {.gpu_features_off = {"coopmat"}}));
   EXPECT_THAT([&] { choose_features(report, {.gpu_family = "mali"}); },
               ThrowsMessage<Error>(HasSubstr("no family 'mali' (it has nvidia,")));
   report.version = 11;

@@ -1,4 +1,5 @@
 #ifdef __linux__
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 #include <sched.h>
 
@@ -6,6 +7,7 @@
 #include <thread>
 
 #include "kernels/platform/linux/cgroup.h"
+#include "kernels/platform/linux/topology.h"
 #include "kernels/platform/processor.h"
 #include "kernels/platform/system.h"
 #include "tests/support/files.h"
@@ -20,6 +22,45 @@ std::optional<int> quota_of(std::string_view membership,
   for (const auto& [name, content] : files)
     test::write_file(root / "sys/fs/cgroup" / name, content);
   return cgroup_processors(root.path());
+}
+
+const Processors eight = {0, 1, 2, 3, 4, 5, 6, 7};
+
+TEST(Topology, TwinsAndEfficiencyCoresAreNotCounted) {
+  const test::TempFolder root;
+  EXPECT_EQ(count_performance_cores(root.path(), eight), 8);
+  const char* twins[] = {"0,2\n", "1,3\n", "0,2\n", "1,3\n", "4\n", "5\n", "6-7\n", "6-7\n"};
+  for (const int i : eight) {
+    test::write_file(
+        root / fmt::format("sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", i),
+        twins[i]);
+  }
+  EXPECT_EQ(count_performance_cores(root.path(), eight), 5);
+  test::write_file(root / "sys/devices/cpu_core/cpus", "0-3\n");
+  EXPECT_EQ(count_performance_cores(root.path(), eight), 2);
+  EXPECT_EQ(count_performance_cores(root.path(), {4, 5, 7}), 3);  // There are no others.
+}
+
+TEST(Topology, ArmsMiddlingCoresAreCounted) {
+  const test::TempFolder root;
+  for (const int i : eight) {
+    test::write_file(root / fmt::format("sys/devices/system/cpu/cpu{}/cpu_capacity", i),
+                     i < 3   ? "280\n"
+                     : i < 7 ? "855\n"
+                             : "1024\n");
+  }
+  EXPECT_EQ(count_performance_cores(root.path(), eight), 5);
+}
+
+TEST(Topology, NodesHaveOnlyTheAllowedProcessors) {
+  const test::TempFolder root;
+  EXPECT_TRUE(processors_by_node(root.path(), eight).empty());
+  test::write_file(root / "sys/devices/system/node/online", "0-1,4\n");
+  test::write_file(root / "sys/devices/system/node/node0/cpulist", "0-1,4-5\n");
+  test::write_file(root / "sys/devices/system/node/node1/cpulist", "\n");
+  test::write_file(root / "sys/devices/system/node/node4/cpulist", "2-3,6-15\n");
+  EXPECT_EQ(processors_by_node(root.path(), eight),
+            (std::vector<Processors>{{0, 1, 4, 5}, {2, 3, 6, 7}}));
 }
 
 TEST(Cgroup, TheTightestMemoryLimitCounts) {

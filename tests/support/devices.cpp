@@ -20,12 +20,8 @@ struct Candidate {
   std::unique_ptr<Device> device;
 };
 
-bool is_set(const char* variable) {
-  const char* value = std::getenv(variable);
-  return value != nullptr && std::string_view(value) == "1";
-}
-
 bool is_required(std::string_view gpu) {
+  if (gpu.starts_with("CUDA")) return is_set("GANNET_REQUIRE_CUDA");
   if (gpu.starts_with("SYCL")) return is_set("GANNET_REQUIRE_SYCL");
   return is_set(gpu.starts_with("Vulkan") ? "GANNET_REQUIRE_VULKAN" : "GANNET_REQUIRE_OPENCL");
 }
@@ -80,6 +76,17 @@ std::vector<Candidate> candidates() {
        {.gpu_features_off = {"integer-dot", "f16", "command-buffers"}, .gpu_family = "generic"},
        needs_opencl,
        with_least_limits});
+  const bool needs_cuda = is_required("CUDA0");
+  all.push_back({"cuda", "CUDA0", {}, needs_cuda});
+  all.push_back({"cuda_ampere", "CUDA0", {.gpu_family = "ampere"}, needs_cuda});
+  all.push_back({"cuda_turing", "CUDA0", {.gpu_family = "turing"}, needs_cuda});
+  all.push_back(
+      {"cuda_least",
+       "CUDA0",
+       {.gpu_features_off = {"graphs", "dependent-launch", "integer-dot", "mma", "clusters"}},
+       needs_cuda,
+       with_least_limits});
+
   all.push_back({"sycl", "SYCL0", {}, is_required("SYCL0")});
   return all;
 }
@@ -104,6 +111,11 @@ class OnDevice : public testing::Test {
 };
 
 }  // namespace
+
+bool is_set(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr && std::string_view(value) == "1";
+}
 
 void WithDevice::open(const std::string& name) {
   try {

@@ -15,7 +15,8 @@ namespace {
 constexpr std::string_view cache_formats = "f16|q8_0|q4_0";
 // Of all the back ends, so that a misspelt one is refused whichever device is picked.
 constexpr std::string_view gpu_features =
-    "integer-dot|coopmat|dot2|subgroups|f16|mma|command-buffers";
+    "integer-dot|coopmat|dot2|subgroups|f16|mma|command-buffers|graphs|dependent-launch|bulk-copy|"
+    "clusters|wgmma";
 
 Setter store_cache_format(Format& target) {
   return [&target](const std::string& name) {
@@ -144,10 +145,11 @@ void declare_kernel_flags(Flags& flags, ComputeOptions& options) {
                 options.device.gpu_features_off.push_back(parse_choice(name, gpu_features));
               }
             });
-  flags.add("--gpu-family NAME", "OpenCL's or SYCL's geometry: nvidia, intel, adreno or generic",
-            [&](const std::string& name) {
-              options.device.gpu_family = parse_choice(name, "nvidia|intel|adreno|generic");
-            });
+  flags.add(
+      "--gpu-family NAME", "Run as nvidia, intel, adreno or generic; on CUDA, ampere or turing",
+      [&](const std::string& name) {
+        options.device.gpu_family = parse_choice(name, "nvidia|intel|adreno|generic|ampere|turing");
+      });
   flags.add("--no-gpu-check", "Use a GPU as it is: not checked, and not as it was tuned",
             assign(options.proves_gpus, false));
   flags.add("--list-devices", "As `gannet devices`",

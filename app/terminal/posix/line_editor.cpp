@@ -66,6 +66,12 @@ std::string narrow(std::wstring_view text) {
   return bytes;
 }
 
+std::FILE* open_nowhere() {
+  std::FILE* nowhere = std::fopen("/dev/null", "we");
+  if (nowhere == nullptr) fail("/dev/null: {}", std::generic_category().message(errno));
+  return nowhere;
+}
+
 }  // namespace
 
 class LineEditor::Implementation {
@@ -288,8 +294,7 @@ class LineEditor::Implementation {
   const bool has_utf8_ = use_utf8();
   TerminalMode mode_;
   std::unique_ptr<History, void (*)(History*)> history_{history_init(), history_end};
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> nowhere_{std::fopen("/dev/null", "we"),
-                                                           std::fclose};
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> nowhere_{open_nowhere(), std::fclose};
   std::unique_ptr<EditLine, void (*)(EditLine*)> editor_{
       el_init_fd("gannet", stdin, nowhere_.get(), nowhere_.get(), STDIN_FILENO, STDOUT_FILENO,
                  STDERR_FILENO),

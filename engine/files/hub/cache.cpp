@@ -84,7 +84,7 @@ std::optional<std::vector<std::string>> Cache::listing() const {
 }
 
 void Cache::set_listing(std::span<const std::string> paths) const {
-  if (!may_write(folder_)) return;  // A cache that is shared may be read-only.
+  if (!write_refusal(folder_).empty()) return;  // A cache that is shared may be read-only.
   std::string text;
   for (const std::string& path : paths) text += path + '\0';
   write_atomically(folder_ / listing_name, cache_entry, text);

@@ -6,6 +6,7 @@
 
 #include "engine/files/hub/hub.h"
 #include "kernels/base/error.h"
+#include "kernels/platform/environment.h"
 #include "kernels/platform/folders.h"
 
 namespace gannet::hub {
@@ -16,8 +17,7 @@ namespace fs = std::filesystem;
 // The first of these variables that is set and not empty.
 std::optional<std::string> variable(std::initializer_list<const char*> names) {
   for (const char* name : names) {
-    const char* value = std::getenv(name);
-    if (value != nullptr && *value != '\0') return value;
+    if (std::string value = environment_variable(name); !value.empty()) return value;
   }
   return std::nullopt;
 }

@@ -5,6 +5,10 @@
 
 namespace gannet::cpu::GANNET_ISA {
 
+constexpr int gemm_rows = tile_rows;
+constexpr int gemm_tokens = tile_tokens;
+constexpr int most_task_tiles = 1;
+
 // A block of a format in the form in which gemm multiplies it, and the input that this takes.
 template <typename Block>
 struct Operand : Unpacked<Block> {
@@ -26,6 +30,9 @@ struct Operand : Unpacked<Block> {
     add_block<Block, Kernel::Gemm>(weights, input, index, sums);
   }
 };
+
+template <typename Block>
+constexpr InputForm gemm_form_of = Operand<Block>::form;
 
 // One slab of one tile of a matrix.
 template <typename Block>
@@ -67,8 +74,8 @@ struct Tile {
 // A slab of weights is unpacked once, and meets every token. The epilogue runs along with the last
 // slab, so that its scattered reads and writes overlap with arithmetic.
 template <typename Block>
-void gemm(const std::byte* strips, int columns, const PreparedInput& input, float* sums,
-          const Epilogue& epilogue) {
+void gemm(const std::byte* strips, int /*tiles*/, int columns, const PreparedInput& input,
+          float* sums, const Epilogue& epilogue) {
   const int row_blocks = columns / Block::block_size;
   const std::byte* slab = input.data;
   Tile<Block> tile;

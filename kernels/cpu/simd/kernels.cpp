@@ -2,10 +2,15 @@
 #include <cassert>
 
 #include "kernels/cpu/simd/attention.h"
-#include "kernels/cpu/simd/gemm.h"
 #include "kernels/cpu/simd/lookup_formats.h"
 #include "kernels/cpu/simd/recurrent.h"
+
+#ifdef GANNET_MATRICES
+#include "kernels/cpu/simd/matrix_gemm.h"
+#else
+#include "kernels/cpu/simd/gemm.h"
 #include "kernels/cpu/simd/short_operands.h"
+#endif
 
 namespace gannet::cpu::GANNET_ISA {
 namespace {
@@ -15,7 +20,7 @@ constexpr FormatKernels kernels_of(Format format) {
   return {format,
           sizeof(Block) / lanes * (256 / Block::block_size),
           input_form_of<Block, 32>(),
-          Operand<Block>::form,
+          gemm_form_of<Block>,
           pack<Block>,
           decode_row<Block>,
           gemv<Block>,
@@ -46,8 +51,16 @@ const FormatKernels& find_kernels(Format format) {
   return *found;
 }
 
-// Four streams at once draw a sixth more than one, on a Zen 3.
+// Four streams at once draw a sixth more than one, on a Zen 3. Where prefetching makes four of one,
+// that draws more still.
 void read_memory(const std::byte* data, size_t bytes) {
+  if constexpr (prefetch_step > cache_line) {
+    for (const std::byte* end = data + bytes; data < end; data += prefetch_step) {
+      prefetch_stream(data, prefetch_step);
+      for (size_t i = 0; i < prefetch_step; i += cache_line) opaque(load<Words>(data + i));
+    }
+    return;
+  }
   constexpr size_t streams = 4;
   const size_t length = bytes / streams;
   for (size_t i = 0; i < length; i += cache_line) {
@@ -61,6 +74,9 @@ void read_memory(const std::byte* data, size_t bytes) {
 }
 
 double multiply_registers(int rounds) {
+#if defined(GANNET_ISA_X86) && defined(GANNET_MATRICES)
+  return multiply_matrix_registers(rounds / 16);
+#endif
   constexpr int chains = 12;  // Enough to hide the latency, and few enough for AVX2's registers.
   const int8_t input[16] = {1, -2, 3, -4};
   Words weights = Words{} + 0x01020304;
@@ -86,8 +102,9 @@ extern const Kernels kernels;
 constexpr Kernels kernels = {
     .lanes = lanes,
     .strip_rows = strip_rows,
-    .tile_rows = tile_rows,
-    .tile_tokens = tile_tokens,
+    .tile_rows = gemm_rows,
+    .tile_tokens = gemm_tokens,
+    .task_tiles = most_task_tiles,
     .gemv_tokens = gemv_tokens,
     .format = find_kernels,
     .prepare_input = prepare_input,

@@ -49,24 +49,35 @@ void pack(const std::byte* rows, int count, int columns, std::byte* strip) {
              sizeof(Block), strip);
 }
 
+// A group's weights are scale * (q - zero) + offset.
+struct Affine {
+  Floats scale;
+  Floats offset;
+};
+
+template <typename Block>
+GANNET_INLINE Affine affine_of(const Block& block, int group) {
+  Affine affine{};
+  if constexpr (Block::family == Family::Large) {
+    affine.scale = block.scale() * to_floats(factor_values(block.factor(group)));
+    if constexpr (Block::has_offset) {
+      const Words min = block.min(group * Block::group_size / Block::offset_size);
+      affine.offset -= block.min_scale() * to_floats(Ints(min));
+    }
+  } else {
+    affine.scale = block.scale(group);
+    if constexpr (Block::has_offset) affine.offset = block.offset();
+  }
+  return affine;
+}
+
 // Columns 4i to 4i + 3 of one lane.
 template <typename Block>
 GANNET_INLINE void decode_quad(const Block& block, int lane, int i, float* output) {
   if constexpr (Block::family == Family::Float) {
     for (int j = 0; j < 4; ++j) output[j] = block.value(4 * i + j)[lane];
   } else {
-    const int group = 4 * i / Block::group_size;
-    Floats scale{};
-    Floats offset{};
-    if constexpr (Block::family == Family::Large) {
-      scale = block.scale() * to_floats(factor_values(block.factor(group)));
-      if constexpr (Block::has_offset) {
-        offset -= block.min_scale() * to_floats(Ints(block.min(4 * i / Block::offset_size)));
-      }
-    } else {
-      scale = block.scale(group);
-      if constexpr (Block::has_offset) offset = block.offset();
-    }
+    const auto [scale, offset] = affine_of(block, 4 * i / Block::group_size);
     const uint32_t bytes = block.quants(i)[lane];
     for (int j = 0; j < 4; ++j) {
       const auto quant = int8_t((bytes >> (8 * j)) - Block::zero);

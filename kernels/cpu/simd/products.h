@@ -26,14 +26,37 @@ constexpr Cache stream_cache = Cache::Second;
 constexpr Cache stream_cache = Cache::First;
 #endif
 
+#if defined(GANNET_ISA_X86) && defined(GANNET_MATRICES)
+constexpr size_t prefetch_step = 4 * cache_line;
+#else
+constexpr size_t prefetch_step = cache_line;
+#endif
+
+// Asks for the memory that will be read once so many bytes from `at` have been, and a little more.
+GANNET_INLINE void prefetch_stream(const void* at, size_t bytes) {
+#if defined(GANNET_ISA_X86) && defined(GANNET_MATRICES)
+  // A Xeon with AMX streams a fifth more if it is asked for four pages by turns, where a Zen 5
+  // loses a third. Each four lines of one run of pages stand for a line in each page of the next.
+  constexpr uintptr_t page = 4096, pages = 4, run = pages * page;
+  GANNET_UNROLL
+  for (size_t i = 0; i < bytes; i += pages * cache_line) {
+    const uintptr_t place = (reinterpret_cast<uintptr_t>(at) + i) % run;
+    const char* first = static_cast<const char*>(at) + i + (run - place) + place / pages;
+    GANNET_UNROLL
+    for (size_t p = 0; p < pages; ++p) prefetch<Cache::Third>(first + p * page, cache_line);
+  }
+#else
+  prefetch<stream_cache>(static_cast<const char*>(at) + prefetch_distance, bytes);
+#endif
+}
+
 // Each group of a block prefetches its share, so that the requests are evenly spread.
 template <int Groups, typename Source, int P>
 GANNET_INLINE void prefetch_share(const Source (&weights)[P], int group) {
-  constexpr size_t lines = (sizeof(weights) + cache_line - 1) / cache_line;
-  const size_t first = lines * group / Groups;
-  prefetch<stream_cache>(
-      reinterpret_cast<const char*>(weights + P) + prefetch_distance + first * cache_line,
-      (lines * (group + 1) / Groups - first) * cache_line);
+  constexpr size_t steps = (sizeof(weights) + prefetch_step - 1) / prefetch_step;
+  const size_t first = steps * group / Groups;
+  prefetch_stream(reinterpret_cast<const char*>(weights + P) + first * prefetch_step,
+                  (steps * (group + 1) / Groups - first) * prefetch_step);
 }
 
 // The integer products of one group. It is the weights' `group`, and the slab's `slab_group`.

@@ -19,7 +19,7 @@ namespace gannet::cpu::GANNET_ISA {
 constexpr int cache_line = 64;
 constexpr float log2_e = 1.44269504f;
 
-enum class Cache { Second = 2, First = 3 };
+enum class Cache { Third = 1, Second = 2, First = 3 };
 
 template <Cache level = Cache::First>
 GANNET_INLINE void prefetch(const void* from, size_t bytes) {

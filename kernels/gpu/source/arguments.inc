@@ -37,6 +37,7 @@ ARGUMENTS(CopyArguments, 3) {
 FIXED MODE_FLOATS = 0;  // For gemv: f32.
 FIXED MODE_BYTES = 1;   // For gemv and integer gemm: see quantize.inc.
 FIXED MODE_HALVES = 2;  // For gemm: f16 in the order 0, 2, 1, 3.
+FIXED MODE_PANELS = 3;  // For warpgroup_gemm, and made by prepare_panels.kernel.
 
 ARGUMENTS(PrepareArguments, 3) {
   Address source;

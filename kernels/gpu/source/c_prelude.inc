@@ -1,5 +1,5 @@
-// The part of the kernels' dialect that OpenCL C and SYCL's C++ share. The host defines the
-// launch's constants, and ADDRESSES and EACH_ADDRESS for its arguments.
+// The part of the kernels' dialect that OpenCL C shares with SYCL's and CUDA's C++. The host
+// defines the launch's constants.
 
 // Declarations. A function reaches its kernel's arguments and memory through `me`.
 #define STRUCT(name) typedef struct name name; struct name
@@ -40,7 +40,9 @@ typedef __global char* Address;
 #define load_floats4(address, index) ELEMENT_AT(float4, address, index)
 #define read_float load_float
 #define read_floats4 load_floats4
+#ifndef GROUPS_MEET
 #define read_published load_floats4
+#endif
 #define store_short(address, index, value) (ELEMENT_AT(ushort, address, index) = (ushort)(value))
 #define store_word(address, index, value) (ELEMENT_AT(uint, address, index) = (value))
 #define store_words2(address, index, value) (ELEMENT_AT(uint2, address, index) = (value))
@@ -62,29 +64,3 @@ typedef __global char* Address;
 OVER_SUBGROUP(subgroup_sum, float, swap_float, value + other)
 OVER_SUBGROUP(subgroup_fmax, float, swap_float, fmax(value, other))
 OVER_SUBGROUP(subgroup_umax, uint, swap_word, max(value, other))
-
-// The kernel's parameters are the arguments as the host lays them out, where each address is only
-// an offset, and then the buffer of each address.
-#define WITH_NOTHING
-#define WITH_SHARED LOCAL_VARIABLE struct Shared shared_memory; me.shared_memory = &shared_memory;
-#define WITH_OWN struct Own own_memory; me.own_memory = &own_memory;
-#define WITH_PART struct Part part_memory; me.part_memory = &part_memory;
-#define BUFFER_PARAMETER(i) , Address buffer_##i
-#define JOIN_ADDRESS(i) joined.raw.addresses[i] = buffer_##i + given.offsets[i];
-#define SCALARS (32 - 2 * ADDRESSES)
-#define ENTRY(memory)                                                                    \
-  KERNEL void entry(PACKED packed EACH_ADDRESS(BUFFER_PARAMETER)) {                      \
-    union { PACKED whole; ulong offsets[16]; uint words[32]; } given;                    \
-    union {                                                                              \
-      Arguments typed;                                                                   \
-      struct { Address addresses[ADDRESSES]; uint words[SCALARS]; } raw;                 \
-    } joined;                                                                            \
-    given.whole = packed;                                                                \
-    EACH_ADDRESS(JOIN_ADDRESS)                                                           \
-    _Pragma("unroll") for (int i = 0; i < SCALARS; ++i) {                                \
-      joined.raw.words[i] = given.words[2 * ADDRESSES + i];                              \
-    }                                                                                    \
-    Thread me = {&joined.typed, 0, 0, 0};                                                \
-    memory                                                                               \
-    run(me);                                                                             \
-  }

@@ -39,8 +39,8 @@ Piece add_scaled(Piece sum, float factor, Piece piece) {
 }
 
 uint4 halves_of(Piece piece) {
-  return make_uint4(pack_halves(piece.low.xy), pack_halves(piece.low.zw),
-                    pack_halves(piece.high.xy), pack_halves(piece.high.zw));
+  return make_uint4(pack_halves(first_pair(piece.low)), pack_halves(last_pair(piece.low)),
+                    pack_halves(first_pair(piece.high)), pack_halves(last_pair(piece.high)));
 }
 
 Piece piece_of(uint4 halves) {
@@ -148,13 +148,13 @@ uint first_seen(uint position) {
   return WINDOW == 0u ? 0u : position + 1u - umin(position + 1u, WINDOW);
 }
 
-// Writes value `column` of a token's result.
 // What a head's weighted sum is divided by, given its scores' peak and its weights' total.
 float with_sink(Thread me, uint head, float peak, float total) {
   if (HAS_SINKS == 0u) return total;
   return total + native_exp2(fmin(load_float(args.gate, head) * 1.44269504f - peak, 100.0f));
 }
 
+// Writes value `column` of a token's result.
 void write_result(Thread me, uint token, uint column, float value) {
   if (HAS_GATE != 0u) value *= sigmoid(load_float(row_at(args.gate, token, GATE_STRIDE), column));
   store_float(row_at(args.result, token, OUTPUT_STRIDE_0), column, value);

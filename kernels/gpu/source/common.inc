@@ -8,6 +8,18 @@
 #define FLAT_INDEX ((GRID_Y * GRID_WIDTH + GRID_X) * THREADS + THREAD)
 #define DIVIDE_UP(value, divisor) (((value) + (divisor) - 1u) / (divisor))
 
+// A kernel WITH_EARLY_START may begin while those before it still run. Until it has called this it
+// writes nothing, and reads only what no launch of the step writes.
+#ifndef STARTS_EARLY
+#define await_inputs()
+#endif
+
+// Without a CLUSTER, a workgroup is one by itself. A shared float is set in every member.
+#ifndef HAS_CLUSTERS
+#define cluster_sync group_sync
+#define set_in_cluster(shared_float, value) (shared_float = (value))
+#endif
+
 uint umin(uint a, uint b) { return min(a, b); }
 
 // The address of a view's row.
@@ -21,6 +33,10 @@ float float_of(float4 floats, uint index) {
   return index < 2u ? (index == 0u ? floats.x : floats.y) : (index == 2u ? floats.z : floats.w);
 }
 
+float2 first_pair(float4 v) { return make_float2(v.x, v.y); }
+float2 last_pair(float4 v) { return make_float2(v.z, v.w); }
+uint even_halves(float4 v) { return pack_halves(make_float2(v.x, v.z)); }
+uint odd_halves(float4 v) { return pack_halves(make_float2(v.y, v.w)); }
 float sum_of(float4 floats) { return floats.x + floats.y + (floats.z + floats.w); }
 float greatest_of(float4 v) { return fmax(fmax(v.x, v.y), fmax(v.z, v.w)); }
 float low_half(uint word) { return unpack_halves(word).x; }

@@ -24,6 +24,7 @@ CONSTANT(19, EXTRA_BYTES)
 CONSTANT(8, CODEBOOK_BYTES)
 CONSTANT(9, TILES_AT)
 CONSTANT(45, UNIT_SCALES)
+CONSTANT(57, ROW_SHUFFLE)
 
 // The products of a launch. An absent one has no rows.
 CONSTANT(20, ROWS_0)
@@ -69,6 +70,10 @@ CONSTANT(55, PART_PIECES)
 CONSTANT(56, PASS_ROUNDS)
 CONSTANT(58, HEAD_SLICES)
 CONSTANT(59, TILES)
+CONSTANT(84, RING_SLOTS)
+CONSTANT(85, GROUPS_A_CORE)  // That its registers must allow, or 0 if the compiler may choose.
+CONSTANT(87, CLUSTER)        // So many workgroups along x run together; 0 if each is alone.
+CONSTANT(86, FIRST_GROUP)    // Along y, where the launch starts in a grid that it shares.
 
 // Attention and recurrences.
 CONSTANT(60, HEAD_SIZE)

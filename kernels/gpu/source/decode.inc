@@ -38,14 +38,16 @@ uint4 fetch_entry(Address plane, uint entry, uint bytes) {
   uint4 words = make_uint4(0u);
   if (bytes == 2u) words.x = load_short(plane, entry);
   if (bytes == 4u) words.x = load_word(plane, entry);
-  if (bytes == 8u) words.xy = load_words2(plane, entry);
+  if (bytes == 8u) words = make_uint4(load_words2(plane, entry), 0u, 0u);
   if (bytes == 16u) words = load_words4(plane, entry);
   return words;
 }
 
+uint unit_entry(uint row, uint unit) { return unit * 8u + (row ^ (unit / 2u & ROW_SHUFFLE)); }
+
 UnitBits fetch_unit(Address tile, uint row, uint unit) {
-  UnitBits bits = {fetch_entry(tile, unit * 8u + row, LOW_BYTES),
-                   fetch_entry(tile + HIGH_AT, unit * 8u + row, HIGH_BYTES)};
+  UnitBits bits = {fetch_entry(tile, unit_entry(row, unit), LOW_BYTES),
+                   fetch_entry(tile + HIGH_AT, unit_entry(row, unit), HIGH_BYTES)};
   return bits;
 }
 
@@ -78,13 +80,31 @@ uint with_signs(uint bytes, uint signs) {
 // Seven signs, and an eighth that makes the number of minuses even.
 uint even_signs(uint bits) { return (bits & 127u) | count_bits(bits & 127u) << 7; }
 
+#ifdef PICKS_BYTES
+// As in kernels/formats/codebooks.h, a byte each.
+#define IQ4_LEVELS make_uint4(0xBFAD9881u, 0xF6EADDCFu, 0x26190D01u, 0x71594535u)
+#define FP4_LEVELS make_uint4(0x03020100u, 0x0C080604u, 0xFDFEFF00u, 0xF4F8FAFCu)
+
+// The levels that the low four nibbles of `codes` name. Sixteen levels fit in registers.
+uint pick_levels(uint4 levels, uint codes) {
+  uint within = codes & 0x7777u, halves = (codes >> 1 & 0x4444u) | 0x3210u;
+  return pick_bytes(pick_bytes(levels.x, levels.y, within), pick_bytes(levels.z, levels.w, within),
+                    halves);
+}
+#endif
+
 // Weights 8g to 8g + 7 of unit j of a format with a codebook: see kernels/reference/blocks.cpp.
 uint2 look_up(Address codebook, BlockBits block, UnitBits bits, uint j, uint g) {
   if (LOW_BYTES == 16u) {
     uint bytes = word_of(bits.low, g);
+#ifdef PICKS_BYTES
+    uint4 levels = FORMAT == IQ4_NL || FORMAT == IQ4_XS ? IQ4_LEVELS : FP4_LEVELS;
+    return make_uint2(pick_levels(levels, bytes), pick_levels(levels, bytes >> 16));
+#else
     return make_uint2(
         load_short(codebook, bytes & 255u) | load_short(codebook, bytes >> 8 & 255u) << 16,
         load_short(codebook, bytes >> 16 & 255u) | load_short(codebook, bytes >> 24) << 16);
+#endif
   }
   uint index = bits.low.x >> (8u * g) & 255u, signs = bits.high.x >> (8u * g);
   if (IS_IQ1) {
@@ -121,8 +141,8 @@ float odd_factor(uint bits, uint mask) { return to_float(2u * (bits & mask) + 1u
 
 // Six-bit factors, four to a word. The last four borrow the top bits of the first four's bytes.
 float k_factor(uint first_four, uint last_four, uint j) {
-  uint four = j < 4u ? first_four & 0x3F3F3F3Fu
-                     : (last_four & 0x0F0F0F0Fu) | ((first_four >> 2) & 0x30303030u);
+  uint four = (j & 4u) == 0u ? first_four & 0x3F3F3F3Fu
+                             : (last_four & 0x0F0F0F0Fu) | ((first_four >> 2) & 0x30303030u);
   return to_float((four >> (j % 4u * 8u)) & 0xFFu);
 }
 

@@ -32,6 +32,7 @@ float add_product(float sum, Operand weights, Operand token) {
   float scaled = to_float(high) * weights.floats.y;
   if (HAS_TWO_SCALES) scaled += to_float(low) * weights.floats.x;
   sum += scaled * token.floats.x;
-  if (HAS_TWO_OFFSETS) return sum + dot(weights.floats.zw, token.floats.yz);
+  float2 sixteens = make_float2(token.floats.y, token.floats.z);
+  if (HAS_TWO_OFFSETS) return sum + dot(last_pair(weights.floats), sixteens);
   return HAS_OFFSET ? sum + weights.floats.z * token.floats.w : sum;
 }

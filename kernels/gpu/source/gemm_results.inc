@@ -7,6 +7,20 @@
   (DIVIDE_UP(ROWS_0, TILE_RESULTS) + DIVIDE_UP(ROWS_1, TILE_RESULTS) + \
    DIVIDE_UP(ROWS_2, TILE_RESULTS) + DIVIDE_UP(ROWS_3, TILE_RESULTS))
 
+// The tokens of a workgroup's matrix, and the first of the tile in hand.
+STRUCT(Tokens) {
+  uint count;
+  uint first;
+};
+
+Address list_of(Thread me) { return row_at(ROUTE, FIRST_MATRIX + GRID_Z, args.tokens + 1u); }
+
+uint entry_of(Thread me, uint token) {
+  if (SLOTS == 0u) return token;
+  return ROUTE_STRIDE != 0u ? load_word(list_of(me), 1u + token)
+                            : token * SLOTS + FIRST_MATRIX + GRID_Z;
+}
+
 uint tile_row_of(uint pair) { return pair / 2u * 16u + pair % 2u * 4u; }
 
 // One row of ROW_TILES * TILE_ROWS floats for each split and token.

@@ -39,7 +39,10 @@ InputUnit kept_unit(Thread me, uint chunk_at, uint u) {
   InputUnit x = {as_uint4(group.vectors[chunk_at + 2u * u]),
                  as_uint4(group.vectors[chunk_at + 2u * u + 1u]), make_float4(0.0f)};
   if (QUANTIZED) x.summary = group.vectors[chunk_at + 2u * CHUNK_UNITS + u * SUMMARY_FLOATS / 4u];
-  if (SUMMARY_FLOATS == 2u) x.summary = u % 2u == 0u ? x.summary.xxyy : x.summary.zzww;
+  if (SUMMARY_FLOATS == 2u) {  // Only the scale and the sum of all are there.
+    float2 kept = u % 2u == 0u ? first_pair(x.summary) : last_pair(x.summary);
+    x.summary = make_float4(kept.x, 0.0f, 0.0f, kept.y);
+  }
   return x;
 }
 
@@ -103,13 +106,4 @@ bool is_unit(uint unit) { return UNITS % CHUNK_UNITS == 0u || unit < UNITS; }
 // Unit u of a chunk's place in its block.
 uint place_in_block(uint chunk, uint u) {
   return CHUNK_UNITS == 8u ? u : chunk * CHUNK_UNITS % 8u + u;
-}
-
-// `sums` has a row's product and, if it is a gate, the product of the row that it gates.
-float result_of(Thread me, Share share, float2 sums, float norm, float added) {
-  PRECISE float2 factors = norm * make_float2(scale_of(me, share, 0u), scale_of(me, share, GATED));
-  PRECISE float2 products = factors * sums;
-  float activation = activate(products.x);
-  PRECISE float result = GATED != 0u ? activation * products.y : fma(factors.x, sums.x, added);
-  return result;
 }

@@ -74,6 +74,15 @@ float addend(Thread me, Share share, uint token, uint row) {
   return sum;
 }
 
+// `sums` has a row's product and, if it is a gate, the product of the row that it gates.
+float result_of(Thread me, Share share, float2 sums, float norm, float added) {
+  PRECISE float2 factors = norm * make_float2(scale_of(me, share, 0u), scale_of(me, share, GATED));
+  PRECISE float2 products = factors * sums;
+  float activation = activate(products.x);
+  PRECISE float result = GATED != 0u ? activation * products.y : fma(factors.x, sums.x, added);
+  return result;
+}
+
 Address result_row(Share share, uint entry) {
   Address row = row_at(share.results, entry / ENTRIES_EACH, share.result_stride);
   return row_at(row, entry % ENTRIES_EACH, SLOT_STRIDE);

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,9 +13,31 @@
 #include <thread>
 
 #include "kernels/platform/linux/cgroup.h"
+#include "kernels/platform/linux/topology.h"
 #include "kernels/platform/processor.h"
 
 namespace gannet {
+namespace {
+
+Processors own_processors() {
+  cpu_set_t mask;
+  const bool is_known = sched_getaffinity(0, sizeof mask, &mask) == 0;
+  Processors allowed;
+  for (int i = 0; i < CPU_SETSIZE; ++i) {
+    if (is_known ? CPU_ISSET(i, &mask) : i < int(std::thread::hardware_concurrency()))
+      allowed.insert(i);
+  }
+  return allowed;
+}
+
+}  // namespace
+
+#ifdef __x86_64__
+bool ask_for_amx() {
+  constexpr int request_permission = 0x1023, tile_data = 18;  // See the kernel's x86/xstate.rst.
+  return syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
+}
+#endif
 
 #ifdef __aarch64__
 bool has_dotprod() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
@@ -34,12 +57,24 @@ std::string processor_name() {
   return "unnamed processor";
 }
 
+// A few threads gain from a core's second processor, where many would only wait for memory.
 int allowed_processors() {
-  cpu_set_t allowed;
-  const int processors = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
-                             ? CPU_COUNT(&allowed)
-                             : int(std::thread::hardware_concurrency());
-  return std::min(processors, cgroup_processors("/").value_or(processors));
+  constexpr int few = 4;
+  const Processors allowed = own_processors();
+  const int threads =
+      std::max(count_performance_cores("/", allowed), std::min(int(allowed.size()), few));
+  return std::min(threads, cgroup_processors("/").value_or(threads));
+}
+
+void keep_thread_on_a_node(int thread, int threads) {
+  const Processors allowed = own_processors();
+  const std::vector<Processors> nodes = processors_by_node("/", allowed);
+  if (nodes.size() < 2) return;
+  size_t place = thread * allowed.size() / threads, node = 0;
+  while (node + 1 < nodes.size() && place >= nodes[node].size()) place -= nodes[node++].size();
+  cpu_set_t near{};
+  for (const int processor : nodes[node]) CPU_SET(processor, &near);
+  sched_setaffinity(0, sizeof near, &near);
 }
 
 size_t usable_memory_bytes() {

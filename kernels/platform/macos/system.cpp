@@ -33,6 +33,12 @@ std::string processor_name() {
 // The performance cores: every thread would wait for one on an efficiency core.
 int allowed_processors() { return setting<int>("hw.perflevel0.physicalcpu"); }
 
+void keep_thread_on_a_node(int /*thread*/, int /*threads*/) {}
+
+#ifdef __x86_64__
+bool ask_for_amx() { return false; }
+#endif
+
 size_t usable_memory_bytes() { return physical_memory_bytes(); }  // Swap grows as it is needed.
 
 size_t peak_resident_bytes() {

@@ -135,6 +135,8 @@ void OpenFile::check(bool succeeded) const {
   if (!succeeded) fail("{}: {}", subject_, std::strerror(errno));
 }
 
-bool may_write(const std::filesystem::path& path) { return access(path.c_str(), R_OK | W_OK) == 0; }
+std::string write_refusal(const std::filesystem::path& path) {
+  return access(path.c_str(), R_OK | W_OK) == 0 ? "" : std::generic_category().message(errno);
+}
 
 }  // namespace gannet

@@ -37,8 +37,9 @@ void* open_library(Library kind, const std::string& module_name) {
 #else
   constexpr const char* opencl = "libOpenCL.so.1";
 #endif
-  const std::string name = kind == Library::OpenCl ? opencl : "libgannet-" + module_name + ".so";
-  void* library = dlopen(name.c_str(), RTLD_NOW);
+  const std::string names[] = {opencl, "libcuda.so.1", "libnvrtc.so.13",
+                               "libgannet-" + module_name + ".so"};
+  void* library = dlopen(names[int(kind)].c_str(), RTLD_NOW);
   if (library == nullptr) throw Error(dlerror());
   return library;
 }

@@ -182,10 +182,12 @@ void OpenFile::check(bool succeeded) const {
   fail("{}: {}", subject_, cause);
 }
 
-bool may_write(const fs::path& path) {
+std::string write_refusal(const fs::path& path) {
   const intptr_t handle =
       open_shared(path, FILE_WRITE_DATA, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS);
-  return handle != no_handle && CloseHandle(as_handle(handle)) != 0;
+  if (handle == no_handle) return windows::last_error();
+  CloseHandle(as_handle(handle));
+  return "";
 }
 
 }  // namespace gannet

@@ -71,6 +71,12 @@ int allowed_processors() {
   return allowed != 0 ? std::popcount(allowed) : int(GetActiveProcessorCount(ALL_PROCESSOR_GROUPS));
 }
 
+void keep_thread_on_a_node(int /*thread*/, int /*threads*/) {}
+
+#ifdef __x86_64__
+bool ask_for_amx() { return true; }  // Windows needs no asking.
+#endif
+
 size_t physical_memory_bytes() { return memory_status().ullTotalPhys; }
 size_t usable_memory_bytes() { return memory_status().ullTotalPageFile; }
 
@@ -93,8 +99,9 @@ void prefer_huge_pages(std::byte* /*start*/, size_t /*bytes*/) {}
 
 // From beside the program or from the system's folder, and never from the working one.
 void* open_library(Library kind, const std::string& module_name) {
-  const std::string name =
-      kind == Library::OpenCl ? "OpenCL.dll" : "libgannet-" + module_name + ".dll";
+  const std::string names[] = {"OpenCL.dll", "nvcuda.dll", "nvrtc64_130_0.dll",
+                               "libgannet-" + module_name + ".dll"};
+  const std::string& name = names[int(kind)];
   HMODULE library = LoadLibraryExA(name.c_str(), nullptr, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
   if (library == nullptr) fail("{}: {}", name, windows::last_error());
   return library;

@@ -5,6 +5,7 @@
 
 #include "engine/tuning/sample.h"
 #include "engine/tuning/tuner.h"
+#include "tests/models/hooked_device.h"
 #include "tests/support/loaded_model.h"
 
 namespace gannet::test {
@@ -22,63 +23,33 @@ struct Behaviour {
 };
 using Character = std::function<Behaviour(const std::string& features, const Tuning&)>;
 
-class Imitation : public Device {
+class Imitation : public HookedDevice {
  public:
-  Imitation(DeviceInfo info, Character character, int& plans)
-      : info_(std::move(info)), character_(std::move(character)), plans_(plans) {}
+  Imitation(DeviceInfo info, const Character& character, int& plans)
+      : HookedDevice(open_device("CPU", {.threads = 1})), info_(std::move(info)) {
+    on_compile = [=, this, &plans](std::vector<Command>& commands) {
+      ++plans;
+      behaviour_ = character(info_.features, tuning);
+      if (behaviour_.throws) fail("its compiler crashed");
+      for (Command& command : commands) {
+        auto* gated = std::get_if<GatedLinear>(&command);
+        if (gated != nullptr && behaviour_.is_wrong) gated->activation = Activation::Sigmoid;
+      }
+    };
+    on_run = [this](Plan& plan, const Step& step) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(behaviour_.milliseconds));
+      return plan.run(step);
+    };
+  }
 
   const DeviceInfo& info() const override { return info_; }
-  std::unique_ptr<Buffer> allocate(size_t bytes, Reader reader) override {
-    return cpu_->allocate(bytes, reader);
-  }
-  std::unique_ptr<Weight> upload(const HostMatrix& matrix, Use use) override {
-    return cpu_->upload(matrix, use);
-  }
-  void write(Buffer& to, size_t at, std::span<const std::byte> from) override {
-    cpu_->write(to, at, from);
-  }
-  void read(const Buffer& from, size_t at, std::span<std::byte> to) override {
-    cpu_->read(from, at, to);
-  }
-  void copy(const Buffer& from, size_t from_at, Buffer& to, size_t to_at, size_t bytes) override {
-    cpu_->copy(from, from_at, to, to_at, bytes);
-  }
-  void clear(Buffer& buffer, size_t at, size_t bytes) override { cpu_->clear(buffer, at, bytes); }
-  bool supports(const Command& command) const override { return cpu_->supports(command); }
   void tune(const Tuning& chosen) override { tuning = chosen; }
-
-  std::unique_ptr<Plan> compile(std::span<const Command> commands,
-                                const StepLimits& limits) override {
-    ++plans_;
-    const Behaviour behaviour = character_(info_.features, tuning);
-    if (behaviour.throws) fail("its compiler crashed");
-    std::vector<Command> changed(commands.begin(), commands.end());
-    for (Command& command : changed) {
-      auto* gated = std::get_if<GatedLinear>(&command);
-      if (gated != nullptr && behaviour.is_wrong) gated->activation = Activation::Sigmoid;
-    }
-    return std::make_unique<SlowPlan>(cpu_->compile(changed, limits), behaviour.milliseconds);
-  }
 
   Tuning tuning;
 
  private:
-  struct SlowPlan : Plan {
-    SlowPlan(std::unique_ptr<Plan> real, int more) : plan(std::move(real)), delay(more) {}
-    bool run(const Step& step) override {
-      std::this_thread::sleep_for(delay);
-      return plan->run(step);
-    }
-    std::vector<KernelTime> profile(const Step& step) override { return plan->profile(step); }
-
-    std::unique_ptr<Plan> plan;
-    std::chrono::milliseconds delay;
-  };
-
   DeviceInfo info_;
-  Character character_;
-  int& plans_;
-  std::unique_ptr<Device> cpu_ = open_device("CPU", {.threads = 1});
+  Behaviour behaviour_;  // Of the plan that was compiled last.
 };
 
 Character always(Behaviour behaviour) {
@@ -180,6 +151,17 @@ TEST_F(Proof, AnIntegratedGpuIsTheDefaultOnlyIfItIsFaster) {
   driver = "2";
   std::swap(gpu, cpu);
   EXPECT_EQ(chosen().name, "Gpu0");
+}
+
+TEST_F(Proof, ARaceDoesNotMakeADriversErrorLast) {
+  kind = Kind::IntegratedGpu;
+  cpu = always({.milliseconds = 200});
+  gpu = [](const std::string& features, const Tuning&) {
+    return Behaviour{.throws = features.starts_with("coopmat")};
+  };
+  EXPECT_EQ(chosen().features, "dot2 ");
+  gpu = always({});
+  EXPECT_EQ(chosen().features, "coopmat dot2 ");
 }
 
 TEST_F(Proof, TuningKeepsWhatIsFasterAndRight) {

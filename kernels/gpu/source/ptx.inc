@@ -1,13 +1,11 @@
-// The dialect's f16, integer dot and subgroups as inline PTX: NVIDIA's OpenCL has the extensions
-// for none of them.
-
-#define SUBGROUP_ATTRIBUTE
+// The dialect's f16, integer dot and subgroups as inline PTX, for CUDA and for NVIDIA's OpenCL,
+// which has the extensions for none of them.
 
 float2 unpack_halves(uint word) {
   float low, high;
   __asm__("{ .reg .f16 l, h; mov.b32 {l, h}, %2; cvt.f32.f16 %0, l; cvt.f32.f16 %1, h; }"
           : "=f"(low), "=f"(high) : "r"(word));
-  return (float2)(low, high);
+  return make_float2(low, high);
 }
 
 uint pack_halves(float2 pair) {
@@ -15,6 +13,13 @@ uint pack_halves(float2 pair) {
   __asm__("{ .reg .f16 l, h; cvt.rn.f16.f32 l, %1; cvt.rn.f16.f32 h, %2; mov.b32 %0, {l, h}; }"
           : "=r"(word) : "f"(pair.x), "f"(pair.y));
   return word;
+}
+
+// Each of the low four nibbles of `places` picks one of the eight bytes.
+#define PICKS_BYTES
+uint pick_bytes(uint first_four, uint last_four, uint places) {
+  __asm__("prmt.b32 %0, %1, %2, %0;" : "+r"(places) : "r"(first_four), "r"(last_four));
+  return places;
 }
 
 #ifdef INTEGER_DOT

@@ -10,8 +10,8 @@ bool subgroup_any(bool condition) {
 uint rescale_halves(uint pair, float zero, float scale, float offset) {
   __asm__("{ sub.rn.f16x2 %0, %0, %1; fma.rn.f16x2 %0, %0, %2, %3; }"
           : "+r"(pair)
-          : "r"(pack_halves((float2)(zero))), "r"(pack_halves((float2)(scale))),
-            "r"(pack_halves((float2)(offset))));
+          : "r"(pack_halves(make_float2(zero))), "r"(pack_halves(make_float2(scale))),
+            "r"(pack_halves(make_float2(offset))));
   return pair;
 }
 
@@ -37,6 +37,18 @@ SumMatrix make_sums(float value) {
   return sums;
 }
 
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800  // Turing multiplies eight columns at a time.
+#define MULTIPLY_EIGHT(e, top, bottom, column)                                                 \
+  __asm__ volatile(                                                                            \
+      "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "                                      \
+      "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"                                    \
+      : "+f"(sums.element[e]), "+f"(sums.element[e + 1]), "+f"(sums.element[e + 2]),           \
+        "+f"(sums.element[e + 3])                                                              \
+      : "r"(top), "r"(bottom), "r"(column))
+#define MULTIPLY_HALF(e, upper, lower)      \
+  MULTIPLY_EIGHT(e, left.x, left.y, upper); \
+  MULTIPLY_EIGHT(e, left.z, left.w, lower)
+#else
 #define MULTIPLY_HALF(e, upper, lower)                                                         \
   __asm__ volatile(                                                                            \
       "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "                                     \
@@ -44,6 +56,7 @@ SumMatrix make_sums(float value) {
       : "+f"(sums.element[e]), "+f"(sums.element[e + 1]), "+f"(sums.element[e + 2]),           \
         "+f"(sums.element[e + 3])                                                              \
       : "r"(left.x), "r"(left.y), "r"(left.z), "r"(left.w), "r"(upper), "r"(lower))
+#endif
 
 SumMatrix multiply_add(LeftMatrix left, RightMatrix right, SumMatrix sums) {
   MULTIPLY_HALF(0, right.x, right.y);
@@ -56,8 +69,9 @@ SumMatrix multiply_add(LeftMatrix left, RightMatrix right, SumMatrix sums) {
   uint4 name(__local uint4* row) {                                                             \
     uint a, b, c, d;                                                                           \
     __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4" option ".shared.b16 {%0, %1, %2, %3}, [%4];" \
-                     : "=r"(a), "=r"(b), "=r"(c), "=r"(d) : "r"((uint)(size_t)row) : "memory"); \
-    return (uint4)(a, b, c, d);                                                                \
+                     : "=r"(a), "=r"(b), "=r"(c), "=r"(d) : "r"(shared_address(row))          \
+                     : "memory");                                                              \
+    return make_uint4(a, b, c, d);                                                                \
   }
 SQUARE_LOADER(load_squares, "")
 SQUARE_LOADER(load_transposed_squares, ".trans")
@@ -71,9 +85,10 @@ SQUARE_LOADER(load_transposed_squares, ".trans")
       &array[(first) + (WARP_LANE / 16u * 8u + WARP_LANE % 8u) * (pitch) + WARP_LANE / 8u % 2u])
 
 LeftMatrix fetch_left(Address from, uint pitch) {
-  return (uint4)(load_word(from, pair_at(0u, 4u * pitch)), load_word(from, pair_at(1u, 4u * pitch)),
-                 load_word(from, pair_at(2u, 4u * pitch)),
-                 load_word(from, pair_at(3u, 4u * pitch)));
+  return make_uint4(load_word(from, pair_at(0u, 4u * pitch)),
+                    load_word(from, pair_at(1u, 4u * pitch)),
+                    load_word(from, pair_at(2u, 4u * pitch)),
+                    load_word(from, pair_at(3u, 4u * pitch)));
 }
 
 SumMatrix load_sums(__local uint4* from, uint pitch) {
@@ -88,7 +103,7 @@ SumMatrix load_sums(__local uint4* from, uint pitch) {
 
 void store_sums(SumMatrix sums, __local uint4* to, uint pitch, bool as_halves) {
   UNROLL for (uint s = 0u; s < 4u; ++s) {
-    float2 pair = (float2)(sums.element[2u * s], sums.element[2u * s + 1u]);
+    float2 pair = make_float2(sums.element[2u * s], sums.element[2u * s + 1u]);
     if (as_halves) ((__local uint*)to)[pair_at(s, 4u * pitch)] = pack_halves(pair);
     if (!as_halves) ((__local float2*)to)[pair_at(s, 2u * pitch)] = pair;
   }

@@ -1,0 +1,1 @@
+gannet_test(cuda gannet_test_devices gannet_models gannet_tiny_model)
