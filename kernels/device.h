@@ -114,6 +114,8 @@ class Device {
   // Judges by shapes, formats and which operands are present: it never looks inside a view's
   // buffer.
   virtual bool supports(const Command& command) const = 0;
+  // Says that these will be compiled soon, so that their kernels can be built along with the next.
+  virtual void foresee(std::span<const Command> /*commands*/, const StepLimits& /*limits*/) {}
   // The plan points into the commands' buffers and weights, and must not run once one is gone.
   virtual std::unique_ptr<Plan> compile(std::span<const Command> commands,
                                         const StepLimits& limits) = 0;

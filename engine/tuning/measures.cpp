@@ -20,15 +20,13 @@ std::optional<std::string> find_wrong_command(const Subject& subject, Device& de
   const Specimen specimen(subject, subject.commands_for(device), *checked, Specimen::Size::Small);
   // A long table of pages brings in the kernels for a deep context. A second step of drafts replays
   // the first's.
-  for (const Trial::Shape shape :
-       {Trial::Shape{.rows = 1}, {.rows = 4, .pages = 64}, {.rows = 24}}) {
-    Trial trial(specimen, shape);
+  std::pair<Trial, int> trials[] = {{Trial(specimen, {.rows = 1}), Trial::most_steps},
+                                    {Trial(specimen, {.rows = 4, .pages = 64}), 2},
+                                    {Trial(specimen, {.rows = 24}), 1}};
+  for (auto& [trial, steps] : trials) trial.foresee();
+  for (auto& [trial, steps] : trials) {
     trial.compile();
-    for (int step = 0; step < (shape.rows == 1   ? Trial::most_steps
-                               : shape.rows == 4 ? 2
-                                                 : 1);
-         ++step)
-      trial.run(step);
+    for (int step = 0; step < steps; ++step) trial.run(step);
     if (wrong) break;
   }
   return wrong;

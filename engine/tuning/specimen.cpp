@@ -161,7 +161,7 @@ void Trial::give_memory(Command& command, const SessionOptions& session) {
 
 void Trial::compile() {
   for (Buffer* memory : memories_) device_.clear(*memory, 0, memory->bytes());
-  plan_ = device_.compile(commands_, {.segment_rows = shape_.rows, .pages = shape_.pages});
+  plan_ = device_.compile(commands_, limits());
 }
 
 void Trial::run(int index) {

@@ -51,6 +51,7 @@ class Trial {
 
   Trial(const Specimen& specimen, const Shape& shape);
 
+  void foresee() { device_.foresee(commands_, limits()); }
   void compile();           // With the device's present tuning. It empties the caches and states.
   void run(int index = 0);  // The step with so many before it: at most `most_steps` - 1.
   std::vector<std::vector<float>> outputs(int row) const;  // For each command.
@@ -60,6 +61,7 @@ class Trial {
   static constexpr int most_steps = 3;
 
  private:
+  StepLimits limits() const { return {.segment_rows = shape_.rows, .pages = shape_.pages}; }
   Buffer* allocate(size_t bytes);
   void give_memory(Command& command, const SessionOptions& session);
 

@@ -19,15 +19,20 @@ class CudaDevice : public gpu::GpuDevice {
   ~CudaDevice() override { cu().StreamSynchronize(context_.stream()); }
 
   void read(const Buffer& from, size_t byte_offset, std::span<std::byte> to) override {
-    const Region& region = region_of(from);
-    if (region.mapped() == nullptr && !to.empty()) {
-      check(cu().MemcpyDtoHAsync(to.data(), region.address() + byte_offset, to.size(),
+    if (const std::byte* mapped = region_of(from).mapped()) {
+      context_.finish();
+      std::copy_n(mapped + byte_offset, to.size(), to.begin());
+      return;
+    }
+    for (size_t done = 0; done < to.size(); done += most_sent_bytes) {
+      const size_t bytes = std::min(most_sent_bytes, to.size() - done);
+      std::byte* pinned = free_lane(bytes).pinned->mapped();
+      check(cu().MemcpyDtoHAsync(pinned, gpu::address_of(&from) + byte_offset + done, bytes,
                                  context_.stream()),
             "read from the GPU");
+      context_.finish();
+      std::copy_n(pinned, bytes, &to[done]);
     }
-    context_.finish();
-    if (region.mapped() != nullptr)
-      std::copy_n(region.mapped() + byte_offset, to.size(), to.begin());
   }
   void clear(Buffer& buffer, size_t byte_offset, size_t bytes) override {
     if (bytes == 0) return;
@@ -52,22 +57,27 @@ class CudaDevice : public gpu::GpuDevice {
   }
 
  private:
-  // Pinned memory on its way to the GPU. There are two, so that one can be filled meanwhile.
+  // Pinned memory that transfers pass through. There are two, so that one can be filled meanwhile.
   struct Lane {
     std::optional<Region> pinned;
     Owned<Event> sent;
   };
+
+  Lane& free_lane(size_t bytes) {
+    Lane& lane = lanes_[turn_++ % lanes_.size()];
+    wait_for(lane.sent);
+    if (!lane.pinned || lane.pinned->bytes() < bytes) {
+      lane.pinned.emplace(context_, std::min(std::bit_ceil(bytes), most_sent_bytes), Reader::Host);
+    }
+    return lane;
+  }
 
   void send(const Buffer& to, size_t offset, size_t bytes, const Producer& produce) override {
     if (region_of(to).mapped() != nullptr) {
       context_.finish();
       return produce(region_of(to).mapped() + offset);
     }
-    Lane& lane = lanes_[turn_++ % lanes_.size()];
-    wait_for(lane.sent);
-    if (!lane.pinned || lane.pinned->bytes() < bytes) {
-      lane.pinned.emplace(context_, std::min(std::bit_ceil(bytes), most_sent_bytes), Reader::Host);
-    }
+    Lane& lane = free_lane(bytes);
     produce(lane.pinned->mapped());
     check(cu().MemcpyHtoDAsync(gpu::address_of(&to) + offset, lane.pinned->mapped(), bytes,
                                context_.stream()),

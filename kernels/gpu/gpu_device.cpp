@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cassert>
+#include <utility>
 
 #include "kernels/base/arithmetic.h"
 #include "kernels/base/error.h"
@@ -131,12 +132,18 @@ bool GpuDevice::supports(const Command& command) const {
   return true;
 }
 
+void GpuDevice::foresee(std::span<const Command> commands, const StepLimits& limits) {
+  std::ranges::copy(Lowering::lower(commands, limits, *this).launches, std::back_inserter(foreseen_));
+}
+
 std::unique_ptr<Plan> GpuDevice::compile(std::span<const Command> commands,
                                          const StepLimits& limits) {
   Program program = Lowering::lower(commands, limits, *this);
   std::map<std::string_view, int> counts;
   for (const Launch& launch : program.launches) ++counts[launch.kernel.name];
   log_debug("{}: launches {}", info_.name, counts);
+  std::ranges::copy(program.launches, std::back_inserter(foreseen_));
+  prepare(std::exchange(foreseen_, {}));
   return record(std::move(program));
 }
 

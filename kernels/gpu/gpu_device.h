@@ -26,6 +26,7 @@ class GpuDevice : public Device {
             size_t bytes) override;
   void tune(const Tuning& tuning) override;
   bool supports(const Command& command) const override;
+  void foresee(std::span<const Command> commands, const StepLimits& limits) override;
   std::unique_ptr<Plan> compile(std::span<const Command> commands,
                                 const StepLimits& limits) override;
 
@@ -48,6 +49,7 @@ class GpuDevice : public Device {
   Hardware hardware_;
   const int untuned_cores_ = hardware_.cores;
   std::weak_ptr<Region> scratch_;
+  std::vector<Launch> foreseen_;  // Only their kernels count.
 };
 
 }  // namespace gannet::gpu

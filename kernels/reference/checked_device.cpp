@@ -97,6 +97,12 @@ double allow_for_rounding(const Command& command, const Step& step, const View& 
   return limit;
 }
 
+std::vector<Command> tested_sides(std::span<const Command> commands) {
+  std::vector<Command> sides;
+  for (const Command& command : commands) sides.push_back(side_of(command, Tested));
+  return sides;
+}
+
 struct Judge {
   std::function<void(const Comparison&)> report;
   bool allow_rounding;
@@ -107,9 +113,7 @@ class CheckedPlan : public Plan {
   CheckedPlan(Device& tested, const Judge& judge, std::span<const Command> commands,
               const StepLimits& limits)
       : tested_(tested), judge_(judge), commands_(commands.begin(), commands.end()) {
-    std::vector<Command> own = commands_;
-    for (Command& command : own) command = side_of(command, Tested);
-    plan_ = tested.compile(own, limits);
+    plan_ = tested.compile(tested_sides(commands), limits);
   }
 
   bool run(const Step& step) override {
@@ -194,6 +198,9 @@ class CheckedDevice : public Device {
 
   bool supports(const Command& command) const override {
     return devices_[Tested]->supports(side_of(command, Tested));
+  }
+  void foresee(std::span<const Command> commands, const StepLimits& limits) override {
+    devices_[Tested]->foresee(tested_sides(commands), limits);
   }
   std::unique_ptr<Plan> compile(std::span<const Command> commands,
                                 const StepLimits& limits) override {

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "engine/files/quantize/encoders.h"
+#include "engine/files/quantize/error_weights.h"
 #include "kernels/base/arithmetic.h"
 #include "kernels/base/error.h"
 #include "kernels/base/parallel.h"
@@ -18,30 +19,8 @@ int64_t product(std::span<const int64_t> lengths) {
   return std::accumulate(lengths.begin(), lengths.end(), int64_t{1}, std::multiplies());
 }
 
-// The weights of a tensor's errors: a run of columns for each matrix of a stack, or one for all.
-std::vector<float> error_weights(const SourceTensor& tensor, const Importance* importance) {
-  const int64_t columns = tensor.shape[0];
-  if (importance == nullptr || !importance->mean_squares.contains(tensor.name)) {
-    return std::vector<float>(columns, 1);
-  }
-  std::vector<float> weights = importance->mean_squares.at(tensor.name);
-  const int64_t expected = product(tensor.shape) / tensor.shape[1];
-  if (std::ssize(weights) != expected) {
-    fail("{}: it has {} values for {}, not {}, so it is for another model", importance->source,
-         weights.size(), tensor.name, expected);
-  }
-  // A column that the text left idle may serve other text, so it keeps a share of the mean.
-  constexpr float least_share = 1e-3f;
-  for (auto run = weights.begin(); run != weights.end(); run += columns) {
-    const double mean = std::accumulate(run, run + columns, 0.0) / double(columns);
-    std::transform(run, run + columns, run,
-                   [&](float x) { return mean > 0 ? float(x / mean) + least_share : 1; });
-  }
-  return weights;
-}
-
 // Fills `to` with rows of the tensor, from `first_row` on.
-void encode_rows(const SourceTensor& tensor, Format format, std::span<const float> weights,
+void encode_rows(const SourceTensor& tensor, Format format, const ErrorWeights& weights,
                  int64_t first_row, std::span<std::byte> to, int threads) {
   const size_t columns = tensor.shape[0], row_bytes = info(format).row_bytes(columns);
   const size_t rows = to.size() / row_bytes, task_rows = divide_up(size_t{1} << 15, columns);
@@ -51,9 +30,9 @@ void encode_rows(const SourceTensor& tensor, Format format, std::span<const floa
     std::vector<float> values(count * columns), importance(count * columns);
     for (size_t i = 0; i < count; ++i) {
       const auto row = int64_t(first_row + first + i);
-      const size_t matrix = weights.size() == columns ? 0 : row / tensor.shape[1];
-      tensor.read(row, std::span(values).subspan(i * columns, columns));
-      std::ranges::copy(weights.subspan(matrix * columns, columns), &importance[i * columns]);
+      const std::span own = std::span(values).subspan(i * columns, columns);
+      tensor.read(row, own);
+      weights.of_row(row, own, &importance[i * columns]);
     }
     for (const float value : values) {
       if (std::abs(value) <= largest) continue;
@@ -148,8 +127,8 @@ void write_model(gguf::Writer& writer, std::span<const SourceTensor> tensors, Mo
     const size_t row_bytes = info(format).row_bytes(tensor.shape[0]);
     progress.total += info(format).row_bytes(product(tensor.shape));
     auto fill = [&, format, is_copied, row_bytes,
-                 weights = error_weights(tensor, options.importance)](int64_t first_row,
-                                                                      std::span<std::byte> to) {
+                 weights = ErrorWeights(tensor, tensors, options.importance)](
+                    int64_t first_row, std::span<std::byte> to) {
       if (is_copied) {
         std::ranges::copy(tensor.stored.subspan(first_row * row_bytes, to.size()), to.begin());
       } else {

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "engine/files/quantize/encoders.h"
+#include "engine/files/quantize/error_weights.h"
 #include "kernels/reference/blocks.h"
 #include "kernels/reference/checked_device.h"
 #include "tests/support/loaded_model.h"
@@ -209,10 +210,30 @@ TEST_F(Quantize, EachExpertHasItsOwnImportance) {
     return std::vector(data.begin(), data.end());
   };
   Importance importance{"made up", {{name, std::vector(8 * 64, 0.0f)}}};
+  const auto plain = experts(&importance);
   importance.mean_squares[name][7 * 64 + 3] = 5;
-  const auto plain = experts(nullptr), weighed = experts(&importance);
+  const auto weighed = experts(&importance);
   EXPECT_EQ(size_t(std::ranges::mismatch(plain, weighed).in1 - plain.begin()) / (plain.size() / 8),
             7);
+}
+
+TEST(ErrorWeights, UnlessMeasuredTheyGrowWithTheNormAndTheValue) {
+  const auto read = [](int64_t, std::span<float> to) {
+    std::ranges::copy(std::array{-3.0f, 1.0f, 0.0f, NAN}, to.begin());
+  };
+  const std::vector<SourceTensor> all = {
+      {.name = "blk.7.ffn_norm.weight", .shape = {4}, .read = read}};
+  const auto weights_of = [&](const std::string& name, std::array<float, 4> values) {
+    std::array<float, 4> weights{};
+    ErrorWeights({.name = name, .shape = {4, 2}}, all, nullptr).of_row(1, values, weights.data());
+    return weights;
+  };
+  using testing::FloatNear;
+  using testing::Pointwise;
+  EXPECT_THAT(weights_of("blk.7.ffn_up.weight", {}),
+              Pointwise(FloatNear(1e-4), {3.001, 1.001, 0.001, 0.001}));
+  EXPECT_THAT(weights_of("blk.7.ffn_down.weight", {0, -4, 0, 0}),
+              Pointwise(FloatNear(1e-4), {1.001, 2.002, 1.001, 1.001}));
 }
 
 TEST_F(Quantize, ReadsBothFormsOfAnImportanceMatrix) {
