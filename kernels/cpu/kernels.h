@@ -43,7 +43,6 @@ struct InputForm {
   void (*encode)(const float* values, std::byte* slab) = nullptr;
   int slab_columns = 0;
   int slab_bytes = 0;
-  int woven_tokens = 1;  // So many tokens' slabs take turns, a cache line at a time.
 
   bool operator==(const InputForm&) const = default;
 };

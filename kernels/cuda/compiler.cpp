@@ -96,8 +96,8 @@ int nearest_known_capability(int capability) {
 std::string compile(std::span<const gpu::Launch> launches, const Target& target) {
   const std::string text = joined_text(launches, target);
   const std::string architecture = architecture_option(target);
-  const std::array options = {architecture.c_str(), "-std=c++20",      "-default-device",
-                              "-ftz=true",          "-prec-div=false", "-w"};
+  const std::array options = {architecture.c_str(), "-std=c++20", "-default-device", "-ftz=true",
+                              "-prec-div=false",    "-w",         "--no-cache"};
   const std::string key =
       fmt::format("CUDA {} {}\n{}", compiler_version(), fmt::join(options, " "), text);
   if (std::string cached = gpu::read_cached(key); !cached.empty()) return cached;

@@ -69,9 +69,7 @@ std::optional<GemvGeometry> streamed_gemv_geometry(const Hardware& hardware,
   const WeightLayout layout(shape.format, shape.columns);
   const int spans = divide_up(shape.columns, 2 * block_columns);
   const int lanes = streamed_lanes(hardware, spans), rounds = divide_up(spans, lanes);
-  const int teams = shape.tokens == 1 && rounds == 1 && lanes <= 5 ? 2 : 1;
-  GemvGeometry g{
-      .order = {.lanes = lanes}, .prepares_input = true, .threads = 32 * (teams * lanes + 1)};
+  GemvGeometry g{.order = {.lanes = lanes}, .prepares_input = true, .threads = 32 * (lanes + 1)};
   g.tile_tokens = shape.tokens == 1 ? 1 : shape.tokens <= 4 ? 4 : most_tile_tokens;
 
   // The next launch's workgroup waits beside this one's, unless the tokens take too many registers.
@@ -84,13 +82,11 @@ std::optional<GemvGeometry> streamed_gemv_geometry(const Hardware& hardware,
 
   const int slot_bytes = round_up(lanes * span_bytes(layout), 128) +
                          lanes * layout_tile_rows * g.tile_tokens * float_bytes + 16;
-  const int fixed_bytes = teams * lanes * handover_bytes +
+  const int fixed_bytes = lanes * handover_bytes +
                           (g.tile_rows + spans) * g.tile_tokens * float_bytes +
                           (layout.low_bytes == 16 && !layout.codebook.empty() ? table_bytes : 0);
   const int turns = rounds * g.tile_rows / layout_tile_rows;
-  g.ring_slots =
-      std::clamp(std::min((room - fixed_bytes) / slot_bytes, round_up(turns, teams)), 2, 32) /
-      teams * teams;
+  g.ring_slots = std::clamp(std::min((room - fixed_bytes) / slot_bytes, turns), 2, 32);
   return g;
 }
 

@@ -9,8 +9,8 @@ from tests.app.program import BUILD, ProgramTest
 
 
 class Packages(ProgramTest):
-    def make(self, generator: str, pattern: str, components: str = "program") -> str:
-        parts = ("-D", f"CPACK_COMPONENTS_ALL={components}")
+    def make(self, generator: str, pattern: str) -> str:
+        parts = ("-D", "CPACK_COMPONENTS_ALL=program")
         settings = str(BUILD / "CPackConfig.cmake")
         self.gannet("--config", settings, "-G", generator, "-B", ".", *parts, program="cpack")
         return str(next(self.folder.glob(pattern)))

@@ -85,7 +85,7 @@ void declare_compute_flags(Flags& flags, ComputeOptions& options) {
   flags.group("Device");
   flags
       .add("-dev --device NAME",
-           "CPU, Vulkan0, OpenCL0, SYCL0, or several (default: the best GPU, else the CPU)",
+           "CPU, CUDA0, Vulkan0, OpenCL0, SYCL0, or several (default: the best GPU, else the CPU)",
            [&](const std::string& names) { options.device_names = parse_devices(names); })
       .environment = "LLAMA_ARG_DEVICE";
   flags

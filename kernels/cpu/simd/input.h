@@ -114,7 +114,7 @@ inline void prepare_row(const float* input, int columns, const NormWeights& norm
   for (int first = 0; first < columns; first += form.slab_columns, to += slab_stride) {
     // The slab's lines were last in the caches of all the cores that read it.
     for (int i = 0; i < form.slab_bytes; i += cache_line)
-      __builtin_prefetch(to + 2 * slab_stride + i * form.woven_tokens, 1);
+      __builtin_prefetch(to + 2 * slab_stride + i, 1);
     Floats values[slab_vectors];
     const int vectors = std::min(form.slab_columns, columns - first) / lanes;
     for (int i = 0; i < vectors; ++i) {
@@ -139,8 +139,7 @@ inline void prepare_input(Rows input, int columns, const NormWeights& norm, cons
                           const PreparedInput& to, int places) {
   for (int token = 0; token < places; ++token) {
     prepare_row(input[std::min(token, to.tokens - 1)], columns, norm, form,
-                to.data + token * (form.woven_tokens > 1 ? cache_line : form.slab_bytes),
-                to.slab_stride);
+                to.data + token * form.slab_bytes, to.slab_stride);
   }
   if (to.for_gemv || form.encode == encode_floats) return;
   for (int slab = 0; slab * ByteSlab::columns < columns; ++slab) {

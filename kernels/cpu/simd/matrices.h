@@ -1,6 +1,6 @@
 // Products of small bf16 matrices, on AMX's registers or on a plain twin of them.
 //
-// A token matrix has 16 tokens of 32 values, a cache line each. A weight matrix has a vector for
+// A token matrix has 16 tokens of 32 values. A weight matrix has a vector for
 // each of those 16 pairs of columns, with a row's pair in each lane. Their product has a vector for
 // each token.
 #pragma once
@@ -11,7 +11,6 @@ namespace gannet::cpu::GANNET_ISA {
 
 constexpr int matrix_tokens = 16;
 constexpr int matrix_depth = 32;
-constexpr size_t token_matrix_bytes = matrix_tokens * cache_line;
 using WeightMatrix = Words[matrix_depth / 2];
 
 // Sums of T token matrices by two weight matrices. In memory, each token has its two vectors side
@@ -68,16 +67,16 @@ class MatrixSums {
     GANNET_STORE_MATRIX(3, to + second_at + lanes);
   }
 
-  // A second token matrix is `gap` bytes after the first. They pass by the first-level cache, which
-  // keeps the weights.
-  GANNET_INLINE void add(const std::byte* tokens, size_t gap, const WeightMatrix (&weights)[2]) {
-    GANNET_LOAD_MATRIX("tileloaddt1", 4, tokens, cache_line);
+  // The tokens are `pitch` bytes apart. They pass by the first-level cache, which keeps the
+  // weights.
+  GANNET_INLINE void add(const std::byte* tokens, size_t pitch, const WeightMatrix (&weights)[2]) {
+    GANNET_LOAD_MATRIX("tileloaddt1", 4, tokens, pitch);
     GANNET_LOAD_MATRIX("tileloadd", 6, weights[0], sizeof(Words));
     asm volatile("tdpbf16ps %tmm6, %tmm4, %tmm0");
     GANNET_LOAD_MATRIX("tileloadd", 7, weights[1], sizeof(Words));
     asm volatile("tdpbf16ps %tmm7, %tmm4, %tmm1");
     if constexpr (T == 1) return;
-    GANNET_LOAD_MATRIX("tileloaddt1", 5, tokens + gap, cache_line);
+    GANNET_LOAD_MATRIX("tileloaddt1", 5, tokens + matrix_tokens * pitch, pitch);
     asm volatile("tdpbf16ps %tmm6, %tmm5, %tmm2; tdpbf16ps %tmm7, %tmm5, %tmm3");
   }
 
@@ -106,12 +105,10 @@ class MatrixSums {
   void read(const float* from) { std::memcpy(sums_, from, sizeof sums_); }
   void write(float* to) const { std::memcpy(to, sums_, sizeof sums_); }
 
-  void add(const std::byte* tokens, size_t gap, const WeightMatrix (&weights)[2]) {
+  void add(const std::byte* tokens, size_t pitch, const WeightMatrix (&weights)[2]) {
     for (int token = 0; token < T * matrix_tokens; ++token) {
-      const std::byte* line =
-          tokens + token / matrix_tokens * gap + token % matrix_tokens * cache_line;
       for (int pair = 0; pair < matrix_depth / 2; ++pair) {
-        const Words values = Words{} + load<uint32_t>(line + 4 * pair);
+        const Words values = Words{} + load<uint32_t>(tokens + token * pitch + 4 * pair);
         for (int p = 0; p < 2; ++p) {
           sums_[token][p] += Floats(values << 16) * Floats(weights[p][pair] << 16);
           sums_[token][p] += Floats(values & 0xffff0000) * Floats(weights[p][pair] & 0xffff0000);

@@ -29,12 +29,12 @@ GANNET_INLINE Words rounded_pair(Floats first, Floats second) {
 template <typename Block>
 constexpr int terms_of = std::is_same_v<Block, F32> || std::is_same_v<Block, F16> ? 3 : 1;
 
-// The slabs of 16 tokens are woven into token matrices: for each 32 columns, one for each term.
+// For each 32 columns, a cache line for each term. One more spreads tokens over a cache's sets.
 template <int Terms>
 struct Bf16Slab {
   static constexpr int columns = Terms == 1 ? 256 : 64;
   static constexpr int steps = columns / matrix_depth * Terms;
-  static constexpr int bytes = steps * cache_line;
+  static constexpr int bytes = (steps + 1) * cache_line;
 
   static void encode(const float* values, std::byte* to) {
     const auto narrowed = [](Floats x) {
@@ -42,19 +42,19 @@ struct Bf16Slab {
     };
     for (int column = 0; column < columns; column += lanes) {
       const auto x = load<Floats>(values + column);
-      std::byte* first = to + column / matrix_depth * Terms * token_matrix_bytes +
+      std::byte* first = to + column / matrix_depth * Terms * cache_line +
                          column % matrix_depth * sizeof(uint16_t);
       store(first, narrowed(x));
       if constexpr (Terms == 3) {
-        store(first + token_matrix_bytes, narrowed(x));
-        store(first + 2 * token_matrix_bytes, narrowed(rest_of(x)));
+        store(first + cache_line, narrowed(x));
+        store(first + 2 * cache_line, narrowed(rest_of(x)));
       }
     }
   }
 };
 
 template <typename Block, typename Slab = Bf16Slab<terms_of<Block>>>
-constexpr InputForm gemm_form_of{Slab::encode, Slab::columns, Slab::bytes, matrix_tokens};
+constexpr InputForm gemm_form_of{Slab::encode, Slab::columns, Slab::bytes};
 
 // Calls keep(pair, first, second) with each pair of a block's columns.
 template <typename Block, typename Keep>
@@ -125,8 +125,7 @@ struct MatrixTile {
     fresh ? totals.clear() : totals.read(sums);
     for (int first = 0; first < steps; first += slab_steps, slab += slab_stride) {
       for (int step = first; step < std::min(first + slab_steps, steps); ++step) {
-        totals.add(slab + (step - first) * token_matrix_bytes, matrix_tokens * Slab::bytes,
-                   weights[step]);
+        totals.add(slab + (step - first) * cache_line, Slab::bytes, weights[step]);
         between();
       }
     }

@@ -33,9 +33,8 @@ STRUCT(Turn) {
   uint phase;
 };
 
-Turn next_turn(Turn turn, uint steps = 1u) {
-  uint slot = turn.slot + steps;
-  return slot < RING_SLOTS ? Turn{slot, turn.phase} : Turn{slot - RING_SLOTS, turn.phase + 1u};
+Turn next_turn(Turn turn) {
+  return turn.slot + 1u < RING_SLOTS ? Turn{turn.slot + 1u, turn.phase} : Turn{0u, turn.phase + 1u};
 }
 
 // SUBGROUP_INDEX, in a way that tells the compiler that all lanes agree. What follows from it then

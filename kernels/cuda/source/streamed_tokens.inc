@@ -57,7 +57,7 @@ void take_token(Thread me, FourTokens& four, uint t, uint span, Slice x, Slice n
   if (t % 4u == 0u || LANE % 4u == t % 4u) four.scale = scale;
   if (HAS_NORM != 0u) {
     float sum = subgroup_sum(sum_of(squares));
-    if (LANE == 0u && span < SPANS && own.subgroup < LANES) group.squares[t][span] = sum;
+    if (LANE == 0u && span < SPANS) group.squares[t][span] = sum;
   }
   subgroup_sync();
 }
