@@ -77,7 +77,8 @@ class Products {
     return {weight, inputs_.back()};
   }
 
-  int count_row_tasks(int task_tiles) {
+  // Also gives each product its first.
+  int number_row_tasks(int task_tiles) {
     int tasks = 0;
     for (Product& product : products_) {
       product.first_task = tasks;
@@ -89,7 +90,7 @@ class Products {
   // The count that ends soonest, if a task also takes a tile's time to fetch its input.
   int choose_task_tiles() {
     const auto time = [&](int tiles) {
-      return divide_up(count_row_tasks(tiles), machine_.pool.size()) * (tiles + 1);
+      return divide_up(number_row_tasks(tiles), machine_.pool.size()) * (tiles + 1);
     };
     const int most = tiling_.is_gemv ? 1 : kernels_.task_tiles;
     int best = 1;
@@ -100,15 +101,12 @@ class Products {
   // A thread's scratch holds the gate's sums, the main sums, strips, and gemv's prepared input.
   void lay_out() {
     task_tiles_ = choose_task_tiles();
-    row_tasks_ = count_row_tasks(task_tiles_);
-    // Tokens are split too if the rows alone would leave threads idle at the end. Not on matrix
-    // units, where decoding the weights again would cost more.
-    const int each = kernels_.task_tiles > 1 ? 0 : 8;
-    const int wanted =
-        machine_.pool.size() == 1
-            ? 1
-            : std::max(each * machine_.pool.size() + row_tasks_ - 1, machine_.pool.size()) /
-                  row_tasks_;
+    row_tasks_ = number_row_tasks(task_tiles_);
+    // Tokens are split too if the rows alone would leave threads idle at the end. On matrix
+    // units, where decoding the weights again costs more, only if they would be idle throughout.
+    const int threads = machine_.pool.size();
+    const int wanted = threads == 1 || kernels_.task_tiles > 1 ? threads / row_tasks_
+                                                               : divide_up(8 * threads, row_tasks_);
     const int parts =
         std::max(divide_up(tokens_, max_task_tokens), std::min(wanted, tokens_ / min_task_tokens));
     task_tokens_ = round_up(divide_up(tokens_, parts), tiling_.tokens);

@@ -75,16 +75,20 @@ std::optional<GemvGeometry> streamed_gemv_geometry(const Hardware& hardware,
   // The next launch's workgroup waits beside this one's, unless the tokens take too many registers.
   g.groups_a_core = tuning.groups_a_core.value_or(g.tile_tokens < most_tile_tokens ? 2 : 1);
   const int room = room_among(hardware, g.groups_a_core) - 2 * streaming_margin_bytes;
-  const int row_step = layout_tile_rows * (shape.gated ? 2 : 1);
-  const int most_sums = room / (g.groups_a_core == 1 ? 3 : 12) / float_bytes;
-  g.tile_rows = shape.with_those_beside().even_tile_rows(
-      std::max(most_sums / g.tile_tokens / row_step, 1) * row_step, row_step, hardware.cores);
+  const int token_bytes = g.tile_tokens * float_bytes;
+  const int slot_bytes =
+      round_up(lanes * span_bytes(layout), 128) + lanes * layout_tile_rows * token_bytes + 16;
+  const bool has_table = layout.low_bytes == 16 && !layout.codebook.empty();
+  const int other_bytes =
+      lanes * handover_bytes + spans * token_bytes + (has_table ? table_bytes : 0);
 
-  const int slot_bytes = round_up(lanes * span_bytes(layout), 128) +
-                         lanes * layout_tile_rows * g.tile_tokens * float_bytes + 16;
-  const int fixed_bytes = lanes * handover_bytes +
-                          (g.tile_rows + spans) * g.tile_tokens * float_bytes +
-                          (layout.low_bytes == 16 && !layout.codebook.empty() ? table_bytes : 0);
+  // The rows' sums take a share of the room, and never that of the last two slots.
+  const int sums_bytes = std::min(room / (g.groups_a_core == 1 ? 3 : 12),
+                                  hardware.ring_bytes - other_bytes - 2 * slot_bytes - 256);
+  const int row_step = layout_tile_rows * (shape.gated ? 2 : 1);
+  g.tile_rows = shape.with_those_beside().even_tile_rows(
+      std::max(sums_bytes / token_bytes / row_step, 1) * row_step, row_step, hardware.cores);
+  const int fixed_bytes = other_bytes + g.tile_rows * token_bytes;
   const int turns = rounds * g.tile_rows / layout_tile_rows;
   g.ring_slots = std::clamp(std::min((room - fixed_bytes) / slot_bytes, turns), 2, 32);
   return g;

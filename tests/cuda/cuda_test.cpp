@@ -22,7 +22,10 @@ using testing::IsSupersetOf;
 Adapter adapter_of(int capability, const DeviceOptions& options = {}) {
   return choose_features({{.compute_units = 132,
                            .max_threads = 1024,
-                           .shared_bytes = capability == 90 ? 227 << 10 : 64 << 10,
+                           .shared_bytes = (capability == 90   ? 227
+                                            : capability == 75 ? 64
+                                                               : 99)
+                                           << 10,
                            .memory_bytes = 1 << 30,
                            .largest_buffer = 1 << 30},
                           capability},
@@ -111,6 +114,23 @@ TEST_F(CudaCompiler, ProductsInTwoFormatsShareOneKernel) {
   ASSERT_THAT(dispatches, ElementsAre(testing::SizeIs(2), testing::SizeIs(1)));
   EXPECT_EQ(dispatches[0][1].kernel.constants.at(gpu::FIRST_GROUP), dispatches[0][0].grid[1]);
   EXPECT_NO_THROW(compile(dispatches[0], adapter.target));
+}
+
+// A GeForce has under half of an H100's shared memory. PTX shows how much a kernel takes.
+TEST_F(CudaCompiler, TheLargestRingsFitAGeForce) {
+  const Adapter adapter = adapter_of(120);
+  test::AbsentGpu device(adapter.info, adapter.hardware);
+  const auto buffer = device.allocate(16, Device::Reader::Device);
+  for (const Format format : {Format::Q8_0, Format::IQ4_XS}) {
+    const auto weight = device.upload({format, 200'000, 4096}, Device::Use::Product);
+    const View input{buffer.get(), 0, 8, 4096, 4096}, output{buffer.get(), 0, 8, 200'000, 200'000};
+    const Command command = Linear{input, {{weight.get(), output}}};
+    const std::string ptx =
+        compile(gpu::Lowering::lower({&command, 1}, {}, device).launches, {120, false});
+    constexpr std::string_view before = " shared_bytes[";
+    const int bytes = std::stoi(ptx.substr(ptx.find(before) + before.size(), 9));
+    EXPECT_THAT(bytes, testing::AllOf(testing::Gt(64 << 10), testing::Le(99 << 10)));
+  }
 }
 
 // No device in CI picks these levels from registers.

@@ -119,7 +119,8 @@ float4 read_published(const char* address, uint index) {
 void cluster_sync() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
 void set_in_cluster(float& shared_float, float value) {
   UNROLL for (uint member = 0u; member < CLUSTER; ++member) {
-    asm volatile("{ .reg .b32 at; mapa.shared::cluster.u32 at, %0, %1; st.shared::cluster.f32 [at], %2; }"
+    asm volatile("{ .reg .b32 at; mapa.shared::cluster.u32 at, %0, %1;"
+                 "  st.shared::cluster.f32 [at], %2; }"
                  ::"r"(shared_address(&shared_float)), "r"(member), "f"(value) : "memory");
   }
 }

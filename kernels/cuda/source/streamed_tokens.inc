@@ -1,10 +1,10 @@
-// How a subgroup of streamed_gemv.kernel brings its span of the tokens into registers. It reads them
-// in the order of their columns, and hands them over to the lanes that need them as f16.
+// How a subgroup of streamed_gemv.kernel brings its span of the tokens into registers. It reads
+// them in the order of their columns, and hands them over to the lanes that need them as f16.
 
 #define RUN DIVIDE_UP(TILE_TOKENS, 2u)  // Tokens whose loads the registers have room for.
 
-// The right operands of sixteen multiplications. Column 2t has token t's values for each lane's even
-// units, and column 2t + 1 those for its odd ones.
+// The right operands of sixteen multiplications. Column 2t has token t's values for each lane's
+// even units, and column 2t + 1 those for its odd ones.
 STRUCT(FourTokens) {
   uint4 pairs[8];
   float scale;  // Of token LANE % 4, whose sums this lane gets.

@@ -41,13 +41,13 @@ struct WideSums {
     asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.f16.f16 {" SUMS_##n              \
                  "}, {%128, %129, %130, %131}, %132, %133, 1, 1, %134;"                           \
                  : MANY_SUMS(0), MANY_SUMS(64)                                                    \
-                 : "r"(left.x), "r"(left.y), "r"(left.z), "r"(left.w), "l"(descriptor), "n"(int(adds)), \
-                   "n"(int(panel_lines != 0u)));                                                  \
+                 : "r"(left.x), "r"(left.y), "r"(left.z), "r"(left.w), "l"(descriptor),           \
+                   "n"(int(adds)), "n"(int(panel_lines != 0u)));                                  \
   }
 
-// Starts sums = left . right, plus the sums if `adds`. Without `panel_lines`, a line of `right` is a
-// column, of which two vectors are read. With them it is a row, and goes on in the next panel, which
-// is so many lines later.
+// Starts sums = left . right, plus the sums if `adds`. Without `panel_lines`, a line of `right` is
+// a column, of which two vectors are read. With them it is a row, and goes on in the next panel,
+// which is so many lines later.
 template <bool adds, uint panel_lines = 0u, uint columns>
 void start_product(WideSums<columns>& sums, LeftMatrix left, uint right) {
   // In vectors: the start, the step between panels, and that between eights of lines.
@@ -61,7 +61,9 @@ void start_product(WideSums<columns>& sums, LeftMatrix left, uint right) {
 }
 
 // These keep the compiler from moving a register's use into the time when a product has it.
-void pin(LeftMatrix& left) { asm volatile("" : "+r"(left.x), "+r"(left.y), "+r"(left.z), "+r"(left.w)); }
+void pin(LeftMatrix& left) {
+  asm volatile("" : "+r"(left.x), "+r"(left.y), "+r"(left.z), "+r"(left.w));
+}
 template <uint columns> void pin(WideSums<columns>& sums) {
   UNROLL for (uint i = 0u; i < columns / 2u; ++i) asm volatile("" : "+f"(sums.element[i]));
 }

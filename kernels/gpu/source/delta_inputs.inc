@@ -19,7 +19,8 @@ void start_convolution(Thread me) {
     uint channel = own_channel(i / ROOM_FOR_TAPS), back = i % ROOM_FOR_TAPS;
     own.taps[i] = load_float(args.taps, channel * TAPS + TAPS - 1u - back);
     if (back + 1u == TAPS) continue;
-    own.past[i] = read_float(args.convolution_state, ring_index(own.segment, 0u, back + 1u, channel));
+    uint at = ring_index(own.segment, 0u, back + 1u, channel);
+    own.past[i] = read_float(args.convolution_state, at);
   }
 }
 
@@ -31,10 +32,12 @@ void fetch_tokens(Thread me, uint first) {
   UNROLL for (uint r = 0u; TAPS == 0u && r < INPUT_ROUNDS; ++r) {
     uint item = r * THREADS + THREAD;
     if (item >= TILE_TOKENS * TOKEN_QUADS) continue;
-    own.fetched[r] = load_floats4(source_row(me, first + item / TOKEN_QUADS), source_quad(item % TOKEN_QUADS));
+    Address row = source_row(me, first + item / TOKEN_QUADS);
+    own.fetched[r] = load_floats4(row, source_quad(item % TOKEN_QUADS));
   }
   UNROLL for (uint i = 0u; TAPS != 0u && i < CHANNEL_ROUNDS * TILE_TOKENS; ++i) {
-    own.fetched_channels[i] = load_float(source_row(me, first + i % TILE_TOKENS), own_channel(i / TILE_TOKENS));
+    Address row = source_row(me, first + i % TILE_TOKENS);
+    own.fetched_channels[i] = load_float(row, own_channel(i / TILE_TOKENS));
   }
   uint row = row_in(own.segment, first + umin(THREAD / FACTOR_LANES, TILE_TOKENS - 1u));
   own.fetched_gates = make_float2(load_float(row_at(args.alpha, row, args.alpha_stride), HEAD),
@@ -69,7 +72,8 @@ void keep_tokens(Thread me, uint first) {
       float x = own.fetched_channels[r * TILE_TOKENS + t];
       SHARED_FLOAT(group.inputs, t * 4u * TOKEN_QUADS + place) = convolve(me, r, x);
       if (!is_own || first + t >= own.segment.rows) continue;
-      store_float(args.convolution_state, ring_index(own.segment, first + t, 0u, own_channel(r)), x);
+      uint at = ring_index(own.segment, first + t, 0u, own_channel(r));
+      store_float(args.convolution_state, at, x);
     }
   }
 }
