@@ -133,7 +133,8 @@ bool GpuDevice::supports(const Command& command) const {
 }
 
 void GpuDevice::foresee(std::span<const Command> commands, const StepLimits& limits) {
-  std::ranges::copy(Lowering::lower(commands, limits, *this).launches, std::back_inserter(foreseen_));
+  std::ranges::copy(Lowering::lower(commands, limits, *this).launches,
+                    std::back_inserter(foreseen_));
 }
 
 std::unique_ptr<Plan> GpuDevice::compile(std::span<const Command> commands,
