@@ -12,6 +12,10 @@ else()
   target_link_libraries(gannet_app PRIVATE PkgConfig::edit)
 endif()
 target_link_libraries(gannet PRIVATE gannet_app)
+if(GANNET_NVRTC)
+  # NVRTC opens its own second library, and of the two kinds of search path only the old one serves that.
+  target_link_options(gannet PRIVATE LINKER:--disable-new-dtags)
+endif()
 set_target_properties(gannet PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # The program writes its own manual page and completions, from its declarations of flags.
