@@ -107,10 +107,14 @@ TEST(VulkanFeatures, AFixedSubgroupLimitsTheWorkgroup) {
   EXPECT_EQ(hardware.max_threads, 256);
 }
 
-TEST(VulkanFeatures, WhatIsMissingOrMisspeltIsNamed) {
+TEST(VulkanFeatures, AnotherBackEndsFeatureChangesNothing) {
+  const DriverReport report = plain_gpu();
+  EXPECT_EQ(features(report, {"mma"}), features(report, {}));
+}
+
+TEST(VulkanFeatures, WhatIsMissingIsNamed) {
   DriverReport report = plain_gpu();
   EXPECT_EQ(missing_requirement(report), "");
-  EXPECT_THAT([&] { features(report, {"mma"}); }, ThrowsMessage<Error>(HasSubstr("'mma'")));
   report.features12.bufferDeviceAddress = VK_FALSE;
   EXPECT_EQ(missing_requirement(report), "buffer addresses");
 }
