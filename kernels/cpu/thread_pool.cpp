@@ -36,18 +36,16 @@ void ThreadPool::Job::operator()(int task, int thread) const {
   if (cancel == nullptr || !cancel->load(std::memory_order_relaxed)) call(body, task, thread);
 }
 
-bool ThreadPool::Queue::empty() const {
-  const Range range = tasks.load();
-  return range.first == range.end;
-}
-
-int ThreadPool::Queue::take(bool from_front) {
+// Taking waits for all that the thread has written, so short tasks must not be taken one by one.
+ThreadPool::Range ThreadPool::Queue::take(bool from_front) {
   for (Range range = tasks.load(); range.first < range.end;) {
-    const Range rest =
-        from_front ? Range{range.first + 1, range.end} : Range{range.first, range.end - 1};
-    if (tasks.compare_exchange_weak(range, rest)) return from_front ? range.first : rest.end;
+    const int32_t count = divide_up(range.end - range.first, 3);
+    const int32_t cut = from_front ? range.first + count : range.end - count;
+    const Range front{range.first, cut}, back{cut, range.end};
+    if (tasks.compare_exchange_weak(range, from_front ? back : front))
+      return from_front ? front : back;
   }
-  return -1;
+  return {};
 }
 
 ThreadPool::ThreadPool(int threads) : queues_(threads) {
@@ -98,14 +96,16 @@ void ThreadPool::work(int thread) {
   for (int offset = 0; offset < size(); ++offset) {
     Queue& queue = queues_[(thread + offset) % size()];
     int done = 0;
-    for (int task = 0; (task = queue.take(offset == 0)) >= 0; ++done) job_(task, thread);
+    for (Range taken{}; !(taken = queue.take(offset == 0)).empty();) {
+      for (int task = taken.first; task < taken.end; ++task, ++done) job_(task, thread);
+    }
     if (done > 0) unfinished_.fetch_sub(done, std::memory_order_release);
   }
 }
 
 void ThreadPool::serve(int thread) {
   keep_thread_on_a_node(thread, size());
-  const auto wanted = [&] { return !queues_[thread].empty() || stopping_; };
+  const auto wanted = [&] { return !queues_[thread].tasks.load().empty() || stopping_; };
   while (!stopping_) {
     bool ready = poll(wanted);
     if (!ready) {

@@ -13,7 +13,8 @@ namespace gannet::cpu {
 //
 // Each thread is dealt a run of consecutive tasks, so that it streams through memory, and when that
 // is done takes tasks from the far ends of the others' runs. A job ends when its tasks are done,
-// not when every thread has turned up, so a slow or descheduled core delays at most one task.
+// not when every thread has turned up, so a slow or descheduled core delays only those that it has
+// taken.
 class ThreadPool {
  public:
   explicit ThreadPool(int threads);
@@ -42,13 +43,14 @@ class ThreadPool {
   struct alignas(8) Range {
     int32_t first;
     int32_t end;
+
+    bool empty() const { return first == end; }
   };
   // Lines of its own: some processors fetch them in pairs.
   struct alignas(128) Queue {
     std::atomic<Range> tasks{};
 
-    bool empty() const;
-    int take(bool from_front);  // -1 if there is none.
+    Range take(bool from_front);  // A third of what is left, rounded up.
   };
 
   void run(const Job& job, int tasks);

@@ -38,7 +38,8 @@ TEST(ThreadPool, OthersTakeOverFromAStalledThread) {
   std::atomic<int> done = 0;
   bool overtaken = false;
   pool.for_each(30, nullptr, [&](int task, int /*thread*/) {
-    if (task == 0) overtaken = eventually([&] { return done == 29; });
+    // The first thread has taken four of its ten.
+    if (task == 0) overtaken = eventually([&] { return done == 26; });
     ++done;
   });
   EXPECT_TRUE(overtaken);
