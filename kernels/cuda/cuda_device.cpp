@@ -53,8 +53,9 @@ class CudaDevice : public gpu::GpuDevice {
     return std::make_unique<CapturedPlan>(context_, modules_, std::move(program));
   }
   void enqueue(const gpu::Launch& launch) override {
-    prepare({&launch, 1});
-    modules_.launch(dispatches_of({&launch, 1}));
+    const std::vector<Dispatch> alone = dispatches_of({&launch, 1});
+    modules_.prepare(alone);
+    modules_.launch(alone);
   }
 
  private:

@@ -8,13 +8,9 @@ namespace gannet::cuda {
 namespace {
 
 constexpr size_t most_joined = 4;
-constexpr std::string_view streamed_gemv = "streamed_gemv.matrices";
 
-// Only these kernels use their grid's y for nothing but counting row tiles.
 bool can_join(const gpu::Launch& first, const gpu::Launch& next) {
-  const std::string& name = first.kernel.name;
-  return !next.waits && next.kernel.name == name &&
-         (name == streamed_gemv || name == "warpgroup_gemm.matrices") &&
+  return next.may_join && !next.waits && next.kernel.name == first.kernel.name &&
          next.kernel.constants.at(gpu::THREADS) == first.kernel.constants.at(gpu::THREADS) &&
          next.grid[0] == first.grid[0] && next.grid[2] == first.grid[2];
 }
@@ -98,9 +94,8 @@ void Modules::launch(std::span<const Dispatch> dispatches) const {
         context_.stream(),
         &early,
         unsigned(&dispatch != dispatches.data() && adapter.target.has_dependent_launch)};
-    const bool streams = first.kernel.name == streamed_gemv && first.grid[0] == 1;
-    takes_most = streams && !takes_most;
-    if (streams) config.grid[1] = std::max<unsigned>(config.grid[1], adapter.hardware.cores);
+    takes_most = first.streams && !takes_most;
+    if (first.streams) config.grid[1] = std::max<unsigned>(config.grid[1], adapter.hardware.cores);
     if (takes_most) {
       config.shared_bytes = std::max<unsigned>(
           config.shared_bytes, (adapter.hardware.ring_bytes + gpu::streaming_margin_bytes) / 2);

@@ -80,8 +80,10 @@ struct Launch {
   Kernel kernel;
   Arguments arguments;
   Grid grid;
-  bool waits = true;   // For the launches before it. If not, it may run beside the last.
-  size_t command = 0;  // The one that it is part of.
+  bool waits = true;      // For the launches before it. If not, it may run beside the last.
+  size_t command = 0;     // The one that it is part of.
+  bool may_join = false;  // Another's grid, as its own y counts nothing but tiles of rows.
+  bool streams = false;   // It is cut up for one workgroup to a core, which loads ahead.
 };
 
 struct Program {

@@ -199,8 +199,12 @@ void Lowering::add_gemv(const ProductGroup& group, const GemvGeometry& g) {
                       {PASS_ROUNDS, g.pass_rounds},
                       {RING_SLOTS, g.ring_slots},
                       {GROUPS_A_CORE, g.groups_a_core}});
-    launch(g.ring_slots > 0 ? "streamed_gemv.matrices" : "multi_gemv" + variant, constants,
-           group.arguments, {divide_up(shape.tokens, g.tile_tokens), row_tiles, 1});
+    const bool has_ring = g.ring_slots > 0;
+    const int token_tiles = divide_up(shape.tokens, g.tile_tokens);
+    Launch& added = launch(has_ring ? "streamed_gemv.matrices" : "multi_gemv" + variant, constants,
+                           group.arguments, {token_tiles, row_tiles, 1});
+    added.may_join = has_ring;
+    added.streams = has_ring && token_tiles == 1;
   } else {
     launch("gemv" + variant, constants, group.arguments,
            {row_tiles, std::max(shape.slots, 1), shape.tokens});
@@ -230,7 +234,8 @@ void Lowering::add_gemm(const ProductGroup& group) {
   }
   const std::string kernel = group.mode == MODE_PANELS ? "warpgroup_gemm" : "gemm";
   launch(group.mode == MODE_BYTES ? kernel + ".integer_dot" : matrix_variant(kernel), constants,
-         group.arguments, grid);
+         group.arguments, grid)
+      .may_join = group.mode == MODE_PANELS;
 }
 
 }  // namespace gannet::gpu

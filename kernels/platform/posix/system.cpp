@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <map>
 
 #include "kernels/base/error.h"
 #include "kernels/platform/environment.h"
@@ -37,9 +38,12 @@ void* open_library(Library kind, const std::string& module_name) {
 #else
   constexpr const char* opencl = "libOpenCL.so.1";
 #endif
-  const std::string names[] = {opencl, "libcuda.so.1", "libnvrtc.so.13",
-                               "libgannet-" + module_name + ".so"};
-  void* library = dlopen(names[int(kind)].c_str(), RTLD_NOW);
+  const std::map<Library, std::string> names = {
+      {Library::OpenCl, opencl},
+      {Library::CudaDriver, "libcuda.so.1"},
+      {Library::CudaCompiler, "libnvrtc.so.13"},
+      {Library::Module, "libgannet-" + module_name + ".so"}};
+  void* library = dlopen(names.at(kind).c_str(), RTLD_NOW);
   if (library == nullptr) throw Error(dlerror());
   return library;
 }

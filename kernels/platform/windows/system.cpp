@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <filesystem>
+#include <map>
 
 #include "kernels/base/error.h"
 #include "kernels/platform/environment.h"
@@ -99,9 +100,12 @@ void prefer_huge_pages(std::byte* /*start*/, size_t /*bytes*/) {}
 
 // From beside the program or from the system's folder, and never from the working one.
 void* open_library(Library kind, const std::string& module_name) {
-  const std::string names[] = {"OpenCL.dll", "nvcuda.dll", "nvrtc64_130_0.dll",
-                               "libgannet-" + module_name + ".dll"};
-  const std::string& name = names[int(kind)];
+  const std::map<Library, std::string> names = {
+      {Library::OpenCl, "OpenCL.dll"},
+      {Library::CudaDriver, "nvcuda.dll"},
+      {Library::CudaCompiler, "nvrtc64_130_0.dll"},
+      {Library::Module, "libgannet-" + module_name + ".dll"}};
+  const std::string& name = names.at(kind);
   HMODULE library = LoadLibraryExA(name.c_str(), nullptr, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
   if (library == nullptr) fail("{}: {}", name, windows::last_error());
   return library;
