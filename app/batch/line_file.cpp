@@ -10,7 +10,7 @@ LineFile::LineFile(const std::string& path)
     : named_(path == "-" ? std::nullopt : std::make_optional<OpenFile>(path, OpenFile::Access{})),
       file_(named_ ? *named_ : OpenFile::standard_input()) {}
 
-size_t LineFile::size() const { return file_.is_regular() ? file_.stamp().size : 0; }
+size_t LineFile::size() const { return file_.is_regular() ? file_.revision().size : 0; }
 
 std::optional<Line> LineFile::next(const std::atomic<bool>* stop) {
   while (std::optional<Line> line = next_line(stop)) {

@@ -48,7 +48,7 @@ AtomicFile::AtomicFile(const fs::path& path, const FileKind& kind) : path_(path)
 AtomicFile::AtomicFile(const fs::path& path, const Resumable& resumable)
     : path_(path), draft_path_(path.string() + ".incomplete"), keep_draft_(true) {
   lock_draft(resumable.while_waiting);
-  size_ = draft_->stamp().size;
+  size_ = draft_->revision().size;
 }
 
 AtomicFile::~AtomicFile() {

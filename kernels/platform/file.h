@@ -10,12 +10,19 @@
 
 namespace gannet {
 
+// What a write to a file changes.
+struct FileRevision {
+  int64_t size = 0;
+  int64_t written_ns = 0;
+
+  bool operator==(const FileRevision&) const = default;
+};
+
 // What the file system says of a file. No one can change the file and keep all of this the same.
 struct FileStamp {
   uint64_t device = 0;
   uint64_t inode = 0;
-  int64_t size = 0;
-  int64_t written_ns = 0;
+  FileRevision revision;
   int64_t touched_ns = 0;  // By a write, or by a change of name, owner, mode or time.
 };
 
@@ -40,8 +47,9 @@ class OpenFile {
 
   const std::string& subject() const { return subject_; }
   bool is_regular() const;
-  FileStamp stamp() const;   // Of a regular file.
-  int64_t position() const;  // Likewise.
+  FileStamp stamp() const;        // Of a regular file.
+  FileRevision revision() const;  // Likewise, and quick enough to ask at every step.
+  int64_t position() const;       // Likewise.
   bool is_at(const std::filesystem::path& path) const;
 
   bool wait_for_input(int patience_ms) const;  // Whether it has bytes by then, or has ended.

@@ -18,7 +18,7 @@ MappedFile::MappedFile(const std::filesystem::path& path) : MappedFile(open_regu
 
 MappedFile::MappedFile(std::shared_ptr<const OpenFile> file)
     : file_(std::move(file)), stamp_(file_->stamp()) {
-  if (stamp_.size > 0) bytes_ = file_->map(stamp_.size);
+  if (stamp_.revision.size > 0) bytes_ = file_->map(stamp_.revision.size);
 }
 
 MappedFile::~MappedFile() {
@@ -26,10 +26,10 @@ MappedFile::~MappedFile() {
 }
 
 void MappedFile::check_unchanged() const {
-  const FileStamp now = file_->stamp();
-  if (now.size == stamp_.size && now.written_ns == stamp_.written_ns) return;
+  const FileRevision now = file_->revision();
+  if (now == stamp_.revision) return;
   fail("{}: the file {} while it was in use; start gannet again to read it anew", file_->subject(),
-       now.size < stamp_.size ? "was cut short" : "changed");
+       now.size < stamp_.revision.size ? "was cut short" : "changed");
 }
 
 }  // namespace gannet

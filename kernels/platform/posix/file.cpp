@@ -67,9 +67,13 @@ FileStamp OpenFile::stamp() const {
 #else
   const timespec written = status.st_mtim, touched = status.st_ctim;
 #endif
-  return {uint64_t(status.st_dev), status.st_ino, status.st_size, nanoseconds(written),
+  return {uint64_t(status.st_dev),
+          status.st_ino,
+          {status.st_size, nanoseconds(written)},
           nanoseconds(touched)};
 }
+
+FileRevision OpenFile::revision() const { return stamp().revision; }
 
 int64_t OpenFile::position() const { return lseek(int(handle_), 0, SEEK_CUR); }
 

@@ -47,6 +47,11 @@ std::optional<size_t> read_console(HANDLE console, std::span<char> to) {
   return windows::to_utf8({typed.data(), count}).copy(to.data(), to.size());
 }
 
+uint64_t joined(uint64_t high, uint64_t low) { return high << 32 | low; }
+
+// Times count in 100 ns from 1601, and so wrap around. Only their sameness matters.
+int64_t nanoseconds(uint64_t time) { return int64_t(100 * time); }
+
 }  // namespace
 
 // A file takes its folder's permissions, and a user's own folders are private.
@@ -85,19 +90,22 @@ bool OpenFile::is_regular() const {
          (about.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) == 0;
 }
 
+// Asking for the volume's number is slow.
 FileStamp OpenFile::stamp() const {
   BY_HANDLE_FILE_INFORMATION about{};
   FILE_BASIC_INFO times{};
   check(GetFileInformationByHandle(as_handle(handle_), &about) != 0 &&
         GetFileInformationByHandleEx(as_handle(handle_), FileBasicInfo, &times, sizeof times) != 0);
-  const auto joined = [](uint64_t high, uint64_t low) { return high << 32 | low; };
-  // Times count in 100 ns from 1601, and so wrap around. Only their sameness matters.
-  const auto nanoseconds = [](LARGE_INTEGER time) {
-    return int64_t(100 * uint64_t(time.QuadPart));
-  };
-  return {about.dwVolumeSerialNumber, joined(about.nFileIndexHigh, about.nFileIndexLow),
-          int64_t(joined(about.nFileSizeHigh, about.nFileSizeLow)),
-          nanoseconds(times.LastWriteTime), nanoseconds(times.ChangeTime)};
+  return {about.dwVolumeSerialNumber, joined(about.nFileIndexHigh, about.nFileIndexLow), revision(),
+          nanoseconds(times.ChangeTime.QuadPart)};
+}
+
+FileRevision OpenFile::revision() const {
+  LARGE_INTEGER size{};
+  FILETIME written{};
+  check(GetFileSizeEx(as_handle(handle_), &size) != 0 &&
+        GetFileTime(as_handle(handle_), nullptr, nullptr, &written) != 0);
+  return {size.QuadPart, nanoseconds(joined(written.dwHighDateTime, written.dwLowDateTime))};
 }
 
 int64_t OpenFile::position() const {
