@@ -4,7 +4,7 @@ target_sources(gannet_kernels PRIVATE ${cpu_sources})
 # Compiles simd/ for one instruction set, into the namespace gannet::cpu::NAME. It is optimized in
 # every build type: unoptimized, it would emit copies of library functions that use these flags.
 function(gannet_cpu_isa name layer lanes)
-  add_library(gannet_cpu_${name} OBJECT ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/simd/kernels.cpp)
+  add_library(gannet_cpu_${name} OBJECT cpu/simd/kernels.cpp cpu/simd/scale_search.cpp)
   target_include_directories(gannet_cpu_${name} PRIVATE ${PROJECT_BINARY_DIR}/include/kernels)
   target_compile_definitions(gannet_cpu_${name}
                              PRIVATE GANNET_ISA=${name} GANNET_ISA_${layer} GANNET_LANES=${lanes})
@@ -23,6 +23,9 @@ function(gannet_cpu_isa name layer lanes)
   target_sources(gannet_kernels PRIVATE $<TARGET_OBJECTS:gannet_cpu_${name}>)
   set_property(GLOBAL APPEND PROPERTY GANNET_CPU_ISAS ${name})
 endfunction()
+
+# With no fused multiply-adds, every instruction set makes the same file.
+set_source_files_properties(cpu/simd/scale_search.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 gannet_cpu_isa(portable PORTABLE 4)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

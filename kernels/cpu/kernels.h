@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "kernels/command.h"
+#include "kernels/formats/grid.h"
 
 namespace gannet::cpu {
 
@@ -194,6 +195,11 @@ struct Kernels {
   void (*prepare_delta_head)(const DeltaJob& job, int qkv_head);
   // `scratch` takes DeltaJob::most_band_floats, and two floats a token.
   void (*run_delta_head)(const DeltaJob& job, int value_head, float* scratch);
+
+  // Finds the scales and codes that stand for `count` blocks of values with the least error.
+  // `importance` weighs each value's squared error, and is positive. Every set finds the same.
+  void (*fit_blocks)(const Grid& grid, const float* values, const float* importance, int count,
+                     FittedBlock* blocks);
 
   // For measuring the machine: these do nothing of use, as fast as they can.
   void (*read_memory)(const std::byte* data, size_t bytes);

@@ -240,9 +240,8 @@ using Decoder = void (*)(const FormatInfo& format, const uint8_t* block, std::sp
 
 template <void (*decode)(const uint8_t*, float*)>
 void by_blocks(const FormatInfo& format, const uint8_t* block, std::span<float> values) {
-  for (size_t i = 0; i < values.size(); i += format.block_size, block += format.block_bytes) {
-    decode(block, &values[i]);
-  }
+  const size_t size = format.block_size, bytes = format.block_bytes;
+  for (size_t i = 0; i < values.size(); i += size, block += bytes) decode(block, &values[i]);
 }
 
 template <float (*value)(const uint8_t*, int)>

@@ -5,9 +5,8 @@
 #include <bit>
 #include <cstring>
 #include <limits>
-#include <vector>
 
-#include "engine/files/quantize/scale_search.h"
+#include "kernels/cpu/isa.h"
 #include "kernels/reference/blocks.h"
 
 namespace gannet::quantizing {
@@ -117,6 +116,11 @@ constexpr Encoder encoders[] = {
     {Format::Q6_K, {16, 16, 64, false, 256}, pack_q6_k},
 };
 
+const Encoder* find_encoder(Format format) {
+  const Encoder* found = std::ranges::find(encoders, format, &Encoder::format);
+  return found != std::end(encoders) ? found : nullptr;
+}
+
 void encode_bf16(std::span<const float> values, std::span<std::byte> to) {
   for (size_t i = 0; i < values.size(); ++i) {
     const auto bits = std::bit_cast<uint32_t>(values[i]);
@@ -135,16 +139,24 @@ float largest_value(Format format) {
   return format == Format::Q8_0 ? 127 * largest_half : largest_half / 4;
 }
 
+bool heeds_importance(Format format) { return find_encoder(format) != nullptr; }
+
 void encode(Format format, std::span<const float> values, std::span<const float> importance,
             std::span<std::byte> blocks) {
   if (format == Format::BF16) return encode_bf16(values, blocks);
-  const Encoder* encoder = std::ranges::find(encoders, format, &Encoder::format);
-  if (encoder == std::end(encoders)) return quantize(format, values, blocks);
-  std::vector<FittedBlock> fitted(values.size() / encoder->grid.block_size());
-  fit_blocks(encoder->grid, values, importance, fitted);
-  const size_t block_bytes = info(format).block_bytes;
-  for (size_t i = 0; i < fitted.size(); ++i) {
-    encoder->pack(fitted[i], Packer(&blocks[i * block_bytes]));
+  const Encoder* encoder = find_encoder(format);
+  if (encoder == nullptr) return quantize(format, values, blocks);
+  const cpu::Kernels& kernels = cpu::choose_isa("").kernels;
+  const size_t block_size = encoder->grid.block_size(), block_bytes = info(format).block_bytes;
+  const size_t total = values.size() / block_size;
+  std::array<FittedBlock, 64> fitted;
+  for (size_t first = 0; first < total; first += fitted.size()) {
+    const size_t count = std::min(fitted.size(), total - first);
+    kernels.fit_blocks(encoder->grid, &values[first * block_size], &importance[first * block_size],
+                       int(count), fitted.data());
+    for (size_t i = 0; i < count; ++i) {
+      encoder->pack(fitted[i], Packer(&blocks[(first + i) * block_bytes]));
+    }
   }
 }
 

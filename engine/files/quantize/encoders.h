@@ -10,8 +10,11 @@ namespace gannet::quantizing {
 // The greatest magnitude that encode() takes for a format.
 float largest_value(Format format);
 
+// Floats and Q8_0 do not: they are simply rounded.
+bool heeds_importance(Format format);
+
 // Writes whole blocks, in any format that a FileType names. `importance` has a positive weight for
-// each value's squared error. Floats and Q8_0 are simply rounded, and have no use for it.
+// each value's squared error, if the format heeds that.
 void encode(Format format, std::span<const float> values, std::span<const float> importance,
             std::span<std::byte> blocks);
 

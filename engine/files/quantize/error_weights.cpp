@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <mutex>
 #include <numeric>
 
+#include "kernels/base/arithmetic.h"
 #include "kernels/base/error.h"
+#include "kernels/base/parallel.h"
 
 namespace gannet::quantizing {
 namespace {
@@ -22,37 +25,75 @@ std::string norm_before(const std::string& matrix) {
                                                                     : "";
 }
 
-std::vector<float> guessed_columns(const SourceTensor& tensor, std::span<const SourceTensor> all) {
-  std::vector<float> guesses(tensor.shape[0], 1);
+int64_t matrices_of(const SourceTensor& tensor) {
+  return std::accumulate(tensor.shape.begin() + 2, tensor.shape.end(), int64_t{1},
+                         std::multiplies());
+}
+
+std::vector<float> norm_scales(const SourceTensor& tensor, std::span<const SourceTensor> all) {
+  std::vector<float> scales(tensor.shape[0], 1);
   const auto norm = std::ranges::find(all, norm_before(tensor.name), &SourceTensor::name);
   if (norm == all.end() || norm->shape != std::vector{tensor.shape[0]} ||
       !is_runnable(norm->format))
-    return guesses;
-  norm->read(0, guesses);
-  for (float& guess : guesses) guess = std::isfinite(guess) ? std::abs(guess) : 0;
-  return guesses;
+    return scales;
+  norm->read(0, scales);
+  for (float& scale : scales) scale = std::isfinite(scale) ? std::abs(scale) : 0;
+  return scales;
 }
 
-std::vector<float> measured_columns(const SourceTensor& tensor, const Importance& importance) {
-  const std::vector<float>& found = importance.mean_squares.at(tensor.name);
-  const int64_t expected = std::accumulate(tensor.shape.begin() + 2, tensor.shape.end(),
-                                           tensor.shape[0], std::multiplies());
-  if (std::ssize(found) != expected) {
-    fail("{}: it has {} values for {}, not {}, so it is for another model", importance.source,
-         found.size(), tensor.name, expected);
+// The greatest magnitude in each column of one matrix. It lets go of the rows as it reads on.
+std::vector<float> column_peaks(const SourceTensor& tensor, int64_t matrix, int threads) {
+  const int64_t columns = tensor.shape[0], rows = tensor.shape[1];
+  const int64_t task_rows = divide_up(int64_t{1} << 19, columns), held_tasks = 64;
+  std::vector<float> peaks(columns);
+  std::mutex mutex;
+  run_in_parallel(int(divide_up(rows, task_rows)), threads, [&](int task) {
+    std::vector<float> values(columns), own(columns);
+    for (int64_t row = task * task_rows; row < std::min((task + 1) * task_rows, rows); ++row) {
+      tensor.read(matrix * rows + row, values);
+      for (int64_t i = 0; i < columns; ++i) own[i] = std::max(own[i], std::abs(values[i]));
+    }
+    const std::lock_guard lock(mutex);
+    for (int64_t i = 0; i < columns; ++i) peaks[i] = std::max(peaks[i], own[i]);
+    if ((task + 1) % held_tasks == 0) tensor.release();
+  });
+  tensor.release();
+  return peaks;
+}
+
+// The powers here and in of_row() were chosen by SmolLM2's KL divergence.
+std::vector<float> guessed_columns(const SourceTensor& tensor, std::span<const SourceTensor> all,
+                                   int threads) {
+  const std::vector<float> scales = norm_scales(tensor, all);
+  std::vector<float> guesses;
+  for (int64_t matrix = 0; matrix < matrices_of(tensor); ++matrix) {
+    const std::vector<float> peaks = column_peaks(tensor, matrix, threads);
+    const double mean = std::accumulate(peaks.begin(), peaks.end(), 0.0) / double(peaks.size());
+    for (size_t i = 0; i < peaks.size(); ++i) {
+      const float excess = peaks[i] > mean ? float(peaks[i] / mean) : 1;
+      guesses.push_back(scales[i] * excess * excess);
+    }
   }
-  return found;
+  return guesses;
 }
 
 }  // namespace
 
+void check_importance(const SourceTensor& tensor, const Importance& importance) {
+  const auto found = importance.mean_squares.find(tensor.name);
+  if (found == importance.mean_squares.end() || tensor.shape.size() < 2) return;
+  const int64_t expected = tensor.shape[0] * matrices_of(tensor);
+  if (std::ssize(found->second) == expected) return;
+  fail("{}: it has {} values for {}, not {}, so it is for another model", importance.source,
+       found->second.size(), tensor.name, expected);
+}
+
 ErrorWeights::ErrorWeights(const SourceTensor& tensor, std::span<const SourceTensor> all,
-                           const Importance* importance)
-    : matrix_rows_(tensor.shape.size() > 1 ? tensor.shape[1] : 1),
-      is_measured_(importance != nullptr && tensor.shape.size() > 1 &&
-                   importance->mean_squares.contains(tensor.name)),
-      columns_(is_measured_ ? measured_columns(tensor, *importance)
-                            : guessed_columns(tensor, all)) {
+                           const Importance* importance, int threads)
+    : matrix_rows_(tensor.shape[1]),
+      is_measured_(importance != nullptr && importance->mean_squares.contains(tensor.name)),
+      columns_(is_measured_ ? importance->mean_squares.at(tensor.name)
+                            : guessed_columns(tensor, all, threads)) {
   // A column that the text left idle may serve other text, so it keeps a share of the mean.
   constexpr float least_share = 1e-3f;
   const int64_t columns = tensor.shape[0];
@@ -64,14 +105,17 @@ ErrorWeights::ErrorWeights(const SourceTensor& tensor, std::span<const SourceTen
 }
 
 void ErrorWeights::of_row(int64_t row, std::span<const float> values, float* weights) const {
+  const float* columns = &columns_[row / matrix_rows_ * values.size()];
   if (is_measured_) {
-    std::copy_n(&columns_[row / matrix_rows_ * values.size()], values.size(), weights);
+    std::copy_n(columns, values.size(), weights);
     return;
   }
   const float squares = std::transform_reduce(values.begin(), values.end(), values.begin(), 1e-30f);
-  const float growth = 0.5f / std::sqrt(squares / float(values.size()));
-  for (size_t i = 0; i < values.size(); ++i)
-    weights[i] = columns_[i] * (1 + growth * std::abs(values[i]));
+  const float inverse_rms = 1 / std::sqrt(squares / float(values.size()));
+  for (size_t i = 0; i < values.size(); ++i) {
+    const float size = inverse_rms * std::abs(values[i]), squared = size * size;
+    weights[i] = columns[i] * (1 + 0.5f * size + 0.02f * squared * squared);
+  }
 }
 
 }  // namespace gannet::quantizing

@@ -8,14 +8,17 @@
 
 namespace gannet::quantizing {
 
-// The importance matrix has a weight for each column. Without one they are guessed: a column counts
-// for more if the norm before it scales it up, and so does a large value. On SmolLM2 those guesses
-// lower the KL divergence by up to a tenth.
+// Throws if the importance matrix has an entry for the tensor, and that is of another size.
+void check_importance(const SourceTensor& tensor, const Importance& importance);
+
+// The importance matrix has a weight for each column. Without one they are guessed. A column counts
+// for more if the norm before it scales it up, or if it holds an outlier: a model's few enormous
+// activations pass through those. So does a large value.
 class ErrorWeights {
  public:
-  // `all` has the model's tensors, and `importance` may be null.
+  // `all` has the model's tensors, and `importance` may be null. Guessing reads the whole tensor.
   ErrorWeights(const SourceTensor& tensor, std::span<const SourceTensor> all,
-               const Importance* importance);
+               const Importance* importance, int threads);
 
   // Writes a positive weight for each of the row's values.
   void of_row(int64_t row, std::span<const float> values, float* weights) const;
@@ -23,7 +26,7 @@ class ErrorWeights {
  private:
   int64_t matrix_rows_;
   bool is_measured_;
-  std::vector<float> columns_;  // If measured, a run for each matrix of a stack.
+  std::vector<float> columns_;  // A run for each matrix of a stack.
 };
 
 }  // namespace gannet::quantizing

@@ -19,12 +19,24 @@ int64_t product(std::span<const int64_t> lengths) {
   return std::accumulate(lengths.begin(), lengths.end(), int64_t{1}, std::multiplies());
 }
 
+void check_range(const SourceTensor& tensor, Format format, std::span<const float> values) {
+  const auto is_too_large = [largest = largest_value(format)](float x) {
+    return !(std::abs(x) <= largest);
+  };
+  // Unlike a search, a count takes a vector at a time.
+  int count = 0;
+  for (const float value : values) count += int(is_too_large(value));
+  if (count == 0) return;
+  fail("{} holds {}, which {} cannot store", tensor.origin,
+       *std::ranges::find_if(values, is_too_large), info(format).name);
+}
+
 // Fills `to` with rows of the tensor, from `first_row` on.
-void encode_rows(const SourceTensor& tensor, Format format, const ErrorWeights& weights,
-                 int64_t first_row, std::span<std::byte> to, int threads) {
+void encode_rows(const SourceTensor& tensor, Format format,
+                 const std::optional<ErrorWeights>& weights, int64_t first_row,
+                 std::span<std::byte> to, int threads) {
   const size_t columns = tensor.shape[0], row_bytes = info(format).row_bytes(columns);
   const size_t rows = to.size() / row_bytes, task_rows = divide_up(size_t{1} << 15, columns);
-  const float largest = largest_value(format);
   run_in_parallel(int(divide_up(rows, task_rows)), threads, [&](int task) {
     const size_t first = task * task_rows, count = std::min(task_rows, rows - first);
     std::vector<float> values(count * columns), importance(count * columns);
@@ -32,12 +44,9 @@ void encode_rows(const SourceTensor& tensor, Format format, const ErrorWeights& 
       const auto row = int64_t(first_row + first + i);
       const std::span own = std::span(values).subspan(i * columns, columns);
       tensor.read(row, own);
-      weights.of_row(row, own, &importance[i * columns]);
+      if (weights) weights->of_row(row, own, &importance[i * columns]);
     }
-    for (const float value : values) {
-      if (std::abs(value) <= largest) continue;
-      fail("{} holds {}, which {} cannot store", tensor.origin, value, info(format).name);
-    }
+    check_range(tensor, format, values);
     encode(format, values, importance, to.subspan(first * row_bytes, count * row_bytes));
   });
 }
@@ -110,6 +119,7 @@ void write_model(gguf::Writer& writer, std::span<const SourceTensor> tensors, Mo
   const std::vector<Format> formats = formats_of(tensors, traits, options.type);
   const int threads = choose_threads(options.threads);
   Progress progress{.action = "Converting", .name = model_name};
+  std::optional<ErrorWeights> weights;  // Of the tensor that is being written.
 
   for (size_t i = 0; i < tensors.size(); ++i) {
     const SourceTensor& tensor = tensors[i];
@@ -126,12 +136,14 @@ void write_model(gguf::Writer& writer, std::span<const SourceTensor> tensors, Mo
     }
     const size_t row_bytes = info(format).row_bytes(tensor.shape[0]);
     progress.total += info(format).row_bytes(product(tensor.shape));
-    auto fill = [&, format, is_copied, row_bytes,
-                 weights = ErrorWeights(tensor, tensors, options.importance)](
-                    int64_t first_row, std::span<std::byte> to) {
+    if (traits.is_calibrated) check_importance(tensor, *options.importance);
+    auto fill = [&, format, is_copied, row_bytes](int64_t first_row, std::span<std::byte> to) {
       if (is_copied) {
         std::ranges::copy(tensor.stored.subspan(first_row * row_bytes, to.size()), to.begin());
       } else {
+        if (first_row == 0) weights.reset();
+        if (!weights && heeds_importance(format))
+          weights.emplace(tensor, tensors, options.importance, threads);
         encode_rows(tensor, format, weights, first_row, to, threads);
       }
       tensor.release();

@@ -17,7 +17,7 @@ namespace gannet::quantizing {
 
 struct Options {
   FileType type = *find_file_type("Q8_0");
-  const Importance* importance = nullptr;  // Without one, all columns count alike.
+  const Importance* importance = nullptr;  // Without one, it is guessed.
   int threads = 0;                         // 0 for as many as are allowed.
   bool may_requantize = false;
   ProgressCallback progress;

@@ -4,6 +4,7 @@
 #include "kernels/cpu/simd/attention.h"
 #include "kernels/cpu/simd/lookup_formats.h"
 #include "kernels/cpu/simd/recurrent.h"
+#include "kernels/cpu/simd/scale_search.h"
 
 #ifdef GANNET_MATRICES
 #include "kernels/cpu/simd/matrix_gemm.h"
@@ -123,6 +124,7 @@ constexpr Kernels kernels = {
     .convolve = convolve,
     .prepare_delta_head = prepare_delta_head,
     .run_delta_head = run_delta_head,
+    .fit_blocks = fit_blocks,
     .read_memory = read_memory,
     .multiply_registers = multiply_registers,
 };

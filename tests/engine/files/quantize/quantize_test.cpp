@@ -6,6 +6,7 @@
 
 #include "engine/files/quantize/encoders.h"
 #include "engine/files/quantize/error_weights.h"
+#include "kernels/cpu/isa.h"
 #include "kernels/reference/blocks.h"
 #include "kernels/reference/checked_device.h"
 #include "tests/support/loaded_model.h"
@@ -82,6 +83,24 @@ TEST(Encode, TakesBlocksWithNoSpreadOrAnExtremeOne) {
                     testing::Pointwise(testing::FloatNear(0.2f * std::abs(value) + 1e-9f), values))
             << info(format).name << " " << value;
       }
+    }
+  }
+}
+
+TEST(Encode, EveryInstructionSetFindsTheSameBlocks) {
+  constexpr int count = 37;
+  const std::vector<float> values = bell_curve(256 * count);
+  const std::vector<float> weights = test::Random().values(values.size(), 0.01f, 10);
+  for (const Grid& grid : {Grid{1, 32, 32}, Grid{1, 32, 16, true}, Grid{8, 32, 16, false, 64, true},
+                           Grid{8, 32, 16, true, 64}, Grid{16, 16, 64, false, 256}}) {
+    const auto fitted_by = [&](const cpu::Isa& isa) {
+      std::vector<FittedBlock> blocks(count);
+      isa.kernels.fit_blocks(grid, values.data(), weights.data(), count, blocks.data());
+      return std::string(reinterpret_cast<const char*>(blocks.data()), count * sizeof(FittedBlock));
+    };
+    const std::string expected = fitted_by(cpu::choose_isa("portable"));
+    for (const cpu::Isa& isa : cpu::all_isas()) {
+      EXPECT_TRUE(!isa.usable || fitted_by(isa) == expected) << isa.name;
     }
   }
 }
@@ -217,23 +236,39 @@ TEST_F(Quantize, EachExpertHasItsOwnImportance) {
             7);
 }
 
+SourceTensor tensor_of(std::string name, std::vector<int64_t> shape, std::vector<float> values) {
+  const auto read = [values](int64_t row, std::span<float> to) {
+    std::copy_n(&values[row * to.size()], to.size(), to.begin());
+  };
+  return {.name = std::move(name), .shape = std::move(shape), .read = read, .release = [] {}};
+}
+
+std::array<float, 4> guessed_weights(const SourceTensor& tensor, int row,
+                                     std::array<float, 4> values = {}) {
+  const std::vector<SourceTensor> all = {tensor_of("blk.7.ffn_norm.weight", {4}, {-3, 1, 0, NAN})};
+  std::array<float, 4> weights{};
+  ErrorWeights(tensor, all, nullptr, 2).of_row(row, values, weights.data());
+  return weights;
+}
+
+auto is_about(const std::vector<float>& expected) {
+  return testing::Pointwise(testing::FloatNear(1e-4), expected);
+}
+
 TEST(ErrorWeights, UnlessMeasuredTheyGrowWithTheNormAndTheValue) {
-  const auto read = [](int64_t, std::span<float> to) {
-    std::ranges::copy(std::array{-3.0f, 1.0f, 0.0f, NAN}, to.begin());
-  };
-  const std::vector<SourceTensor> all = {
-      {.name = "blk.7.ffn_norm.weight", .shape = {4}, .read = read}};
-  const auto weights_of = [&](const std::string& name, std::array<float, 4> values) {
-    std::array<float, 4> weights{};
-    ErrorWeights({.name = name, .shape = {4, 2}}, all, nullptr).of_row(1, values, weights.data());
-    return weights;
-  };
-  using testing::FloatNear;
-  using testing::Pointwise;
-  EXPECT_THAT(weights_of("blk.7.ffn_up.weight", {}),
-              Pointwise(FloatNear(1e-4), {3.001, 1.001, 0.001, 0.001}));
-  EXPECT_THAT(weights_of("blk.7.ffn_down.weight", {0, -4, 0, 0}),
-              Pointwise(FloatNear(1e-4), {1.001, 2.002, 1.001, 1.001}));
+  const std::vector<float> even(8, 1);
+  EXPECT_THAT(guessed_weights(tensor_of("blk.7.ffn_up.weight", {4, 2}, even), 1),
+              is_about({3.001, 1.001, 0.001, 0.001}));
+  EXPECT_THAT(guessed_weights(tensor_of("blk.7.ffn_down.weight", {4, 2}, even), 1, {0, -4, 0, 0}),
+              is_about({1.001, 1.001 * 2.32, 1.001, 1.001}));
+}
+
+// An outlier is three times the mean peak, so its column counts nine times.
+TEST(ErrorWeights, UnlessMeasuredAnOutlierRaisesItsColumnInItsOwnMatrix) {
+  const SourceTensor stack = tensor_of("blk.7.ffn_down_exps.weight", {4, 2, 2},
+                                       {1, 1, 1, 1, 1, -9, 1, 1, 1, 1, 1, 9, 1, 1, 1, 1});
+  EXPECT_THAT(guessed_weights(stack, 0), is_about({0.3343, 3.001, 0.3343, 0.3343}));
+  EXPECT_THAT(guessed_weights(stack, 3), is_about({0.3343, 0.3343, 0.3343, 3.001}));
 }
 
 TEST_F(Quantize, ReadsBothFormsOfAnImportanceMatrix) {

@@ -1,13 +1,12 @@
-// Finds the scales and codes that stand for weights with the least error.
+// Quantized blocks as a quantizer sees them, apart from how a format lays out their bits.
 #pragma once
 
 #include <array>
 #include <cstdint>
-#include <span>
 
 #include "kernels/formats/half.h"
 
-namespace gannet::quantizing {
+namespace gannet {
 
 // What a format can say of a block, whatever its layout. For a value in group g:
 //   value = scale * factors[g] * level(code) + offset * offset_factors[g]
@@ -21,7 +20,7 @@ struct Grid {
   int factors = 0;              // How many values a factor has. They count as the levels do.
   bool has_iq4_levels = false;  // These are unevenly spaced: see `iq4_levels`.
 
-  constexpr int block_size() const { return groups * group_size; }
+  [[gnu::always_inline]] constexpr int block_size() const { return groups * group_size; }
 };
 
 // Codes and factors count from 0 for their least value.
@@ -33,8 +32,4 @@ struct FittedBlock {
   std::array<uint8_t, 256> codes;
 };
 
-// Fits a row of whole blocks. `importance` weighs each value's squared error, and is positive.
-void fit_blocks(const Grid& grid, std::span<const float> values, std::span<const float> importance,
-                std::span<FittedBlock> blocks);
-
-}  // namespace gannet::quantizing
+}  // namespace gannet

@@ -3,19 +3,15 @@
 // minima, so it starts from many lines, which differ in how much of a group's range they clip.
 //
 // Each lane of a vector has a block of its own.
-#include "engine/files/quantize/scale_search.h"
+#include "kernels/cpu/simd/scale_search.h"
 
-#include <algorithm>
-#include <cmath>
-
+#include "kernels/cpu/simd/vector.h"
 #include "kernels/formats/codebooks.h"
 
-namespace gannet::quantizing {
+namespace gannet::cpu::GANNET_ISA {
 namespace {
 
-constexpr int lanes = 4;  // Every x86-64 and ARM processor has so many.
-using Floats [[gnu::vector_size(lanes * sizeof(float))]] = float;
-using Integers [[gnu::vector_size(lanes * sizeof(float))]] = int32_t;
+constexpr int most_groups = 16, most_group_size = 32;
 
 // On SmolLM2's weights, twice as much of any of these would lower the squared error by about 1%.
 constexpr int end_starts = 4;  // For each end of a group that has an offset.
@@ -23,38 +19,33 @@ constexpr int peak_starts = 8;
 constexpr int polishes = 2;
 constexpr int factor_reach = 1;
 
-Floats all(float value) { return Floats{} + value; }
 Floats lesser(Floats a, Floats b) { return a < b ? a : b; }
 Floats greater(Floats a, Floats b) { return a > b ? a : b; }
 Floats clamped(Floats x, float least, float most) {
-  return lesser(greater(x, all(least)), all(most));
+  return lesser(greater(x, splat(least)), splat(most));
 }
-Floats farther_from_zero(Floats a, Floats b) { return greater(a, -a) > greater(b, -b) ? a : b; }
-// Floats of this size have no fraction.
-Floats rounded(Floats x) { return (x + 0x1.8p23f) - 0x1.8p23f; }
-Floats ratio_or_zero(Floats a, Floats b) { return greater(b, -b) > 1e-30f ? a / b : Floats{}; }
+Floats farther_from_zero(Floats a, Floats b) { return magnitude(a) > magnitude(b) ? a : b; }
+Floats rounded(Floats x) { return (x + rounding_shift) - rounding_shift; }
+Words whole_part(Floats x) { return Words(__builtin_convertvector(x, Ints)); }
+Floats ratio_or_zero(Floats a, Floats b) { return magnitude(b) > 1e-30f ? a / b : Floats{}; }
 
-Floats as_stored(Floats x) {
-  for (int lane = 0; lane < lanes; ++lane) x[lane] = to_float(to_half(x[lane]));
-  return x;
-}
+Floats as_stored(Floats x) { return widen(narrow(x)); }
+constexpr float between(float from, float to, float share) { return from + (to - from) * share; }
 
 // The nearest IQ4 level to each half step from -128: the borders between levels lie on those.
 struct Iq4Table {
   static constexpr int size = 512;
-  std::array<uint8_t, size> codes{};
-  std::array<float, size> levels{};
+  uint32_t codes[size]{};
+  float levels[size]{};
 
   constexpr Iq4Table() {
     for (int i = 0, code = 0; i < size; ++i) {
       if (code < 15 && i - size / 2 >= iq4_levels[code] + iq4_levels[code + 1]) ++code;
-      codes[i] = uint8_t(code);
+      codes[i] = code;
       levels[i] = iq4_levels[code];
     }
   }
-  static Integers places(Floats x) {
-    return __builtin_convertvector(clamped(x + x + size / 2.0f, 0, size - 1), Integers);
-  }
+  static Words places(Floats x) { return whole_part(clamped(x + x + size / 2.0f, 0, size - 1)); }
 };
 constexpr Iq4Table iq4_table;
 
@@ -71,10 +62,10 @@ struct Sums {
 struct Best {
   Line line;
   Sums sums;
-  Floats error = all(INFINITY);
+  Floats error = splat(__builtin_inff());
 
   void offer(const Line& other, const Sums& its_sums, Floats its_error) {
-    const Integers wins = its_error < error;
+    const Ints wins = its_error < error;
     const auto take = [&](Floats& own, Floats theirs) { own = wins ? theirs : own; };
     take(line.scale, other.scale);
     take(line.offset, other.offset);
@@ -88,18 +79,19 @@ struct Best {
 // Values that share a line.
 class Group {
  public:
-  // Each lane's values start at its own index.
-  void load(const Grid& grid, std::span<const float> values, std::span<const float> importance,
-            Integers starts) {
+  // Each lane's values start `first` floats past its own pointer, and so do their weights.
+  void load(const Grid& grid, const std::byte* const* values, const std::byte* const* weights,
+            int first) {
     grid_ = grid;
     least_level_ = grid.has_offset ? 0 : float(-grid.levels) / 2;
     most_level_ = least_level_ + float(grid.levels - 1);
+    for (int i = 0; i < grid.group_size; i += 4) {
+      const size_t offset = (first + i) * sizeof(float);
+      transpose_quads(values, offset, reinterpret_cast<std::byte*>(values_ + i));
+      transpose_quads(weights, offset, reinterpret_cast<std::byte*>(weights_ + i));
+    }
     total_weight_ = total_value_ = Floats{};
     for (int i = 0; i < grid.group_size; ++i) {
-      const Integers at = starts + i;
-      values_[i] = Floats{values[at[0]], values[at[1]], values[at[2]], values[at[3]]};
-      weights_[i] =
-          Floats{importance[at[0]], importance[at[1]], importance[at[2]], importance[at[3]]};
       total_weight_ += weights_[i];
       total_value_ += weights_[i] * values_[i];
     }
@@ -117,11 +109,8 @@ class Group {
 
   Sums sums_for(const Line& line) const {
     if (!grid_.has_iq4_levels) return add_up(line, [&](Floats x) { return nearest_level(x); });
-    return add_up(line, [](Floats x) {
-      const Integers at = Iq4Table::places(x);
-      const auto& levels = iq4_table.levels;
-      return Floats{levels[at[0]], levels[at[1]], levels[at[2]], levels[at[3]]};
-    });
+    return add_up(line,
+                  [](Floats x) { return Floats(gather(iq4_table.levels, Iq4Table::places(x))); });
   }
 
   // Less the sum of the values' squares, which is the same for every line.
@@ -131,17 +120,19 @@ class Group {
            offset * (offset * total_weight_ - 2 * total_value_);
   }
 
-  void write_codes(const Line& line, std::span<FittedBlock> blocks, int first) const {
-    const Floats inverse = ratio_or_zero(all(1), line.scale);
-    for (int i = 0; i < grid_.group_size; ++i) {
-      const Floats x = (values_[i] - line.offset) * inverse;
-      const Integers found =
-          grid_.has_iq4_levels ? Iq4Table::places(x)
-                               : __builtin_convertvector(nearest_level(x) - least_level_, Integers);
-      for (int lane = 0; lane < std::ssize(blocks); ++lane) {
-        blocks[lane].codes[first + i] =
-            grid_.has_iq4_levels ? iq4_table.codes[found[lane]] : uint8_t(found[lane]);
+  // For the first `count` lanes, from place `first` of each one's block.
+  void write_codes(const Line& line, FittedBlock* blocks, int count, int first) const {
+    const Floats inverse = ratio_or_zero(splat(1.0f), line.scale);
+    for (int i = 0; i < grid_.group_size; i += 4) {
+      Words four{};
+      for (int j = 0; j < 4; ++j) {
+        const Floats x = (values_[i + j] - line.offset) * inverse;
+        const Words codes = grid_.has_iq4_levels ? gather(iq4_table.codes, Iq4Table::places(x))
+                                                 : whole_part(nearest_level(x) - least_level_);
+        four |= codes << 8 * j;
       }
+      for (int lane = 0; lane < count; ++lane)
+        store<uint32_t>(&blocks[lane].codes[first + i], four[lane]);
     }
   }
 
@@ -150,7 +141,7 @@ class Group {
 
   template <typename Nearest>
   Sums add_up(const Line& line, Nearest nearest) const {
-    const Floats inverse = ratio_or_zero(all(1), line.scale);
+    const Floats inverse = ratio_or_zero(splat(1.0f), line.scale);
     Sums sums;
     for (int i = 0; i < grid_.group_size; ++i) {
       const Floats level = nearest((values_[i] - line.offset) * inverse);
@@ -191,7 +182,7 @@ class Group {
     }
     // In steps from one level to the next.
     const auto clip = [](int start) {
-      return std::lerp(-0.9f, 0.7f, float(start) / float(end_starts - 1));
+      return between(-0.9f, 0.7f, float(start) / float(end_starts - 1));
     };
     for (int low = 0; low < end_starts; ++low) {
       for (int high = 0; high < end_starts; ++high) {
@@ -213,10 +204,10 @@ class Group {
     // One small value may matter more than all the rest, and no other start would keep it from 0.
     improve({weightiest * peak > 0 ? -weightiest : weightiest}, best);
     const auto sweep = [&](float end, int starts) {
-      const float step = std::copysign(grid_.has_iq4_levels ? 20.0f : 1.0f, end);
+      const float step = __builtin_copysignf(grid_.has_iq4_levels ? 20.0f : 1.0f, end);
       for (int i = 0; i < starts; ++i) {
         const float share = (float(i) + 0.5f) / float(starts);
-        improve({peak / std::lerp(0.88f * end - 0.4f * step, end + 1.1f * step, share)}, best);
+        improve({peak / between(0.88f * end - 0.4f * step, end + 1.1f * step, share)}, best);
       }
     };
     // The levels reach farther below zero than above it, so that end is the likelier.
@@ -226,14 +217,14 @@ class Group {
 
   Grid grid_;
   float least_level_, most_level_;
-  Floats values_[32], weights_[32];
+  Floats values_[most_group_size], weights_[most_group_size];
   Floats total_weight_, total_value_;
 };
 
 // A block's own line, and each group's whole factors on its two parts.
 struct Factored {
   Line shared;
-  std::array<Line, 16> factors;
+  Line factors[most_groups];
 
   Line of_group(int g) const {
     return {shared.scale * factors[g].scale, shared.offset * factors[g].offset};
@@ -241,8 +232,8 @@ struct Factored {
 };
 
 // Rounds the groups' best lines to factors of one shared line, and then fits that to the codes.
-Factored factored(const Grid& grid, std::span<const Group> groups) {
-  std::array<Line, 16> ideal;
+Factored factored(const Grid& grid, const Group* groups) {
+  Line ideal[most_groups];
   Line peak;
   for (int g = 0; g < grid.groups; ++g) {
     ideal[g] = groups[g].best_line();
@@ -287,31 +278,36 @@ Factored factored(const Grid& grid, std::span<const Group> groups) {
 
 Factored unfactored(const Group& group) {
   const Line line = group.best_line();
-  return {{as_stored(line.scale), as_stored(line.offset)}, {{{all(1), all(1)}}}};
+  return {{as_stored(line.scale), as_stored(line.offset)}, {{splat(1.0f), splat(1.0f)}}};
 }
 
 }  // namespace
 
-void fit_blocks(const Grid& grid, std::span<const float> values, std::span<const float> importance,
-                std::span<FittedBlock> blocks) {
-  std::array<Group, 16> groups;
-  const int count = int(blocks.size()), least_factor = grid.has_offset ? 0 : -grid.factors / 2;
+void fit_blocks(const Grid& grid, const float* values, const float* importance, int count,
+                FittedBlock* blocks) {
+  Group groups[most_groups];
+  const int least_factor = grid.has_offset ? 0 : -grid.factors / 2;
   for (int first = 0; first < count; first += lanes) {
-    const std::span<FittedBlock> own = blocks.subspan(first, std::min(lanes, count - first));
-    Integers starts{};  // Spare lanes repeat the last block.
+    FittedBlock* own = blocks + first;
+    const int used = std::min(+lanes, count - first);
+    const std::byte *lane_values[lanes], *lane_weights[lanes];
     for (int lane = 0; lane < lanes; ++lane) {
-      starts[lane] = std::min(first + lane, count - 1) * grid.block_size();
+      // Spare lanes repeat the last block.
+      const int start = std::min(first + lane, count - 1) * grid.block_size();
+      lane_values[lane] = reinterpret_cast<const std::byte*>(values + start);
+      lane_weights[lane] = reinterpret_cast<const std::byte*>(importance + start);
     }
     for (int g = 0; g < grid.groups; ++g) {
-      groups[g].load(grid, values, importance, starts + g * grid.group_size);
+      groups[g].load(grid, lane_values, lane_weights, g * grid.group_size);
     }
     const Factored fit = grid.groups > 1 ? factored(grid, groups) : unfactored(groups[0]);
     for (int g = 0; g < grid.groups; ++g) {
-      groups[g].write_codes(fit.of_group(g), own, g * grid.group_size);
+      groups[g].write_codes(fit.of_group(g), own, used, g * grid.group_size);
     }
-    for (int lane = 0; lane < std::ssize(own); ++lane) {
-      own[lane].scale = to_half(fit.shared.scale[lane]);
-      own[lane].offset = to_half(fit.shared.offset[lane]);
+    const Halves scales = narrow(fit.shared.scale), offsets = narrow(fit.shared.offset);
+    for (int lane = 0; lane < used; ++lane) {
+      own[lane].scale = {scales[lane]};
+      own[lane].offset = {offsets[lane]};
       for (int g = 0; g < grid.groups; ++g) {
         own[lane].factors[g] = uint8_t(int(fit.factors[g].scale[lane]) - least_factor);
         own[lane].offset_factors[g] = uint8_t(fit.factors[g].offset[lane]);
@@ -320,4 +316,4 @@ void fit_blocks(const Grid& grid, std::span<const float> values, std::span<const
   }
 }
 
-}  // namespace gannet::quantizing
+}  // namespace gannet::cpu::GANNET_ISA
