@@ -28,7 +28,6 @@ std::span<const TuningField> tuning_fields() {
       {"gemm_part_rows", &Tuning::gemm_part_rows},
       {"gemm_part_tokens", &Tuning::gemm_part_tokens},
       {"gemm_splits", &Tuning::gemm_splits},
-      {"token_tiles", &Tuning::token_tiles},
       {"most_tile_sums", &Tuning::most_tile_sums, {64 * 16, 64 * 64, 128 * 64}, Prompts},
       {"attend_reach", &Tuning::attend_reach},
       {"attend_lanes", &Tuning::attend_lanes},

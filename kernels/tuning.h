@@ -21,8 +21,7 @@ struct Tuning {
   Choice gemv_tokens, gemv_threads, subgroup_rows, turns, chunk_units, gemv_lanes, prepares_input,
       pass_rounds;
   // Products of many.
-  Choice gemm_rows, gemm_tokens, gemm_depth, gemm_part_rows, gemm_part_tokens, gemm_splits,
-      token_tiles;
+  Choice gemm_rows, gemm_tokens, gemm_depth, gemm_part_rows, gemm_part_tokens, gemm_splits;
   Choice most_tile_sums;  // Of a workgroup: its rows times its tokens.
   // Attention of a few tokens.
   Choice attend_reach, attend_lanes, attend_positions, attend_heads, attend_subgroups,

@@ -63,6 +63,11 @@ struct Lowering::ProductGroup {
            gemm.tile_rows;
   }
 
+  // That sort.kernel writes.
+  int sorted_tiles() const {
+    return shape.matrices + shape.tokens * shape.slots / gemm.tile_tokens;
+  }
+
   ProductShape shape;
   Constants constants;
   ProductArguments arguments{};
@@ -116,7 +121,7 @@ void Lowering::add(const ExpertLinear& c) {
 void Lowering::add_products(const View& input, const std::optional<Norm>& norm,
                             std::vector<ProductGroup> groups, const View& experts) {
   // Scratch has the input in each form that is needed (none is larger than f32) with its scales,
-  // then splits' sums or experts' lists.
+  // then splits' sums or experts' sorted tiles.
   const ProductShape& shape = groups.front().shape;
   std::map<uint, size_t> prepared_at;
   const int inputs = input.rows * (input.width / shape.columns);
@@ -133,8 +138,12 @@ void Lowering::add_products(const View& input, const std::optional<Norm>& norm,
   }
   size_t sums_at = bytes;
   for (const ProductGroup& group : groups) bytes += group.split_bytes();
-  const bool sorts = experts && std::ranges::any_of(groups, [](auto& each) { return !each.gemv; });
-  if (sorts) bytes += sizeof(uint) * shape.matrices * (input.rows + 1);
+  const ProductGroup& lead = groups.front();
+  const bool sorts = experts && !lead.gemv;
+  if (sorts) {
+    for (ProductGroup& group : groups) group.gemm = lead.gemm;  // They share the sorted tiles.
+    bytes += sizeof(uint) * lead.sorted_tiles() * (TILE_HEAD_WORDS + lead.gemm.tile_tokens);
+  }
   const Address base = scratch(bytes);
 
   const float epsilon = norm ? norm->epsilon : 0;
@@ -148,7 +157,10 @@ void Lowering::add_products(const View& input, const std::optional<Norm>& norm,
            {input.rows, input.width / shape.columns, 1});
   }
   if (sorts) {
-    launch("sort", {{SLOTS, shape.slots}, {ROUTE_STRIDE, experts.stride}},
+    launch("sort",
+           {{SLOTS, shape.slots},
+            {ROUTE_STRIDE, experts.stride},
+            {TILE_TOKENS, lead.gemm.tile_tokens}},
            SortArguments{address_of(experts), base + sums_at, uint(input.rows)},
            {shape.matrices, 1, 1})
         .waits = false;
@@ -226,11 +238,10 @@ void Lowering::add_gemm(const ProductGroup& group) {
                     {GROUPS_A_CORE, g.groups_a_core}});
   const ProductShape& shape = group.shape;
   Grid grid{divide_up(shape.tokens, g.tile_tokens), shape.row_tiles(g.tile_rows), g.splits};
-  if (shape.slots > 0) grid[2] = int(constants[BAND_MATRICES]);
   if (constants[ROUTE_STRIDE] != 0) {
-    // Enough for an expert with twice its share of the tokens.
-    const int wanted = divide_up(2 * shape.tokens * shape.slots, shape.matrices * g.tile_tokens);
-    grid[0] = std::min(grid[0], hardware_.tuning.token_tiles.value_or(wanted));
+    grid[0] = group.sorted_tiles();
+  } else if (shape.slots > 0) {
+    grid[2] = int(constants[BAND_MATRICES]);
   }
   const std::string kernel = group.mode == MODE_PANELS ? "warpgroup_gemm" : "gemm";
   launch(group.mode == MODE_BYTES ? kernel + ".integer_dot" : matrix_variant(kernel), constants,

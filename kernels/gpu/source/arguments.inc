@@ -73,9 +73,12 @@ ARGUMENTS(RouteArguments, 4) {
   float least_sum;  // 0 not to divide by the sum.
 };
 
+// A sorted tile is its expert, its number of entries, and room for TILE_TOKENS of them.
+FIXED TILE_HEAD_WORDS = 2;
+
 ARGUMENTS(SortArguments, 2) {
   Address experts;
-  Address lists;  // For each expert, tokens + 1 words: a count, then token * SLOTS + slot for each.
+  Address tiles;
   uint tokens;
 };
 

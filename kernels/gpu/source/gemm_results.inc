@@ -1,23 +1,38 @@
-// Writes a gemm's results. The grid is (token tiles, row tiles, splits of the columns or
-// matrices of a band). Sums come
-// as two quads of one token: the tile's rows from `place` and from `place + 8`, where `place` is 0
-// or 4 in a band of 16 rows. For a gated product they are the gate and the up of four results.
+// Finds a gemm's tokens, and writes its results. The grid is (token tiles, row tiles, splits of the
+// columns or matrices of a band). For routed experts, the token tiles are those of sort.kernel.
+//
+// Sums come as two quads of one token: the tile's rows from `place` and from `place + 8`, where
+// `place` is 0 or 4 in a band of 16 rows. For a gated product they are the gate and the up of four
+// results.
 
 #define ROW_TILES                                                        \
   (DIVIDE_UP(ROWS_0, TILE_RESULTS) + DIVIDE_UP(ROWS_1, TILE_RESULTS) + \
    DIVIDE_UP(ROWS_2, TILE_RESULTS) + DIVIDE_UP(ROWS_3, TILE_RESULTS))
 
-// The tokens of a workgroup's matrix, and the first of the tile in hand.
+// A workgroup's tile has up to TILE_TOKENS tokens of one matrix, from `first` to before `count`.
 STRUCT(Tokens) {
   uint count;
   uint first;
+  uint matrix;  // In the band.
 };
 
-Address list_of(Thread me) { return row_at(ROUTE, FIRST_MATRIX + GRID_Z, args.tokens + 1u); }
+Address sorted_tile(Thread me) { return row_at(ROUTE, GRID_X, TILE_HEAD_WORDS + TILE_TOKENS); }
+
+// A sorted tile may be empty, and counts as that if another band has its expert.
+Tokens own_tile(Thread me) {
+  Tokens tokens = {args.tokens, GRID_X * TILE_TOKENS, SLOTS != 0u ? GRID_Z : 0u};
+  if (ROUTE_STRIDE != 0u) {
+    tokens.first = 0u;
+    tokens.matrix = load_word(sorted_tile(me), 0u) - FIRST_MATRIX;
+    tokens.count = load_word(sorted_tile(me), 1u);
+    if (tokens.matrix >= BAND_MATRICES) tokens.count = 0u;
+  }
+  return tokens;
+}
 
 uint entry_of(Thread me, uint token) {
   if (SLOTS == 0u) return token;
-  return ROUTE_STRIDE != 0u ? load_word(list_of(me), 1u + token)
+  return ROUTE_STRIDE != 0u ? load_word(sorted_tile(me), TILE_HEAD_WORDS + token)
                             : token * SLOTS + FIRST_MATRIX + GRID_Z;
 }
 
