@@ -61,7 +61,7 @@ std::vector<float> column_peaks(const SourceTensor& tensor, int64_t matrix, int 
   return peaks;
 }
 
-// The powers here and in of_row() were chosen by SmolLM2's KL divergence.
+// The formulas here and in of_row() were chosen by SmolLM2's KL divergence.
 std::vector<float> guessed_columns(const SourceTensor& tensor, std::span<const SourceTensor> all,
                                    int threads) {
   const std::vector<float> scales = norm_scales(tensor, all);
@@ -106,15 +106,12 @@ ErrorWeights::ErrorWeights(const SourceTensor& tensor, std::span<const SourceTen
 
 void ErrorWeights::of_row(int64_t row, std::span<const float> values, float* weights) const {
   const float* columns = &columns_[row / matrix_rows_ * values.size()];
-  if (is_measured_) {
-    std::copy_n(columns, values.size(), weights);
-    return;
-  }
+  const float linear = is_measured_ ? 0 : 0.5f, quartic = is_measured_ ? 0.005f : 0.02f;
   const float squares = std::transform_reduce(values.begin(), values.end(), values.begin(), 1e-30f);
   const float inverse_rms = 1 / std::sqrt(squares / float(values.size()));
   for (size_t i = 0; i < values.size(); ++i) {
     const float size = inverse_rms * std::abs(values[i]), squared = size * size;
-    weights[i] = columns[i] * (1 + 0.5f * size + 0.02f * squared * squared);
+    weights[i] = columns[i] * (1 + linear * size + quartic * squared * squared);
   }
 }
 

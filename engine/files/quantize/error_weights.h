@@ -13,7 +13,7 @@ void check_importance(const SourceTensor& tensor, const Importance& importance);
 
 // The importance matrix has a weight for each column. Without one they are guessed. A column counts
 // for more if the norm before it scales it up, or if it holds an outlier: a model's few enormous
-// activations pass through those. So does a large value.
+// activations pass through those. In either case a large value counts for more too.
 class ErrorWeights {
  public:
   // `all` has the model's tensors, and `importance` may be null. Guessing reads the whole tensor.
