@@ -21,6 +21,7 @@ std::span<const TuningField> tuning_fields() {
       {"chunk_units", &Tuning::chunk_units, {1, 2, 4}, Generation},
       {"gemv_lanes", &Tuning::gemv_lanes},
       {"prepares_input", &Tuning::prepares_input, {0}, Generation},
+      {"table_copies", &Tuning::table_copies, {0, 1}, Generation},
       {"pass_rounds", &Tuning::pass_rounds},
       {"gemm_rows", &Tuning::gemm_rows},
       {"gemm_tokens", &Tuning::gemm_tokens},

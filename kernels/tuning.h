@@ -19,7 +19,7 @@ struct Tuning {
   Choice ring_kib, groups_a_core;
   // Products of a few tokens.
   Choice gemv_tokens, gemv_threads, subgroup_rows, turns, chunk_units, gemv_lanes, prepares_input,
-      pass_rounds;
+      pass_rounds, table_copies;
   // Products of many.
   Choice gemm_rows, gemm_tokens, gemm_depth, gemm_part_rows, gemm_part_tokens, gemm_splits;
   Choice most_tile_sums;  // Of a workgroup: its rows times its tokens.

@@ -10,6 +10,7 @@ namespace {
 
 constexpr int vector_bytes = 16;
 constexpr int float_bytes = sizeof(float);
+constexpr int table_bytes = 256 * sizeof(uint32_t);
 constexpr int spare_shared_bytes = 64;  // For the kernels' small arrays, and padding.
 
 // The limits of a workgroup of multi_gemv. Registers set them all.
@@ -41,12 +42,15 @@ class GemvPlanner {
     g.threads = hardware_.tuning.gemv_threads.value_or(
         std::min(hardware_.max_threads, 32 * hardware_.width));
     const int step_bytes = row_step_ * chunks_ * float_bytes;
+    if (layout_.has_nibble_codes())
+      g.table_copies = hardware_.tuning.table_copies.value_or(divide_up(g.threads, 64));
+    const int room = shared_bytes_ - g.table_copies * table_bytes;
     const bool has_registers = shape_.columns <= 32 * g.threads;
-    g.prepares_input = has_registers && input_bytes() + step_bytes <= shared_bytes_ &&
+    g.prepares_input = has_registers && input_bytes() + step_bytes <= room &&
                        hardware_.tuning.prepares_input.value_or(1) != 0;
     g.shared_vectors = g.prepares_input ? chunks_ * chunk_vectors() : 0;
-    const int most = (shared_bytes_ - (g.prepares_input ? input_bytes() : 0)) / step_bytes;
-    if (most == 0) return {};
+    const int most = (room - (g.prepares_input ? input_bytes() : 0)) / step_bytes;
+    if (most <= 0) return {};
 
     const int steps = shape_.row_tiles(row_step_);
     const int cores = std::max(hardware_.cores / std::max(shape_.slots * shape_.tokens, 1), 1);
@@ -89,7 +93,9 @@ class GemvPlanner {
 
  private:
   int choose_chunk_units() const {
-    int units = layout_.high_bytes < 8 ? 4 : 2;
+    // Looking up a long chunk takes many registers, which only a long row repays.
+    const bool is_costly = layout_.has_nibble_codes() && shape_.columns <= 8192;
+    int units = layout_.high_bytes >= 8 || is_costly ? 2 : 4;
     while (units > 1 && divide_up(layout_.units, units) < hardware_.row_lanes) units /= 2;
     return hardware_.tuning.chunk_units.value_or(units);
   }

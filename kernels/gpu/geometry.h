@@ -39,6 +39,7 @@ struct GemvGeometry {
   int threads = 0;
   int tile_rows = 0;
   int shared_vectors = 0;
+  int table_copies = 0;  // Of a codebook, in the shared memory of gemv.kernel.
   // For multi_gemv.kernel, and otherwise zeros.
   int tile_tokens = 0;
   int part_rows = 0;

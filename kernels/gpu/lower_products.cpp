@@ -218,6 +218,7 @@ void Lowering::add_gemv(const ProductGroup& group, const GemvGeometry& g) {
     added.may_join = has_ring;
     added.streams = has_ring && token_tiles == 1;
   } else {
+    constants[TABLE_COPIES] = g.table_copies;
     launch("gemv" + variant, constants, group.arguments,
            {row_tiles, std::max(shape.slots, 1), shape.tokens});
   }

@@ -78,9 +78,8 @@ std::optional<GemvGeometry> streamed_gemv_geometry(const Hardware& hardware,
   const int token_bytes = g.tile_tokens * float_bytes;
   const int slot_bytes =
       round_up(lanes * span_bytes(layout), 128) + lanes * layout_tile_rows * token_bytes + 16;
-  const bool has_table = layout.low_bytes == 16 && !layout.codebook.empty();
   const int other_bytes =
-      lanes * handover_bytes + spans * token_bytes + (has_table ? table_bytes : 0);
+      lanes * handover_bytes + spans * token_bytes + (layout.has_nibble_codes() ? table_bytes : 0);
 
   // The rows' sums take a share of the room, and never that of the last two slots.
   const int sums_bytes = std::min(room / (g.groups_a_core == 1 ? 3 : 12),
@@ -119,7 +118,8 @@ std::optional<GemmGeometry> warpgroup_gemm_geometry(const Hardware& hardware,
   if (shape.slots > 0) {
     // Most experts' tokens then fit one tile.
     const int wanted = divide_up(3 * shape.tokens * shape.slots, 2 * shape.matrices);
-    return geometry(128, int(std::bit_ceil(unsigned(std::clamp(wanted, 16, 128)))), 1);
+    if (wanted > 64) return geometry(192, wanted > 96 ? 128 : 96, 1);
+    return geometry(128, int(std::bit_ceil(unsigned(std::max(wanted, 16)))), 1);
   }
 
   constexpr std::pair<int, int> tiles[] = {{128, 16},  {192, 16},  {128, 32},  {192, 32},

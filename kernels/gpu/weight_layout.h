@@ -36,6 +36,8 @@ constexpr int block_units = 8;
 struct WeightLayout {
   WeightLayout(Format format, int columns, int matrices = 1);
 
+  bool has_nibble_codes() const { return low_bytes == 16 && !codebook.empty(); }
+
   int unit_columns;
   int units;        // In a row.
   int unit_scales;  // 2 if each sixteen weights of a unit have their own scale, or else 1.

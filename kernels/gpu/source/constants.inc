@@ -71,6 +71,7 @@ CONSTANT(56, PASS_ROUNDS)
 CONSTANT(58, HEAD_SLICES)
 CONSTANT(59, TILES)
 CONSTANT(84, RING_SLOTS)
+CONSTANT(88, TABLE_COPIES)
 CONSTANT(85, GROUPS_A_CORE)  // That its registers must allow, or 0 if the compiler may choose.
 CONSTANT(87, CLUSTER)        // So many workgroups along x run together; 0 if each is alone.
 CONSTANT(86, FIRST_GROUP)    // Along y, where the launch starts in a grid that it shares.

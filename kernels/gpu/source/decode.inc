@@ -7,6 +7,7 @@
 #define HAS_TWO_SCALES (UNIT_SCALES == 2u)
 #define HAS_OFFSET (FORMAT == Q4_1 || FORMAT == Q5_1 || FORMAT == Q4_K || FORMAT == Q5_K)
 #define IS_TERNARY (FORMAT == Q1_0 || FORMAT == Q2_0 || FORMAT == TQ1_0 || FORMAT == TQ2_0)
+#define HAS_NIBBLE_CODES (LOW_BYTES == 16u && CODEBOOK_BYTES != 0u)  // A byte names two levels.
 #define IS_IQ1 (FORMAT == IQ1_S || FORMAT == IQ1_M)
 #define ZERO_POINT                                                                      \
   (IS_TERNARY ? 1u : IS_IQ1 ? 9u : FORMAT == Q3_K ? 4u : FORMAT == Q4_0 ? 8u : \
@@ -95,7 +96,7 @@ uint pick_levels(uint4 levels, uint codes) {
 
 // Weights 8g to 8g + 7 of unit j of a format with a codebook: see kernels/reference/blocks.cpp.
 uint2 look_up(Address codebook, BlockBits block, UnitBits bits, uint j, uint g) {
-  if (LOW_BYTES == 16u) {
+  if (HAS_NIBBLE_CODES) {
     uint bytes = word_of(bits.low, g);
 #ifdef PICKS_BYTES
     uint4 levels = FORMAT == IQ4_NL || FORMAT == IQ4_XS ? IQ4_LEVELS : FP4_LEVELS;
