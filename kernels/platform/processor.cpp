@@ -43,7 +43,11 @@ int choose_threads(int requested) {
   if (requested < 0 || requested > most_threads) {
     fail("cannot run {} threads (the most is {})", requested, most_threads);
   }
-  return requested > 0 ? requested : std::max(allowed_processors(), 1);
+  if (requested > 0) return requested;
+  // A few threads gain from a core's second processor, where many would only wait for memory.
+  constexpr int few = 4;
+  const auto [allowed, performance_cores] = count_processors();
+  return std::max(std::min(allowed, std::max(performance_cores, few)), 1);
 }
 
 }  // namespace gannet

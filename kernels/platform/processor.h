@@ -16,6 +16,6 @@ bool has_dotprod();
 bool has_i8mm();
 #endif
 
-int choose_threads(int requested);  // That many, or for 0 as many as the system allows.
+int choose_threads(int requested);  // That many, or for 0 as many as are worth having.
 
 }  // namespace gannet

@@ -14,7 +14,11 @@ namespace gannet {
 
 std::string system_name();  // With its version, and nothing that tells one machine from another.
 std::string processor_name();
-int allowed_processors();  // That are worth a thread: as far as affinity and quotas go.
+struct ProcessorCounts {
+  int allowed;            // As far as affinity and quotas go. A core may have two.
+  int performance_cores;  // That the affinity reaches.
+};
+ProcessorCounts count_processors();
 // Where memory has several nodes, shares out so many threads among them in order, and keeps the
 // calling one on its own. What it is first to touch then stays near it. Only Linux does this.
 void keep_thread_on_a_node(int thread, int threads);

@@ -57,13 +57,11 @@ std::string processor_name() {
   return "unnamed processor";
 }
 
-// A few threads gain from a core's second processor, where many would only wait for memory.
-int allowed_processors() {
-  constexpr int few = 4;
+ProcessorCounts count_processors() {
   const Processors allowed = own_processors();
-  const int threads =
-      std::max(count_performance_cores("/", allowed), std::min(int(allowed.size()), few));
-  return std::min(threads, cgroup_processors("/").value_or(threads));
+  const auto count = int(allowed.size());
+  return {std::min(count, cgroup_processors("/").value_or(count)),
+          count_performance_cores("/", allowed)};
 }
 
 void keep_thread_on_a_node(int thread, int threads) {

@@ -30,8 +30,9 @@ std::string processor_name() {
   return setting<std::array<char, 256>>("machdep.cpu.brand_string").data();
 }
 
-// The performance cores: every thread would wait for one on an efficiency core.
-int allowed_processors() { return setting<int>("hw.perflevel0.physicalcpu"); }
+ProcessorCounts count_processors() {
+  return {setting<int>("hw.logicalcpu"), setting<int>("hw.perflevel0.physicalcpu")};
+}
 
 void keep_thread_on_a_node(int /*thread*/, int /*threads*/) {}
 

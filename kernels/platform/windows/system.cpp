@@ -31,6 +31,27 @@ MEMORYSTATUSEX memory_status() {
   return status;
 }
 
+// Each core has an efficiency class, and the highest is the fastest.
+int count_performance_cores(DWORD_PTR mask) {
+  using Record = SYSTEM_LOGICAL_PROCESSOR_INFORMATION_EX;
+  DWORD bytes = 0;
+  GetLogicalProcessorInformationEx(RelationProcessorCore, nullptr, &bytes);
+  std::vector<BYTE> records(bytes);
+  if (GetLogicalProcessorInformationEx(RelationProcessorCore,
+                                       reinterpret_cast<Record*>(records.data()), &bytes) == 0) {
+    return 0;
+  }
+  std::map<int, int> cores_by_class;
+  for (size_t at = 0; at < bytes;) {
+    const auto* core = reinterpret_cast<const Record*>(&records[at]);
+    const BYTE efficiency_class =
+        records[at + offsetof(Record, Processor) + 1];  // MinGW has no name for it.
+    if ((core->Processor.GroupMask[0].Mask & mask) != 0) ++cores_by_class[efficiency_class];
+    at += core->Size;
+  }
+  return cores_by_class.empty() ? 0 : cores_by_class.rbegin()->second;
+}
+
 // The system matches one name at a time. Hidden names need a dot in the pattern, as in a shell.
 void add_matches(const fs::path& folder, const fs::path& part, std::vector<fs::path>& paths) {
   if (part.native().find_first_of(L"*?") == std::wstring::npos)
@@ -66,10 +87,11 @@ std::string processor_name() {
 }
 
 // There is no mask for a process that spans several groups of processors.
-int allowed_processors() {
-  DWORD_PTR allowed = 0, all = 0;
-  GetProcessAffinityMask(GetCurrentProcess(), &allowed, &all);
-  return allowed != 0 ? std::popcount(allowed) : int(GetActiveProcessorCount(ALL_PROCESSOR_GROUPS));
+ProcessorCounts count_processors() {
+  DWORD_PTR mask = 0, all = 0;
+  GetProcessAffinityMask(GetCurrentProcess(), &mask, &all);
+  return {mask != 0 ? std::popcount(mask) : int(GetActiveProcessorCount(ALL_PROCESSOR_GROUPS)),
+          count_performance_cores(mask != 0 ? mask : ~DWORD_PTR{0})};
 }
 
 void keep_thread_on_a_node(int /*thread*/, int /*threads*/) {}
