@@ -8,7 +8,8 @@ add_custom_command(TARGET write_app_models POST_BUILD
 add_executable(draw_reply draw_reply.cpp)
 target_link_libraries(draw_reply PRIVATE gannet_app)
 
-add_library(failing_gpu MODULE failing_gpu.cpp)
+# Once it is preloaded, its name answers for the SYCL module, even if that has been built.
+add_library(failing_gpu SHARED failing_gpu.cpp)
 target_include_directories(failing_gpu PRIVATE ${PROJECT_SOURCE_DIR})
 set_target_properties(failing_gpu PROPERTIES OUTPUT_NAME gannet-sycl)
 

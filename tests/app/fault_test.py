@@ -116,7 +116,7 @@ class LostGpu(ProgramTest):
     def setUp(self) -> None:
         super().setUp()
         self.environment |= {
-            "LD_LIBRARY_PATH": str(BUILD / "tests/app"),  # For failing_gpu.cpp.
+            "LD_PRELOAD": str(BUILD / "tests/app/libgannet-sycl.so"),  # See failing_gpu.cpp.
             "LLAMA_ARG_DEVICE": "SYCL0",
             "LOST_AT_WAIT": "11",
         }
