@@ -90,8 +90,13 @@ class Group {
       transpose_quads(values, offset, reinterpret_cast<std::byte*>(values_ + i));
       transpose_quads(weights, offset, reinterpret_cast<std::byte*>(weights_ + i));
     }
+    // Beside a far greater weight, the others' errors would be lost in the rounding of the sums.
+    Floats least_weight{};
+    for (int i = 0; i < grid.group_size; ++i)
+      least_weight = greater(least_weight, weights_[i] * 1e-4f);
     total_weight_ = total_value_ = Floats{};
     for (int i = 0; i < grid.group_size; ++i) {
+      weights_[i] = greater(weights_[i], least_weight);
       total_weight_ += weights_[i];
       total_value_ += weights_[i] * values_[i];
     }

@@ -87,6 +87,19 @@ TEST(Encode, TakesBlocksWithNoSpreadOrAnExtremeOne) {
   }
 }
 
+TEST(Encode, AnOutlierOfEnormousImportanceDoesNotDragItsNeighbours) {
+  for (const Format format : searched) {
+    for (const float outlier : {1.0f, -1.0f}) {
+      std::vector<float> values = bell_curve(256), weights(256, 1);
+      values[100] = outlier;
+      weights[100] = 1e9f;
+      EXPECT_THAT(round_trip(format, values, weights),
+                  testing::Pointwise(testing::FloatNear(0.2f), values))
+          << info(format).name << " " << outlier;
+    }
+  }
+}
+
 TEST(Encode, EveryInstructionSetFindsTheSameBlocks) {
   constexpr int count = 37;
   const std::vector<float> values = bell_curve(256 * count);
