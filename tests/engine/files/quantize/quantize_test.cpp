@@ -249,7 +249,8 @@ TEST_F(Quantize, EachExpertHasItsOwnImportance) {
             7);
 }
 
-SourceTensor tensor_of(std::string name, std::vector<int64_t> shape, std::vector<float> values) {
+SourceTensor tensor_of(std::string name, std::vector<int64_t> shape,
+                       const std::vector<float>& values) {
   const auto read = [values](int64_t row, std::span<float> to) {
     std::copy_n(&values[row * to.size()], to.size(), to.begin());
   };
