@@ -38,8 +38,8 @@ TEST(ThreadPool, OthersTakeOverFromAStalledThread) {
   std::atomic<int> done = 0;
   bool overtaken = false;
   pool.for_each(30, nullptr, [&](int task, int /*thread*/) {
-    // The first thread has taken four of its ten.
-    if (task == 0) overtaken = eventually([&] { return done == 26; });
+    // The stalled thread holds four of its ten, or fewer if the others were quicker.
+    if (task == 0) overtaken = eventually([&] { return done >= 26; });
     ++done;
   });
   EXPECT_TRUE(overtaken);
