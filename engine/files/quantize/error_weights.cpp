@@ -25,11 +25,6 @@ std::string norm_before(const std::string& matrix) {
                                                                     : "";
 }
 
-int64_t matrices_of(const SourceTensor& tensor) {
-  return std::accumulate(tensor.shape.begin() + 2, tensor.shape.end(), int64_t{1},
-                         std::multiplies());
-}
-
 std::vector<float> norm_scales(const SourceTensor& tensor, std::span<const SourceTensor> all) {
   std::vector<float> scales(tensor.shape[0], 1);
   const auto norm = std::ranges::find(all, norm_before(tensor.name), &SourceTensor::name);
@@ -66,7 +61,7 @@ std::vector<float> guessed_columns(const SourceTensor& tensor, std::span<const S
                                    int threads) {
   const std::vector<float> scales = norm_scales(tensor, all);
   std::vector<float> guesses;
-  for (int64_t matrix = 0; matrix < matrices_of(tensor); ++matrix) {
+  for (int64_t matrix = 0; matrix < tensor.count_from(2); ++matrix) {
     const std::vector<float> peaks = column_peaks(tensor, matrix, threads);
     const double mean = std::accumulate(peaks.begin(), peaks.end(), 0.0) / double(peaks.size());
     for (size_t i = 0; i < peaks.size(); ++i) {
@@ -82,7 +77,7 @@ std::vector<float> guessed_columns(const SourceTensor& tensor, std::span<const S
 void check_importance(const SourceTensor& tensor, const Importance& importance) {
   const auto found = importance.mean_squares.find(tensor.name);
   if (found == importance.mean_squares.end() || tensor.shape.size() < 2) return;
-  const int64_t expected = tensor.shape[0] * matrices_of(tensor);
+  const int64_t expected = tensor.shape[0] * tensor.count_from(2);
   if (std::ssize(found->second) == expected) return;
   fail("{}: it has {} values for {}, not {}, so it is for another model", importance.source,
        found->second.size(), tensor.name, expected);

@@ -15,10 +15,6 @@
 namespace gannet::quantizing {
 namespace {
 
-int64_t product(std::span<const int64_t> lengths) {
-  return std::accumulate(lengths.begin(), lengths.end(), int64_t{1}, std::multiplies());
-}
-
 void check_range(const SourceTensor& tensor, Format format, std::span<const float> values) {
   const auto is_too_large = [largest = largest_value(format)](float x) {
     return !(std::abs(x) <= largest);
@@ -109,6 +105,10 @@ SourceTensor source_of(const gguf::File& file, const gguf::Tensor& tensor) {
 
 }  // namespace
 
+int64_t SourceTensor::count_from(int axis) const {
+  return std::accumulate(shape.begin() + axis, shape.end(), int64_t{1}, std::multiplies());
+}
+
 void write_model(gguf::Writer& writer, std::span<const SourceTensor> tensors, ModelTraits traits,
                  std::string_view model_name, const std::filesystem::path& output,
                  const Options& options) {
@@ -135,15 +135,17 @@ void write_model(gguf::Writer& writer, std::span<const SourceTensor> tensors, Mo
           tensor.origin, info(tensor.format).name);
     }
     const size_t row_bytes = info(format).row_bytes(tensor.shape[0]);
-    progress.total += info(format).row_bytes(product(tensor.shape));
+    progress.total += info(format).row_bytes(tensor.count_from(0));
     if (traits.is_calibrated) check_importance(tensor, *options.importance);
     auto fill = [&, format, is_copied, row_bytes](int64_t first_row, std::span<std::byte> to) {
       if (is_copied) {
         std::ranges::copy(tensor.stored.subspan(first_row * row_bytes, to.size()), to.begin());
       } else {
-        if (first_row == 0) weights.reset();
-        if (!weights && heeds_importance(format))
+        if (!heeds_importance(format)) {
+          weights.reset();
+        } else if (first_row == 0) {
           weights.emplace(tensor, tensors, options.importance, threads);
+        }
         encode_rows(tensor, format, weights, first_row, to, threads);
       }
       tensor.release();

@@ -33,6 +33,8 @@ struct SourceTensor {
   // If there is a `stored` form, it is copied wherever `format` is the one that is wanted.
   Format format = Format::F32;
   std::span<const std::byte> stored;
+
+  int64_t count_from(int axis) const;  // The product of the lengths from that axis on.
 };
 
 // Adds the tensors, and the keys that name their type, and writes the file. It appears whole or not

@@ -20,9 +20,8 @@ constexpr int polishes = 2;
 constexpr int factor_reach = 1;
 
 Floats lesser(Floats a, Floats b) { return a < b ? a : b; }
-Floats greater(Floats a, Floats b) { return a > b ? a : b; }
 Floats clamped(Floats x, float least, float most) {
-  return lesser(greater(x, splat(least)), splat(most));
+  return lesser(larger(x, splat(least)), splat(most));
 }
 Floats farther_from_zero(Floats a, Floats b) { return magnitude(a) > magnitude(b) ? a : b; }
 Floats rounded(Floats x) { return (x + rounding_shift) - rounding_shift; }
@@ -93,10 +92,10 @@ class Group {
     // Beside a far greater weight, the others' errors would be lost in the rounding of the sums.
     Floats least_weight{};
     for (int i = 0; i < grid.group_size; ++i)
-      least_weight = greater(least_weight, weights_[i] * 1e-4f);
+      least_weight = larger(least_weight, weights_[i] * 1e-4f);
     total_weight_ = total_value_ = Floats{};
     for (int i = 0; i < grid.group_size; ++i) {
-      weights_[i] = greater(weights_[i], least_weight);
+      weights_[i] = larger(weights_[i], least_weight);
       total_weight_ += weights_[i];
       total_value_ += weights_[i] * values_[i];
     }
@@ -183,7 +182,7 @@ class Group {
     Floats least = grid_.groups == 1 ? values_[0] : Floats{}, most = values_[0];
     for (int i = 0; i < grid_.group_size; ++i) {
       least = lesser(least, values_[i]);
-      most = greater(most, values_[i]);
+      most = larger(most, values_[i]);
     }
     // In steps from one level to the next.
     const auto clip = [](int start) {
@@ -204,7 +203,7 @@ class Group {
       peak = farther_from_zero(peak, values_[i]);
       const Floats weight = weights_[i] * values_[i] * values_[i];
       weightiest = weight > most_weight ? values_[i] : weightiest;
-      most_weight = greater(most_weight, weight);
+      most_weight = larger(most_weight, weight);
     }
     // One small value may matter more than all the rest, and no other start would keep it from 0.
     improve({weightiest * peak > 0 ? -weightiest : weightiest}, best);
