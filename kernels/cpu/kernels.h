@@ -40,8 +40,8 @@ struct Angles {
 // The form in which a format's products want their input. It is cut into slabs of columns, and a
 // slab of all tokens comes before the next slab.
 struct InputForm {
-  // Makes one token's slab from slab_columns values.
-  void (*encode)(const float* values, std::byte* slab) = nullptr;
+  // Makes one token's slab from slab_columns values, which it may change.
+  void (*encode)(float* values, std::byte* slab) = nullptr;
   int slab_columns = 0;
   int slab_bytes = 0;
 

@@ -80,11 +80,11 @@ double allow_for_rounding(const Command& command, const Step& step, const View& 
   if (!rounds_its_input(command) || std::isinf(error)) return limit;
 
   reference::Rounding nearest;
-  for (const int run_length : {32, 256}) {
+  for (const reference::Rounding& rounding : reference::roundings_to_8_bits) {
     if (error <= limit || !is_quantized(command)) break;
-    std::vector<float> rounded = answer({run_length});
+    std::vector<float> rounded = answer(rounding);
     if (relative_error(actual, rounded) >= error) continue;
-    nearest.run_length = run_length;
+    nearest = rounding;
     expected = std::move(rounded);
     error = relative_error(actual, expected);
   }

@@ -9,6 +9,7 @@
 #include <random>
 
 #include "kernels/operands.h"
+#include "kernels/outlier_rule.h"
 #include "kernels/reference/blocks.h"
 #include "kernels/reference/mixers.h"
 
@@ -86,6 +87,25 @@ Rows round_to_8_bits(Rows x, int run_length) {
   return x;
 }
 
+// Moves the outliers of `x` to the result, which is zero elsewhere.
+Rows take_outliers(Rows& x) {
+  Rows outliers(x.count, x.width);
+  const auto size_of = [](float value) { return std::abs(value); };
+  for (int t = 0; t < x.count; ++t) {
+    for (int first = 0; first < x.width; first += OutlierRule::columns) {
+      const Row run = x[t].subspan(first, std::min(OutlierRule::columns, x.width - first));
+      const double total = std::transform_reduce(run.begin(), run.end(), 0.0, std::plus(), size_of);
+      const auto count = double(std::ssize(run) - std::ranges::count(run, 0.0f));
+      for (int i = 0; i < OutlierRule::most; ++i) {
+        const auto largest = std::ranges::max_element(run, {}, size_of);
+        if (size_of(*largest) * count <= OutlierRule::ratio * total) break;
+        std::swap(*largest, outliers[t][first + (largest - run.begin())]);
+      }
+    }
+  }
+  return outliers;
+}
+
 // Moves each value up or down, by `share` of its magnitude and by `step`.
 Rows nudged(Rows x, uint32_t seed, float share, float step = 0) {
   if (seed == 0) return x;
@@ -100,7 +120,12 @@ Rows nudged(Rows x, uint32_t seed, float share, float step = 0) {
 // to 8 bits has only the errors of f32 before that.
 Rows rounded(Rows x, const Rounding& rounding) {
   const float share = rounding.run_length == 0 ? 0x1p-10f : 0x1p-20f;
-  return round_to_8_bits(nudged(std::move(x), rounding.seed, share), rounding.run_length);
+  x = nudged(std::move(x), rounding.seed, share);
+  if (!rounding.spares_outliers) return round_to_8_bits(std::move(x), rounding.run_length);
+  const Rows outliers = take_outliers(x);
+  x = round_to_8_bits(std::move(x), rounding.run_length);
+  std::ranges::transform(x.values, outliers.values, x.values.begin(), std::plus());
+  return x;
 }
 
 Rows rotate(Rows x, int head_size, const std::optional<Rotation>& rotation, int position) {

@@ -3,9 +3,14 @@
 
 #include <numeric>
 
+#include "kernels/base/arithmetic.h"
 #include "kernels/cpu/cpu_device.h"
+#include "kernels/cpu/isa.h"
 #include "kernels/reference/blocks.h"
+#include "kernels/reference/checked_device.h"
+#include "kernels/reference/reference_device.h"
 #include "tests/support/loaded_model.h"
+#include "tests/support/random.h"
 
 namespace gannet::test {
 namespace {
@@ -33,25 +38,34 @@ TEST(CpuDevice, NeitherThreadsNorRepackingChangeABit) {
   }
 }
 
-// The products of a one-row matrix with `tokens` copies of `row`.
-std::vector<float> multiply(Device& device, const HostMatrix& matrix, int tokens,
-                            const std::vector<float>& row) {
+// The products of a matrix with the tokens of `values`. Each token's are padded to a multiple of 4.
+std::vector<float> multiply(Device& device, const HostMatrix& matrix,
+                            const std::vector<float>& values) {
+  const int tokens = int(values.size()) / matrix.columns, stride = round_up(matrix.rows, 4);
+  std::vector<float> sums(size_t(tokens) * stride);
   const auto weight = device.upload(matrix, Device::Use::Product);
-  std::vector<float> values;
-  for (int t = 0; t < tokens; ++t) values.insert(values.end(), row.begin(), row.end());
   const auto input = device.allocate(values.size() * sizeof(float), Device::Reader::Device);
-  const auto output = device.allocate(sizeof(float) * tokens * 4, Device::Reader::Host);
+  const auto output = device.allocate(sums.size() * sizeof(float), Device::Reader::Host);
   device.write(*input, 0, std::as_bytes(std::span(values)));
-  const Command linear = Linear{.input = {input.get(), 0, tokens, matrix.columns, matrix.columns},
-                                .products = {{weight.get(), {output.get(), 0, tokens, 1, 4}}}};
+  const Command linear =
+      Linear{.input = {input.get(), 0, tokens, matrix.columns, matrix.columns},
+             .products = {{weight.get(), {output.get(), 0, tokens, matrix.rows, stride}}}};
   const Segment segment{.rows = tokens};
   device.compile({&linear, 1}, {.segment_rows = tokens})
       ->run({std::vector<Token>(tokens), {&segment, 1}});
-  std::vector<float> sums(tokens);
-  for (int t = 0; t < tokens; ++t) {
-    device.read(*output, sizeof(float) * 4 * t, std::as_writable_bytes(std::span(&sums[t], 1)));
-  }
+  device.read(*output, 0, std::as_writable_bytes(std::span(sums)));
   return sums;
+}
+
+std::vector<float> repeated(const std::vector<float>& values, int times) {
+  std::vector<float> all;
+  for (int i = 0; i < times; ++i) all.insert(all.end(), values.begin(), values.end());
+  return all;
+}
+
+// Whether its gemm rounds to bf16, and not to 8 bits.
+bool has_matrix_units(const CpuIsa& isa) {
+  return cpu::choose_isa(isa.name).kernels.task_tiles > 1;
 }
 
 // A row of 256 weights whose bytes are all `fill`, except that its scales are 1 and 0, and the
@@ -96,13 +110,51 @@ TEST(CpuDevice, TheLargestIntegersNeitherSaturateNorOverflow) {
         dequantize(format.format, row, weights);
         for (const std::vector<float>& input : extreme_inputs()) {
           const double sum = std::inner_product(input.begin(), input.end(), weights.begin(), 0.0);
-          for (const int tokens : {1, 2}) {
-            EXPECT_NEAR(multiply(*device, {format.format, 1, 256, row}, tokens, input).back(), sum,
-                        1e-5 * std::abs(sum))
+          for (const int tokens : {1, 2, small_step_rows + 1}) {
+            if (tokens > small_step_rows && has_matrix_units(isa)) continue;
+            EXPECT_NEAR(
+                multiply(*device, {format.format, 1, 256, row}, repeated(input, tokens)).end()[-4],
+                sum, 1e-5 * std::abs(sum))
                 << isa.name << ", " << format.name << ", bytes of " << int(fill);
           }
         }
       }
+    }
+  }
+}
+
+// Tokens that 8 bits hold exactly, but for up to four outliers in each 256 values.
+std::vector<float> tokens_with_outliers(Random& random, int tokens, int columns) {
+  std::vector<float> values;
+  for (int token = 0; token < tokens; ++token) {
+    for (int first = 0; first < columns; first += 256) {
+      std::vector<float> slab(std::min(256, columns - first));
+      for (size_t i = 0; i < slab.size(); ++i)
+        slab[i] = float(i % 4 == 1 ? 127 : random.below(255) - 127);
+      for (int count = random.below(5); count > 0; --count) {
+        slab[random.below(int(slab.size()))] =
+            random.between(3000, 4000) * (count % 2 == 0 ? 1.0f : -1.0f);
+      }
+      values.insert(values.end(), slab.begin(), slab.end());
+    }
+  }
+  return values;
+}
+
+TEST(CpuDevice, TheOutliersOfAPromptCostTheirNeighboursNoBits) {
+  Random random;
+  const auto reference = open_reference_device();
+  for (const FormatInfo& format : all_formats()) {
+    if (!format.quantized()) continue;
+    const HostMatrix matrix = random.matrix(format.format, 72, round_up(384, format.block_size));
+    const std::vector<float> values = tokens_with_outliers(random, 100, matrix.columns);
+    const std::vector<float> expected = multiply(*reference, matrix, values);
+    for (const CpuIsa& isa : cpu_isas()) {
+      if (!isa.usable) continue;
+      const auto device = open_cpu_device({.threads = 1, .cpu_isa = isa.name});
+      EXPECT_LT(relative_error(multiply(*device, matrix, values), expected),
+                has_matrix_units(isa) ? 3e-3 : 1e-5)
+          << isa.name << ", " << format.name;
     }
   }
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/cpu/cpu_device.h"
 #include "kernels/operands.h"
 #include "kernels/reference/definitions.h"
 #include "tests/models/hooked_device.h"
@@ -45,14 +46,16 @@ TEST(Check, NamesTheKernelBehindLogitsThatAreNotFinite) {
   EXPECT_EQ(pass.logit_error, INFINITY);
 }
 
-// As in a trained model, one channel is far larger than the rest, and the weights ignore it.
-TinyModel with_an_outlier() {
+// As in a trained model, a few channels are far larger than the rest, and the weights ignore them.
+// They are more than any rounding spares.
+TinyModel with_outliers() {
   TinyModel model({.format = Format::Q8_0});
   std::vector<float> norm(128, 1);
-  norm[0] = 200;
+  std::fill_n(norm.begin(), 8, 200);
   model.set_values("output_norm.weight", {128}, norm);
   std::vector<std::byte>& blocks = model.tensors["output.weight"].data;
-  for (size_t row = 0; row < blocks.size(); row += 4 * 34) blocks[row + 2] = std::byte{0};
+  for (size_t row = 0; row < blocks.size(); row += 4 * 34)
+    std::fill_n(&blocks[row + 2], 8, std::byte{0});
   return model;
 }
 
@@ -80,18 +83,26 @@ bool passes(const ModelFile& file, Device& device,
 }
 
 TEST(Check, ExcusesRoundingUnlessStrictAndNeverAWrongProduct) {
-  const ModelFile file(with_an_outlier());
+  const ModelFile file(with_outliers());
   HookedDevice device;
-  for (const int run_length : {32, 256}) {
-    round_inputs(device, {run_length});
+  for (const reference::Rounding& rounding : reference::roundings_to_8_bits) {
+    round_inputs(device, rounding);
     EXPECT_TRUE(passes(file, device));
     EXPECT_FALSE(passes(file, device, false));
 
-    round_inputs(device, {run_length}, [](std::vector<Command>& commands) {
+    round_inputs(device, rounding, [](std::vector<Command>& commands) {
       std::get<Linear>(commands.back()).norm.value().epsilon = 0.3f;
     });
     EXPECT_THAT(file.check(device)[0].first_failure.value_or(CommandError{}).command,
                 testing::StartsWith("linear q8_0 263x128"));
+  }
+}
+
+TEST(Check, KnowsHowEachInstructionSetRoundsOutliers) {
+  const ModelFile file(with_outliers());
+  for (const CpuIsa& isa : cpu_isas()) {
+    if (!isa.usable) continue;
+    EXPECT_TRUE(passes(file, *open_cpu_device({.cpu_isa = isa.name}))) << isa.name;
   }
 }
 

@@ -53,6 +53,12 @@ GANNET_INLINE Words byte_field(Words bytes, int from, int count, int to = 0) {
   return moved & (0x01010101U * (((1U << count) - 1) << to));
 }
 
+// Byte `place` of each word, as a signed or an unsigned number.
+template <bool Signed>
+GANNET_INLINE Ints byte_at(Words bytes, unsigned place) {
+  return Signed ? Ints(bytes << (24 - 8 * place)) >> 24 : Ints(bytes >> (8 * place) & 255);
+}
+
 // In each byte, the first (0) or second (1) nibble of `low`, under a field of `high`.
 GANNET_INLINE Words join_fields(Words low, int nibble, Words high, int from, int count) {
 #ifdef GANNET_ISA_ARM
@@ -359,6 +365,10 @@ struct Unpacked<Block, Family::Large> {
   }
   GANNET_INLINE Words quants(int i) const { return bytes[i]; }
   GANNET_INLINE Scaled factor(int group) const { return factors[group]; }
+  GANNET_INLINE Words min(unsigned i) const {
+    static constexpr int16_t only[2][2] = {{1, 0}, {0, 1}};
+    return Words(add_pairs(Ints{}, min_pairs[i / 2], only[i % 2]));
+  }
   GANNET_INLINE Words min_pair(int pair) const { return min_pairs[pair]; }
   GANNET_INLINE Floats scale() const { return scales[0]; }
   GANNET_INLINE Floats min_scale() const { return scales[1]; }

@@ -13,8 +13,7 @@ constexpr int most_task_tiles = 1;
 template <typename Block>
 struct Operand : Unpacked<Block> {
   using Slab = SlabOf<Block>;
-  static constexpr InputForm form = input_form_of < Block,
-                             Block::family == Family::Large ? 256 : 32 > ();
+  static constexpr InputForm form = input_form_of<Block, Kernel::Gemm>();
 
   GANNET_INLINE void fill(const Block& block) {
     Unpacked<Block>::fill(block);
@@ -23,11 +22,28 @@ struct Operand : Unpacked<Block> {
     }
   }
 
+  // Each row's weight in one column of the block.
+  GANNET_INLINE Floats weight(unsigned column) const {
+    const auto [scale, offset] = affine_of<Block>(*this, column / Block::group_size);
+    const Floats scaled = to_floats(centred_quant(column)) * scale;
+    return Block::has_offset ? scaled + offset : scaled;
+  }
+
   // As add_block.
   template <int P, int T>
   GANNET_INLINE static void add(const Operand (&weights)[P], const Slab* input, int index,
                                 Floats (&sums)[T][P]) {
     add_block<Block, Kernel::Gemm>(weights, input, index, sums);
+  }
+
+ private:
+  GANNET_INLINE Ints centred_quant(unsigned column) const {
+    if constexpr (paired<tile_tokens>) {
+      return byte_at<true>(unpaired(this->bytes, column / 4), column % 4);
+    } else {
+      constexpr bool is_signed = Block::bits == 8 && Block::zero == 0;
+      return byte_at<is_signed>(this->bytes[column / 4], column % 4) - Block::zero;
+    }
   }
 };
 
@@ -67,6 +83,23 @@ struct Tile {
       GANNET_FOR_TILE(t, p) totals[t][p] = load<Floats>(sums + t * tile_rows + p * lanes);
       for (int i = 0; i < blocks; ++i) Operand<Block>::add(weights[i], input, i, totals);
       GANNET_FOR_TILE(t, p) store(sums + t * tile_rows + p * lanes, totals[t][p]);
+    }
+    if constexpr (Block::family != Family::Float) {
+      for (int t = 0; t < T; ++t) add_outliers(input[t].outliers, sums + t * tile_rows);
+    }
+  }
+
+ private:
+  GANNET_INLINE void add_outliers(const Outliers& outliers, float* sums) const {
+    for (int i = 0; i < outliers.count; ++i) {
+      const unsigned column = outliers.columns[i];
+      const float value = outliers.values[i];
+      GANNET_UNROLL
+      for (int p = 0; p < tile_panels; ++p) {
+        const Floats weight =
+            weights[column / Block::block_size][p].weight(column % Block::block_size);
+        store(sums + p * lanes, load<Floats>(sums + p * lanes) + weight * value);
+      }
     }
   }
 };

@@ -1,9 +1,11 @@
 // Prepares the input of products: normalized, cut into slabs, and for quantized weights rounded to
 // signed bytes. gemm takes a scale for each block of the weights, so that it can sum a block in
-// integers. gemv waits for memory, and so can afford a scale for each 32 values in any format.
+// integers, and takes outliers out first. gemv waits for memory, and so can afford a scale for each
+// 32 values in any format.
 #pragma once
 
 #include "kernels/cpu/simd/formats.h"
+#include "kernels/cpu/simd/outliers.h"
 #include "kernels/cpu/simd/pairs.h"
 #include "kernels/cpu/simd/rows.h"
 
@@ -15,7 +17,7 @@ struct FloatSlab {
   float values[columns];
 };
 
-struct ByteSlab {
+struct alignas(cache_line) ByteSlab {
   static constexpr int columns = 256;
   int8_t quants[columns];
   int32_t seeds[16];  // For each group, -zero times the sum of its quants: where its Dot starts.
@@ -24,7 +26,11 @@ struct ByteSlab {
     float sums[8];    // With eight scales and eight offsets: of each 32 values.
     int16_t quant_sums[16];  // Otherwise: of the quants that share an offset.
   };
+  Outliers outliers;  // Only gemm's.
 };
+static_assert(ByteSlab::columns == OutlierRule::columns);
+
+enum class Kernel { Gemv, Gemm };
 
 constexpr int slab_vectors = ByteSlab::columns / lanes;
 
@@ -81,21 +87,22 @@ GANNET_INLINE void sum_slab(int zero, ByteSlab& slab) {
   }
 }
 
-template <int BlockSize, int GroupSize, int OffsetSize, int Zero>
-void encode_bytes(const float* values, std::byte* to) {
+template <Kernel K, int BlockSize, int GroupSize, int OffsetSize, int Zero>
+void encode_bytes(float* values, std::byte* to) {
   auto& slab = *reinterpret_cast<ByteSlab*>(to);
+  if constexpr (K == Kernel::Gemm) slab.outliers.take_from(values);
   round_slab<BlockSize>(values, slab);
   sum_slab<BlockSize, GroupSize, OffsetSize>(Zero, slab);
 }
 
-inline void encode_floats(const float* values, std::byte* to) {
+inline void encode_floats(float* values, std::byte* to) {
   std::memcpy(to, values, sizeof(FloatSlab));
 }
 
 template <typename Block>
 using SlabOf = std::conditional_t<Block::family == Family::Float, FloatSlab, ByteSlab>;
 
-template <typename Block, int BlockSize>
+template <typename Block, Kernel K>
 constexpr InputForm input_form_of() {
   if constexpr (Block::family == Family::Float) {
     return {encode_floats, FloatSlab::columns, sizeof(FloatSlab)};
@@ -103,7 +110,8 @@ constexpr InputForm input_form_of() {
     // A large format that reads no seeds can share Q6_K's form.
     using Seeded =
         std::conditional_t<Block::family == Family::Large && Block::zero == 0, Q6_K, Block>;
-    return {encode_bytes<BlockSize, Seeded::group_size, Block::offset_size, Seeded::zero>,
+    constexpr int block_size = Block::family == Family::Large && K == Kernel::Gemm ? 256 : 32;
+    return {encode_bytes<K, block_size, Seeded::group_size, Block::offset_size, Seeded::zero>,
             ByteSlab::columns, sizeof(ByteSlab)};
   }
 }
@@ -112,9 +120,9 @@ inline void prepare_row(const float* input, int columns, const NormWeights& norm
                         const InputForm& form, std::byte* to, size_t slab_stride) {
   const float factor = norm.weight != nullptr ? inverse_rms(input, norm) : 1;
   for (int first = 0; first < columns; first += form.slab_columns, to += slab_stride) {
-    // The slab's lines were last in the caches of all the cores that read it.
+    // The next token's slab was last in the caches of all the cores that read it.
     for (int i = 0; i < form.slab_bytes; i += cache_line)
-      __builtin_prefetch(to + 2 * slab_stride + i, 1);
+      __builtin_prefetch(to + form.slab_bytes + i, 1);
     Floats values[slab_vectors];
     const int vectors = std::min(form.slab_columns, columns - first) / lanes;
     for (int i = 0; i < vectors; ++i) {
@@ -124,7 +132,7 @@ inline void prepare_row(const float* input, int columns, const NormWeights& norm
       if (norm.weight != nullptr) values[i] *= factor * load<Floats>(norm.weight + column);
     }
     for (int i = vectors; i < form.slab_columns / lanes; ++i) values[i] = Floats{};
-    form.encode(reinterpret_cast<const float*>(values), to);
+    form.encode(reinterpret_cast<float*>(values), to);
   }
 }
 

@@ -20,7 +20,7 @@ template <typename Block>
 constexpr FormatKernels kernels_of(Format format) {
   return {format,
           sizeof(Block) / lanes * (256 / Block::block_size),
-          input_form_of<Block, 32>(),
+          input_form_of<Block, Kernel::Gemv>(),
           gemm_form_of<Block>,
           pack<Block>,
           decode_row<Block>,

@@ -36,7 +36,7 @@ struct Bf16Slab {
   static constexpr int steps = columns / matrix_depth * Terms;
   static constexpr int bytes = (steps + 1) * cache_line;
 
-  static void encode(const float* values, std::byte* to) {
+  static void encode(float* values, std::byte* to) {
     const auto narrowed = [](Floats x) {
       return __builtin_convertvector(rounded(x) >> 16, Halves);
     };
@@ -67,7 +67,7 @@ GANNET_INLINE void decode_pairs(const Block& block, Keep keep) {
     constexpr int quads = Block::group_size / 4;
     repeat<Block::block_size / Block::group_size, Block::unrolled>(
         [&](int group) GANNET_INLINE_LAMBDA {
-          const Affine affine = affine_of(block, group);
+          const Affine affine = affine_of<Block>(block, group);
           const Floats offset = affine.offset - affine.scale * float(flip != 0 ? 128 : Block::zero);
           GANNET_UNROLL
           for (int quad = group * quads; quad < (group + 1) * quads; ++quad) {

@@ -55,8 +55,9 @@ struct Affine {
   Floats offset;
 };
 
-template <typename Block>
-GANNET_INLINE Affine affine_of(const Block& block, int group) {
+// `block` is packed or unpacked.
+template <typename Block, typename Source>
+GANNET_INLINE Affine affine_of(const Source& block, int group) {
   Affine affine{};
   if constexpr (Block::family == Family::Large) {
     affine.scale = block.scale() * to_floats(factor_values(block.factor(group)));
@@ -77,7 +78,7 @@ GANNET_INLINE void decode_quad(const Block& block, int lane, int i, float* outpu
   if constexpr (Block::family == Family::Float) {
     for (int j = 0; j < 4; ++j) output[j] = block.value(4 * i + j)[lane];
   } else {
-    const auto [scale, offset] = affine_of(block, 4 * i / Block::group_size);
+    const auto [scale, offset] = affine_of<Block>(block, 4 * i / Block::group_size);
     const uint32_t bytes = block.quants(i)[lane];
     for (int j = 0; j < 4; ++j) {
       const auto quant = int8_t((bytes >> (8 * j)) - Block::zero);

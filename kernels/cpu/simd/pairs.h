@@ -37,6 +37,12 @@ GANNET_INLINE void pair_weights(Words (&quants)[Count], int zero) {
   }
 }
 
+// Vector i as it was before pair_weights, but signed.
+GANNET_INLINE Words unpaired(const Words* quants, unsigned i) {
+  const Words* two = quants + i / 2 * 2;
+  return i % 2 == 0 ? vuzp1q_u32(two[0], two[1]) : vuzp2q_u32(two[0], two[1]);
+}
+
 // Of each 16 columns, the even token gets the first eight of both tokens, and the odd one the rest.
 template <size_t Count>
 GANNET_INLINE void pair_tokens(int8_t (&even)[Count], int8_t (&odd)[Count]) {

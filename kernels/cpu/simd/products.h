@@ -11,8 +11,6 @@ namespace gannet::cpu::GANNET_ISA {
 
 constexpr int tile_rows = tile_panels * lanes;
 
-enum class Kernel { Gemv, Gemm };
-
 // Whether the tokens are multiplied in pairs: see pairs.h.
 template <Kernel K, int T>
 constexpr bool in_pairs = paired<T> && (K == Kernel::Gemm);

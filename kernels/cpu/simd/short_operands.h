@@ -8,6 +8,11 @@
 
 namespace gannet::cpu::GANNET_ISA {
 
+// The low (0) or the high (1) half of each word, signed.
+GANNET_INLINE Ints short_at(Words pairs, unsigned half) {
+  return Ints(pairs << (16 - 16 * half)) >> 16;
+}
+
 // A Dot's lane has two halves, and scaling them ends a run of cheap steps. Here each half takes one
 // of Q6_K's groups whole, so that a run is twice as long. Step i of a run has columns 2i and 2i + 1
 // of both groups.
@@ -23,6 +28,7 @@ struct Operand<Q6_K> {
     int32_t run_seeds[8];
     float scale;
     int32_t may_overflow;
+    Outliers outliers;
   };
 
   template <int... i>
@@ -30,10 +36,11 @@ struct Operand<Q6_K> {
     return Words(__builtin_shufflevector(pairs, pairs, (i / 16 * 16 + i % 2 * 8 + i % 16 / 2)...));
   }
 
-  static void encode(const float* values, std::byte* to) {
+  static void encode(float* values, std::byte* to) {
+    auto& slab = *reinterpret_cast<Slab*>(to);
+    slab.outliers.take_from(values);
     ByteSlab plain;
     round_slab<256>(values, plain);
-    auto& slab = *reinterpret_cast<Slab*>(to);
     constexpr int vectors = Slab::columns / sizeof(Words);
     Seeds sums[vectors], sizes[vectors];
     GANNET_UNROLL
@@ -73,6 +80,12 @@ struct Operand<Q6_K> {
       factors[run] = Ints(join(Words(block.factor(2 * run)), Words(block.factor(2 * run + 1))));
     }
     scale = block.scale();
+  }
+
+  GANNET_INLINE Floats weight(unsigned column) const {
+    const unsigned run = column / 32, half = column / 16 % 2;
+    const Ints quant = byte_at<false>(bytes[8 * run + column % 16 / 2], 2 * half + column % 2);
+    return to_floats(quant - Q6_K::zero) * (scale * to_floats(short_at(Words(factors[run]), half)));
   }
 
   template <int P, int T>
@@ -117,16 +130,18 @@ requires(Block::family == Family::Small && Block::bits == 8) struct Operand<Bloc
     static constexpr int columns = 256;
     int16_t quants[2][columns / 2];  // The even columns, then the odd.
     float scales[8];
+    Outliers outliers;
   };
 
   GANNET_INLINE static Words widen_bytes(Words bytes, int parity) {
     return Words(Shorts(parity == 0 ? bytes << 8 : bytes) >> 8);
   }
 
-  static void encode(const float* values, std::byte* to) {
+  static void encode(float* values, std::byte* to) {
+    auto& slab = *reinterpret_cast<Slab*>(to);
+    slab.outliers.take_from(values);
     ByteSlab plain;
     round_slab<32>(values, plain);
-    auto& slab = *reinterpret_cast<Slab*>(to);
     for (int i = 0; i < Slab::columns; i += sizeof(Words)) {
       const auto bytes = load<Words>(plain.quants + i);
       for (const int odd : {0, 1}) store(slab.quants[odd] + i / 2, widen_bytes(bytes, odd));
@@ -143,6 +158,10 @@ requires(Block::family == Family::Small && Block::bits == 8) struct Operand<Bloc
     for (int step = 0; step < 16; ++step)
       pairs[step] = widen_bytes(block.quants(step / 2), step % 2);
     scale = block.scale(0);
+  }
+
+  GANNET_INLINE Floats weight(unsigned column) const {
+    return to_floats(short_at(pairs[column / 4 * 2 + column % 2], column / 2 % 2)) * scale;
   }
 
   template <int P, int T>
