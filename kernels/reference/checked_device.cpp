@@ -80,11 +80,12 @@ double allow_for_rounding(const Command& command, const Step& step, const View& 
   if (!rounds_its_input(command) || std::isinf(error)) return limit;
 
   reference::Rounding nearest;
-  for (const reference::Rounding& rounding : reference::roundings_to_8_bits) {
+  using enum reference::Rounding::Bytes;
+  for (const auto bytes : {ByRun, AsPrompt}) {
     if (error <= limit || !is_quantized(command)) break;
-    std::vector<float> rounded = answer(rounding);
+    std::vector<float> rounded = answer({bytes});
     if (relative_error(actual, rounded) >= error) continue;
-    nearest = rounding;
+    nearest.bytes = bytes;
     expected = std::move(rounded);
     error = relative_error(actual, expected);
   }

@@ -6,10 +6,8 @@
 #include <cmath>
 #include <functional>
 #include <numeric>
-#include <random>
 
 #include "kernels/operands.h"
-#include "kernels/outlier_rule.h"
 #include "kernels/reference/blocks.h"
 #include "kernels/reference/mixers.h"
 
@@ -72,59 +70,6 @@ Rows normalize(Rows x, const std::optional<Norm>& norm) {
     const double rms = std::sqrt(dot(run, run) / double(run.size()) + norm->epsilon);
     for (size_t i = 0; i < run.size(); ++i) run[i] = float(run[i] / rms * weight[i]);
   }
-  return x;
-}
-
-Rows round_to_8_bits(Rows x, int run_length) {
-  for (int t = 0; run_length > 0 && t < x.count; ++t) {
-    for (int first = 0; first < x.width; first += run_length) {
-      const Row run = x[t].subspan(first, std::min(run_length, x.width - first));
-      const auto [least, most] = std::ranges::minmax(run);
-      const float unit = std::max(-least, most) / 127;
-      for (float& value : run) value = unit == 0 ? 0 : unit * std::round(value / unit);
-    }
-  }
-  return x;
-}
-
-// Moves the outliers of `x` to the result, which is zero elsewhere.
-Rows take_outliers(Rows& x) {
-  Rows outliers(x.count, x.width);
-  const auto size_of = [](float value) { return std::abs(value); };
-  for (int t = 0; t < x.count; ++t) {
-    for (int first = 0; first < x.width; first += OutlierRule::columns) {
-      const Row run = x[t].subspan(first, std::min(OutlierRule::columns, x.width - first));
-      const double total = std::transform_reduce(run.begin(), run.end(), 0.0, std::plus(), size_of);
-      const auto count = double(std::ssize(run) - std::ranges::count(run, 0.0f));
-      for (int i = 0; i < OutlierRule::most; ++i) {
-        const auto largest = std::ranges::max_element(run, {}, size_of);
-        if (size_of(*largest) * count <= OutlierRule::ratio * total) break;
-        std::swap(*largest, outliers[t][first + (largest - run.begin())]);
-      }
-    }
-  }
-  return outliers;
-}
-
-// Moves each value up or down, by `share` of its magnitude and by `step`.
-Rows nudged(Rows x, uint32_t seed, float share, float step = 0) {
-  if (seed == 0) return x;
-  std::mt19937 random(seed);
-  for (float& value : x.values) {
-    value += (random() % 2 == 0 ? 1.0f : -1.0f) * (share * std::abs(value) + step);
-  }
-  return x;
-}
-
-// A GPU may round both factors of a product to f16, each by up to 2^-11 of itself. What is rounded
-// to 8 bits has only the errors of f32 before that.
-Rows rounded(Rows x, const Rounding& rounding) {
-  const float share = rounding.run_length == 0 ? 0x1p-10f : 0x1p-20f;
-  x = nudged(std::move(x), rounding.seed, share);
-  if (!rounding.spares_outliers) return round_to_8_bits(std::move(x), rounding.run_length);
-  const Rows outliers = take_outliers(x);
-  x = round_to_8_bits(std::move(x), rounding.run_length);
-  std::ranges::transform(x.values, outliers.values, x.values.begin(), std::plus());
   return x;
 }
 

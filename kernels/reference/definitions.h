@@ -6,6 +6,7 @@
 
 #include "kernels/base/arithmetic.h"
 #include "kernels/device.h"
+#include "kernels/reference/rounding.h"
 
 namespace gannet::reference {
 
@@ -32,21 +33,6 @@ struct HostWeight : Weight {
   explicit HostWeight(const HostMatrix& source) : Weight(source), matrix(source) {}
   const HostMatrix matrix;
 };
-
-// Imitates what right kernels do to the input of a product, a route or attention's scores.
-struct Rounding {
-  // If not 0, each run of so many values becomes multiples of its greatest magnitude over 127.
-  int run_length = 0;
-  // If not 0, each value first moves as far as floats' rounding can move it, up or down at random.
-  uint32_t seed = 0;
-  // Whether the outliers of OutlierRule stay as they are, and out of their runs.
-  bool spares_outliers = false;
-};
-
-// Those of small steps and GPUs, and the two of the CPU's gemm.
-constexpr Rounding roundings_to_8_bits[] = {{.run_length = 32},
-                                            {.run_length = 32, .spares_outliers = true},
-                                            {.run_length = 256, .spares_outliers = true}};
 
 // The command's buffers are HostBuffers, and its weights HostWeights.
 void run(const Command& command, const Step& step, const Rounding& rounding = {});

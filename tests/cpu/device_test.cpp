@@ -83,10 +83,10 @@ std::vector<std::byte> extreme_row(const FormatInfo& format, uint8_t fill) {
 }
 
 // Inputs that 8 bits hold exactly. Each 16 values sum to the most that they can, or to either side
-// of the most that a 16-bit sum can take with Q6_K's weights.
+// of the most that a 16-bit sum can take with Q4_K's weights, or with Q6_K's.
 std::vector<std::vector<float>> extreme_inputs() {
   std::vector<std::vector<float>> inputs;
-  for (const int total : {16 * 127, 1024, 1023}) {
+  for (const int total : {16 * 127, 1093, 1092, 1024, 1023}) {
     for (const int sign : {1, -1}) {
       std::vector<float>& input = inputs.emplace_back();
       for (int i = 0; i < 256; ++i) {
@@ -123,17 +123,20 @@ TEST(CpuDevice, TheLargestIntegersNeitherSaturateNorOverflow) {
   }
 }
 
-// Tokens that 8 bits hold exactly, but for up to four outliers in each 256 values.
+// Tokens that 8 bits hold exactly, with scales from 1 to 4, but for up to four outliers in each 256
+// values.
 std::vector<float> tokens_with_outliers(Random& random, int tokens, int columns) {
   std::vector<float> values;
   for (int token = 0; token < tokens; ++token) {
     for (int first = 0; first < columns; first += 256) {
       std::vector<float> slab(std::min(256, columns - first));
-      for (size_t i = 0; i < slab.size(); ++i)
-        slab[i] = float(i % 4 == 1 ? 127 : random.below(255) - 127);
+      for (size_t i = 0; i < slab.size(); ++i) {
+        const auto scale = int(i / 32 + token) % 4 + 1;
+        slab[i] = float(scale * (i % 4 == 1 ? 127 : random.below(255) - 127));
+      }
       for (int count = random.below(5); count > 0; --count) {
         slab[random.below(int(slab.size()))] =
-            random.between(3000, 4000) * (count % 2 == 0 ? 1.0f : -1.0f);
+            random.between(8000, 9000) * (count % 2 == 0 ? 1.0f : -1.0f);
       }
       values.insert(values.end(), slab.begin(), slab.end());
     }

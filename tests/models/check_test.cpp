@@ -11,6 +11,8 @@
 namespace gannet::test {
 namespace {
 
+using Bytes = reference::Rounding::Bytes;
+
 // Makes the device's attention kernel wrong, in steps of one size alone.
 void plant_wrong_scale(HookedDevice& device, int tokens, float factor) {
   device.on_compile = [=](std::vector<Command>& commands) {
@@ -69,7 +71,7 @@ void round_inputs(HookedDevice& device, const reference::Rounding& rounding,
   };
   device.on_run = [=](Plan&, const Step& step) {
     for (const Command& command : *planned) {
-      const bool is_product = is_quantized(command) || rounding.run_length == 0;
+      const bool is_product = is_quantized(command) || rounding.bytes == Bytes::None;
       reference::run(command, step, is_product ? rounding : reference::Rounding{});
     }
     return true;
@@ -85,12 +87,12 @@ bool passes(const ModelFile& file, Device& device,
 TEST(Check, ExcusesRoundingUnlessStrictAndNeverAWrongProduct) {
   const ModelFile file(with_outliers());
   HookedDevice device;
-  for (const reference::Rounding& rounding : reference::roundings_to_8_bits) {
-    round_inputs(device, rounding);
+  for (const auto bytes : {Bytes::ByRun, Bytes::AsPrompt}) {
+    round_inputs(device, {bytes});
     EXPECT_TRUE(passes(file, device));
     EXPECT_FALSE(passes(file, device, false));
 
-    round_inputs(device, rounding, [](std::vector<Command>& commands) {
+    round_inputs(device, {bytes}, [](std::vector<Command>& commands) {
       std::get<Linear>(commands.back()).norm.value().epsilon = 0.3f;
     });
     EXPECT_THAT(file.check(device)[0].first_failure.value_or(CommandError{}).command,

@@ -49,6 +49,7 @@ GANNET_INLINE Seeds sum_bytes(Words bytes) { return vpaddlq_s16(vpaddlq_s8(int8x
 using Scaled = Ints;
 GANNET_INLINE Ints as_factor(Ints values) { return values; }
 GANNET_INLINE Ints factor_values(Ints factors) { return factors; }
+GANNET_INLINE Ints add_factors(Ints a, Ints b) { return a + b; }
 
 // The four firsts, then the four seconds.
 GANNET_INLINE Words make_pairs(Words first, Words second) {

@@ -53,12 +53,6 @@ GANNET_INLINE Words byte_field(Words bytes, int from, int count, int to = 0) {
   return moved & (0x01010101U * (((1U << count) - 1) << to));
 }
 
-// Byte `place` of each word, as a signed or an unsigned number.
-template <bool Signed>
-GANNET_INLINE Ints byte_at(Words bytes, unsigned place) {
-  return Signed ? Ints(bytes << (24 - 8 * place)) >> 24 : Ints(bytes >> (8 * place) & 255);
-}
-
 // In each byte, the first (0) or second (1) nibble of `low`, under a field of `high`.
 GANNET_INLINE Words join_fields(Words low, int nibble, Words high, int from, int count) {
 #ifdef GANNET_ISA_ARM
@@ -306,72 +300,6 @@ struct [[gnu::packed]] Q6_K : Traits<Family::Large, 6, 32, 208> {
   GANNET_INLINE Scaled factor(int group) const {
     return as_factor(Ints(factors[group / 4] << (24 - group % 4 * 8)) >> 24);
   }
-};
-
-// A block of any format with its bits already picked apart, for gemm to use many times.
-template <typename Block, Family = Block::family>
-struct Unpacked;
-
-template <typename Block>
-struct Unpacked<Block, Family::Float> {
-  Floats values[Block::block_size];
-
-  GANNET_INLINE void fill(const Block& block) {
-    GANNET_UNROLL
-    for (int i = 0; i < Block::block_size; ++i) values[i] = block.value(i);
-  }
-  GANNET_INLINE Floats value(int column) const { return values[column]; }
-};
-
-template <typename Block>
-struct Unpacked<Block, Family::Small> {
-  static constexpr int groups = Block::block_size / Block::group_size;
-  Words bytes[Block::block_size / 4];
-  Floats scales[groups + (Block::has_offset ? 1 : 0)];
-
-  GANNET_INLINE void fill(const Block& block) {
-    GANNET_UNROLL
-    for (int i = 0; i < Block::block_size / 4; ++i) bytes[i] = block.quants(i);
-    GANNET_UNROLL
-    for (int i = 0; i < groups; ++i) scales[i] = block.scale(i);
-    if constexpr (Block::has_offset) scales[groups] = block.offset();
-  }
-  GANNET_INLINE Words quants(int i) const { return bytes[i]; }
-  GANNET_INLINE Floats scale(int group) const { return scales[group]; }
-  GANNET_INLINE Floats offset() const { return scales[groups]; }
-};
-
-template <typename Block>
-struct Unpacked<Block, Family::Large> {
-  static constexpr int groups = 256 / Block::group_size;
-  Words bytes[64];
-  Scaled factors[groups];
-  Words min_pairs[128 / Block::offset_size];
-  Floats scales[2];
-
-  GANNET_INLINE void fill(const Block& block) {
-    repeat<8, Block::unrolled>([&](int run) GANNET_INLINE_LAMBDA {
-      GANNET_UNROLL
-      for (int i = 0; i < 8; ++i) bytes[8 * run + i] = block.quants(8 * run + i);
-    });
-    GANNET_UNROLL
-    for (int i = 0; i < groups; ++i) factors[i] = block.factor(i);
-    scales[0] = block.scale();
-    if constexpr (Block::has_offset) {
-      GANNET_UNROLL
-      for (int i = 0; i < 128 / Block::offset_size; ++i) min_pairs[i] = block.min_pair(i);
-      scales[1] = block.min_scale();
-    }
-  }
-  GANNET_INLINE Words quants(int i) const { return bytes[i]; }
-  GANNET_INLINE Scaled factor(int group) const { return factors[group]; }
-  GANNET_INLINE Words min(unsigned i) const {
-    static constexpr int16_t only[2][2] = {{1, 0}, {0, 1}};
-    return Words(add_pairs(Ints{}, min_pairs[i / 2], only[i % 2]));
-  }
-  GANNET_INLINE Words min_pair(int pair) const { return min_pairs[pair]; }
-  GANNET_INLINE Floats scale() const { return scales[0]; }
-  GANNET_INLINE Floats min_scale() const { return scales[1]; }
 };
 
 }  // namespace gannet::cpu::GANNET_ISA

@@ -9,6 +9,62 @@ constexpr int gemm_rows = tile_rows;
 constexpr int gemm_tokens = tile_tokens;
 constexpr int most_task_tiles = 1;
 
+// Adds up the groups of a large block, each times its factor and its run's multiple.
+template <typename Block, bool Short, typename Source, int P, int T>
+GANNET_INLINE void add_groups(const Source (&weights)[P], const ByteSlab* input,
+                              typename Source::Factor (&totals)[T][P]) {
+  for (unsigned group = 0; group < Source::groups; ++group) {
+    Dot<Block::bits> dots[T][P];
+    dot_group<Block, Kernel::Gemm>(weights, group, input, group, dots);
+    GANNET_FOR_TILE(t, p) {
+      const auto factor = [&](int token) GANNET_INLINE_LAMBDA {
+        return weights[p].factors[group].times(
+            input[token].multiples[group * Block::group_size / 32]);
+      };
+      if constexpr (paired<T>) {
+        totals[t][p] =
+            dots[t][p].add_scaled(totals[t][p], tangle(factor(t & ~1), factor(t | 1), t));
+      } else if constexpr (Short) {
+        totals[t][p] = dots[t][p].add_scaled_short(totals[t][p], factor(t));
+      } else {
+        totals[t][p] = dots[t][p].add_scaled(totals[t][p], factor(t));
+      }
+    }
+  }
+  if constexpr (paired<T>) untangle(totals);
+}
+
+template <typename Block, Kernel K, typename Source, int P, int T>
+requires(Block::family == Family::Large && K == Kernel::Gemm) GANNET_INLINE
+    void add_block(const Source (&weights)[P], const ByteSlab* input, int /*index*/,
+                   Floats (&sums)[T][P]) {
+  typename Source::Factor totals[T][P] = {};
+  bool is_short = has_short_dots<Block>;
+  for (int t = 0; t < T; ++t) is_short = is_short && !input[t].may_overflow;
+  if (is_short) {
+    add_groups<Block, has_short_dots<Block>>(weights, input, totals);
+  } else {
+    add_groups<Block, false>(weights, input, totals);
+  }
+  Floats block[T][P];
+  GANNET_FOR_TILE(t, p) block[t][p] = to_floats(totals[t][p]) * weights[p].scale();
+  if constexpr (Block::has_offset) {
+    Ints mins[T][P] = {};
+    GANNET_UNROLL
+    for (int pair = 0; pair < 128 / Block::offset_size; ++pair) {
+      GANNET_FOR_TILE(t, p) {
+        mins[t][p] =
+            add_pairs(mins[t][p], weights[p].min_pair(pair), input[t].quant_sums + 2 * pair);
+      }
+    }
+    GANNET_FOR_TILE(t, p) {
+      make_opaque(block[t][p]);  // Or x86 and ARM may each fuse a different product.
+      block[t][p] -= to_floats(mins[t][p]) * weights[p].min_scale();
+    }
+  }
+  GANNET_FOR_TILE(t, p) sums[t][p] += block[t][p] * input[t].unit;
+}
+
 // A block of a format in the form in which gemm multiplies it, and the input that this takes.
 template <typename Block>
 struct Operand : Unpacked<Block> {
@@ -79,10 +135,12 @@ struct Tile {
     if constexpr (max_blocks == 1) {
       Operand<Block>::add(weights[0], input, 0, *reinterpret_cast<Floats(*)[T][P]>(sums));
     } else {
-      Floats totals[T][P];
-      GANNET_FOR_TILE(t, p) totals[t][p] = load<Floats>(sums + t * tile_rows + p * lanes);
+      Floats totals[T][P] = {};
       for (int i = 0; i < blocks; ++i) Operand<Block>::add(weights[i], input, i, totals);
-      GANNET_FOR_TILE(t, p) store(sums + t * tile_rows + p * lanes, totals[t][p]);
+      GANNET_FOR_TILE(t, p) {
+        float* sum = sums + t * tile_rows + p * lanes;
+        store(sum, load<Floats>(sum) + totals[t][p] * input[t].unit);
+      }
     }
     if constexpr (Block::family != Family::Float) {
       for (int t = 0; t < T; ++t) add_outliers(input[t].outliers, sums + t * tile_rows);

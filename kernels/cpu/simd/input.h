@@ -1,32 +1,40 @@
 // Prepares the input of products: normalized, cut into slabs, and for quantized weights rounded to
-// signed bytes. gemm takes a scale for each block of the weights, so that it can sum a block in
-// integers, and takes outliers out first. gemv waits for memory, and so can afford a scale for each
-// 32 values in any format.
+// signed bytes, with a scale for each run of 32 values. gemm's has two refinements, which
+// kernels/prompt_rounding.h explains.
 #pragma once
 
-#include "kernels/cpu/simd/formats.h"
 #include "kernels/cpu/simd/outliers.h"
 #include "kernels/cpu/simd/pairs.h"
 #include "kernels/cpu/simd/rows.h"
+#include "kernels/cpu/simd/unpacked.h"
 
 namespace gannet::cpu::GANNET_ISA {
 
 // Each is as wide as keeps a tile's unpacked weights in the first-level cache.
 struct FloatSlab {
   static constexpr int columns = 64;
+  static constexpr float unit = 1;
   float values[columns];
 };
 
-struct alignas(cache_line) ByteSlab {
+// What gemm's slab has besides its quants. A quant is worth its run's multiple times the unit.
+struct PromptScales {
+  int32_t multiples[8];
+  float unit;
+  Outliers outliers;
+};
+
+struct ByteSlab : PromptScales {
   static constexpr int columns = 256;
-  int8_t quants[columns];
-  int32_t seeds[16];  // For each group, -zero times the sum of its quants: where its Dot starts.
-  float scales[8];    // One for each 32 columns, or just one.
-  union {             // To multiply the weights' offsets.
-    float sums[8];    // With eight scales and eight offsets: of each 32 values.
-    int16_t quant_sums[16];  // Otherwise: of the quants that share an offset.
+  static constexpr int runs = 8;
+  bool may_overflow;  // See may_overflow_shorts().
+  alignas(cache_line) int8_t quants[columns];
+  int32_t seeds[16];   // For each group, -zero times the sum of its quants: where its Dot starts.
+  union {              // Of the quants that share an offset of the weights.
+    float sums[runs];  // Times their scale or multiple.
+    int16_t quant_sums[16];  // Times any multiple, for offsets that are summed in integers.
   };
-  Outliers outliers;  // Only gemm's.
+  float scales[runs];  // gemv's.
 };
 static_assert(ByteSlab::columns == OutlierRule::columns);
 
@@ -34,35 +42,55 @@ enum class Kernel { Gemv, Gemm };
 
 constexpr int slab_vectors = ByteSlab::columns / lanes;
 
-template <int BlockSize>
-GANNET_INLINE void round_slab(const float* from, ByteSlab& slab) {
+// Sets the unit and the multiples, and raises each run's peak to 127 times its scale.
+GANNET_INLINE void share_unit(Floats* peaks, ByteSlab& slab) {
+  Floats highest = peaks[0];
+  for (int i = 1; i * lanes < ByteSlab::runs; ++i) highest = larger(highest, peaks[i]);
+  const float share = reduce(highest, larger) / most_scale_multiple;
+  for (int i = 0; i * lanes < ByteSlab::runs; ++i) {
+    Ints multiples = splat(1);
+    GANNET_UNROLL
+    for (int m = 1; m < most_scale_multiple; ++m)
+      multiples = peaks[i] > share * float(m) ? splat(m + 1) : multiples;
+    std::memcpy(slab.multiples + i * lanes, &multiples,
+                std::min(+ByteSlab::runs, lanes) * sizeof(int32_t));
+    peaks[i] = to_floats(multiples) * share;
+  }
+  slab.unit = share * (1.0f / 127);
+}
+
+template <Kernel K>
+GANNET_INLINE void round_slab(float* from, ByteSlab& slab) {
+  if constexpr (K == Kernel::Gemm) slab.outliers.take_from(from);
   const auto* values = reinterpret_cast<const Floats*>(from);
-  constexpr int blocks = ByteSlab::columns / BlockSize;
-  constexpr int block_vectors = BlockSize / lanes;
-  Floats peaks[blocks];
+  constexpr int runs = ByteSlab::runs, run_vectors = slab_vectors / runs;
+  Floats peaks[runs];
   GANNET_UNROLL
-  for (int block = 0; block < blocks; ++block) {
-    peaks[block] = magnitude(values[block * block_vectors]);
-    for (int i = 1; i < block_vectors; ++i) {
-      peaks[block] = larger(peaks[block], magnitude(values[block * block_vectors + i]));
+  for (int run = 0; run < runs; ++run) {
+    peaks[run] = magnitude(values[run * run_vectors]);
+    for (int i = 1; i < run_vectors; ++i) {
+      peaks[run] = larger(peaks[run], magnitude(values[run * run_vectors + i]));
     }
   }
-  fold<blocks * lanes, blocks>(peaks, larger);
+  fold<runs * lanes, runs>(peaks, larger);
+  for (int i = 0; i * lanes < runs; ++i) peaks[i] = larger(peaks[i], splat(1e-30f));
+  if constexpr (K == Kernel::Gemm) share_unit(peaks, slab);
 
-  float inverses[std::max(blocks, lanes)];
-  for (int i = 0; i * lanes < blocks; ++i) {
-    const Floats peak = larger(peaks[i], splat(1e-30f));
-    const Floats scales = peak * (1.0f / 127);
-    std::memcpy(slab.scales + i * lanes, &scales, std::min(blocks, lanes) * sizeof(float));
-    store(inverses + i * lanes, 127.0f / peak);
+  float inverses[std::max(runs, lanes)];
+  for (int i = 0; i * lanes < runs; ++i) {
+    store(inverses + i * lanes, 127.0f / peaks[i]);
+    if constexpr (K == Kernel::Gemv) {
+      const Floats scales = peaks[i] * (1.0f / 127);
+      std::memcpy(slab.scales + i * lanes, &scales, std::min(runs, lanes) * sizeof(float));
+    }
   }
   GANNET_UNROLL
   for (int i = 0; i < slab_vectors; ++i) {
-    store_bytes(slab.quants + i * lanes, round_to_ints(values[i] * inverses[i / block_vectors]));
+    store_bytes(slab.quants + i * lanes, round_to_ints(values[i] * inverses[i / run_vectors]));
   }
 }
 
-template <int BlockSize, int GroupSize, int OffsetSize>
+template <Kernel K, bool FloatSums, int GroupSize, int OffsetSize>
 GANNET_INLINE void sum_slab(int zero, ByteSlab& slab) {
   constexpr int groups = ByteSlab::columns / GroupSize;
   Seeds sums[slab_vectors / 4];
@@ -74,25 +102,45 @@ GANNET_INLINE void sum_slab(int zero, ByteSlab& slab) {
   for (int i = 0; i * lanes < groups; ++i) {
     store(slab.seeds + i * lanes, -(sums[i] * uint8_t(zero)));
   }
-  constexpr int runs = ByteSlab::columns / OffsetSize;
-  fold<groups, runs>(sums, plus);
-  int32_t totals[std::max(runs, lanes)];
-  for (int i = 0; i * lanes < runs; ++i) store(totals + i * lanes, seed_values(sums[i]));
-  for (int i = 0; i < runs; ++i) {
-    if constexpr (BlockSize == 32 && OffsetSize == 32) {
-      slab.sums[i] = float(totals[i]) * slab.scales[i];
+  constexpr int offsets = ByteSlab::columns / OffsetSize;
+  fold<groups, offsets>(sums, plus);
+  int32_t totals[std::max(offsets, lanes)];
+  for (int i = 0; i * lanes < offsets; ++i) store(totals + i * lanes, seed_values(sums[i]));
+  for (int i = 0; i < offsets; ++i) {
+    const int run = i * OffsetSize / 32;
+    const int32_t total = K == Kernel::Gemm ? totals[i] * slab.multiples[run] : totals[i];
+    if constexpr (FloatSums) {
+      slab.sums[i] = K == Kernel::Gemm ? float(total) : float(total) * slab.scales[i];
     } else {
-      slab.quant_sums[i] = int16_t(totals[i]);
+      slab.quant_sums[i] = int16_t(total);
     }
   }
 }
 
-template <Kernel K, int BlockSize, int GroupSize, int OffsetSize, int Zero>
+// Whether some run's product with weights from 0 to 15 could overflow 16 bits. A model's seldom
+// can.
+GANNET_INLINE bool may_overflow_shorts(const ByteSlab& slab) {
+  using Bytes [[gnu::vector_size(sizeof(Words))]] = int8_t;
+  Seeds above[slab_vectors / 4], below[slab_vectors / 4];
+  GANNET_UNROLL
+  for (int i = 0; i < slab_vectors / 4; ++i) {
+    const auto quants = load<Bytes>(slab.quants + i * sizeof(Words));
+    above[i] = sum_bytes(Words(larger(quants, Bytes{})));
+    below[i] = sum_bytes(Words(larger(-quants, Bytes{})));
+  }
+  fold<64, ByteSlab::runs>(above, plus);
+  fold<64, ByteSlab::runs>(below, plus);
+  const Ints sums = larger(seed_values(above[0]), seed_values(below[0]));
+  return reduce(to_floats(sums), larger) * 15 > INT16_MAX;
+}
+
+template <Kernel K, bool FloatSums, int GroupSize, int OffsetSize, int Zero>
 void encode_bytes(float* values, std::byte* to) {
   auto& slab = *reinterpret_cast<ByteSlab*>(to);
-  if constexpr (K == Kernel::Gemm) slab.outliers.take_from(values);
-  round_slab<BlockSize>(values, slab);
-  sum_slab<BlockSize, GroupSize, OffsetSize>(Zero, slab);
+  round_slab<K>(values, slab);
+  sum_slab<K, FloatSums, GroupSize, OffsetSize>(Zero, slab);
+  if constexpr (K == Kernel::Gemm && !FloatSums && has_short_dots<Q4_K>)
+    slab.may_overflow = may_overflow_shorts(slab);
 }
 
 inline void encode_floats(float* values, std::byte* to) {
@@ -110,8 +158,9 @@ constexpr InputForm input_form_of() {
     // A large format that reads no seeds can share Q6_K's form.
     using Seeded =
         std::conditional_t<Block::family == Family::Large && Block::zero == 0, Q6_K, Block>;
-    constexpr int block_size = Block::family == Family::Large && K == Kernel::Gemm ? 256 : 32;
-    return {encode_bytes<K, block_size, Seeded::group_size, Block::offset_size, Seeded::zero>,
+    constexpr bool float_sums =
+        Block::family == Family::Small || (K == Kernel::Gemv && Block::offset_size == 32);
+    return {encode_bytes<K, float_sums, Seeded::group_size, Block::offset_size, Seeded::zero>,
             ByteSlab::columns, sizeof(ByteSlab)};
   }
 }

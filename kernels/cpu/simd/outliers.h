@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/cpu/simd/vector.h"
-#include "kernels/outlier_rule.h"
+#include "kernels/prompt_rounding.h"
 
 namespace gannet::cpu::GANNET_ISA {
 

@@ -69,8 +69,10 @@ GANNET_INLINE void dot_pairs(const Source (&weights)[P], int first, const Slab* 
   }
 }
 
-// A factor for each row, in the order of entry t's tangled sums.
-GANNET_INLINE Scaled tangle(Scaled factors, int t) { return join_halves(factors, factors, t % 2); }
+// The even and the odd token's factors for each row, in the order of entry t's tangled sums.
+GANNET_INLINE Scaled tangle(Scaled even, Scaled odd, int t) {
+  return join_halves(even, odd, t % 2);
+}
 
 template <typename Sum, int P, int T>
 GANNET_INLINE void untangle(Sum (&sums)[T][P]) {

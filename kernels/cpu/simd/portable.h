@@ -80,6 +80,7 @@ GANNET_INLINE Seeds sum_bytes(Words bytes) {
 using Scaled = Ints;
 GANNET_INLINE Ints as_factor(Ints values) { return values; }
 GANNET_INLINE Ints factor_values(Ints factors) { return factors; }
+GANNET_INLINE Ints add_factors(Ints a, Ints b) { return a + b; }
 
 // A running dot product for each lane, of weights of `Bits` bits with signed bytes.
 template <int Bits>

@@ -101,6 +101,7 @@ requires(Block::family == Family::Float) GANNET_INLINE
   GANNET_FOR_TILE(t, p) sums[t][p] = K == Kernel::Gemv ? sums[t][p] + own[t][p] : own[t][p];
 }
 
+// gemm's sums here are in the input's units.
 template <typename Block, Kernel K, typename Source, int P, int T>
 requires(Block::family == Family::Small) GANNET_INLINE
     void add_block(const Source (&weights)[P], const ByteSlab* input, int index,
@@ -114,23 +115,15 @@ requires(Block::family == Family::Small) GANNET_INLINE
     dot_group<Block, K>(weights, group, input, slab_group, dots);
     if constexpr (in_pairs<K, T>) untangle(dots);
     GANNET_FOR_TILE(t, p) {
-      sums[t][p] +=
-          to_floats(dots[t][p].total()) * (weights[p].scale(group) * input[t].scales[run]);
+      const Floats dot = to_floats(dots[t][p].total());
+      if constexpr (K == Kernel::Gemv) {
+        sums[t][p] += dot * (weights[p].scale(group) * input[t].scales[run]);
+      } else {
+        sums[t][p] += dot * weights[p].scales[group].times(input[t].multiples[run]);
+      }
       if constexpr (Block::has_offset) sums[t][p] += weights[p].offset() * input[t].sums[run];
     }
   });
-}
-
-template <typename Block, Kernel K, typename Source, int P, int T>
-GANNET_INLINE void add_group(const Source (&weights)[P], const ByteSlab* input, int group,
-                             Scaled (&totals)[T][P]) {
-  Dot<Block::bits> dots[T][P];
-  dot_group<Block, K>(weights, group, input, group, dots);
-  GANNET_FOR_TILE(t, p) {
-    auto factor = weights[p].factor(group);
-    if constexpr (in_pairs<K, T>) factor = tangle(factor, t);
-    totals[t][p] = dots[t][p].add_scaled(totals[t][p], factor);
-  }
 }
 
 template <typename Block, Kernel K, typename Source, int P, int T>
@@ -146,7 +139,10 @@ requires(Block::family == Family::Large && K == Kernel::Gemv) GANNET_INLINE
     for (int i = 0; i < run_groups; ++i) {
       const int group = run * run_groups + i;
       if constexpr (Block::unrolled) prefetch_share<8 * run_groups>(weights, group);
-      add_group<Block, K>(weights, input, group, totals);
+      Dot<Block::bits> dots[T][P];
+      dot_group<Block, K>(weights, group, input, group, dots);
+      GANNET_FOR_TILE(t, p)
+      totals[t][p] = dots[t][p].add_scaled(totals[t][p], weights[p].factor(group));
       // Otherwise the compiler keeps packed words for the groups to come, and spills them.
       asm volatile("" : : : "memory");
       GANNET_FOR_TILE(t, p) make_opaque(totals[t][p]);
@@ -170,33 +166,6 @@ requires(Block::family == Family::Large && K == Kernel::Gemv) GANNET_INLINE
     sums[t][p] += block[t][p] * weights[p].scale();
     if constexpr (Block::has_offset) sums[t][p] -= mins[t][p] * weights[p].min_scale();
   }
-}
-
-template <typename Block, Kernel K, typename Source, int P, int T>
-requires(Block::family == Family::Large && K == Kernel::Gemm) GANNET_INLINE
-    void add_block(const Source (&weights)[P], const ByteSlab* input, int /*index*/,
-                   Floats (&sums)[T][P]) {
-  constexpr int groups = Block::block_size / Block::group_size;
-  Scaled totals[T][P] = {};
-  for (int group = 0; group < groups; ++group) add_group<Block, K>(weights, input, group, totals);
-  if constexpr (in_pairs<K, T>) untangle(totals);
-  Floats block[T][P];
-  GANNET_FOR_TILE(t, p) block[t][p] = to_floats(totals[t][p]) * weights[p].scale();
-  if constexpr (Block::has_offset) {
-    Ints mins[T][P] = {};
-    GANNET_UNROLL
-    for (int pair = 0; pair < 128 / Block::offset_size; ++pair) {
-      GANNET_FOR_TILE(t, p) {
-        mins[t][p] =
-            add_pairs(mins[t][p], weights[p].min_pair(pair), input[t].quant_sums + 2 * pair);
-      }
-    }
-    GANNET_FOR_TILE(t, p) {
-      make_opaque(block[t][p]);  // Or x86 and ARM may each fuse a different product.
-      block[t][p] -= to_floats(mins[t][p]) * weights[p].min_scale();
-    }
-  }
-  GANNET_FOR_TILE(t, p) sums[t][p] += block[t][p] * input[t].scales[0];
 }
 
 // Runs the epilogue for the tokens from `first` to before `end`, each of which has V vectors of

@@ -17,18 +17,16 @@ GANNET_INLINE Ints short_at(Words pairs, unsigned half) {
 // of Q6_K's groups whole, so that a run is twice as long. Step i of a run has columns 2i and 2i + 1
 // of both groups.
 //
-// A half can then overflow, if a group's inputs are more than half of their slab's peak on average.
+// A half can then overflow, if a group's inputs are more than half of their run's peak on average.
 // A model's seldom are. Such a slab is marked, and takes each run in two parts.
 template <>
 struct Operand<Q6_K> {
-  struct Slab {
+  struct Slab : PromptScales {
     static constexpr int columns = 256;
     int8_t quants[columns];
     int32_t part_seeds[16];
     int32_t run_seeds[8];
-    float scale;
     int32_t may_overflow;
-    Outliers outliers;
   };
 
   template <int... i>
@@ -37,10 +35,9 @@ struct Operand<Q6_K> {
   }
 
   static void encode(float* values, std::byte* to) {
-    auto& slab = *reinterpret_cast<Slab*>(to);
-    slab.outliers.take_from(values);
     ByteSlab plain;
-    round_slab<256>(values, plain);
+    round_slab<Kernel::Gemm>(values, plain);
+    auto& slab = *reinterpret_cast<Slab*>(to);
     constexpr int vectors = Slab::columns / sizeof(Words);
     Seeds sums[vectors], sizes[vectors];
     GANNET_UNROLL
@@ -58,12 +55,12 @@ struct Operand<Q6_K> {
     fold<64, 8>(sizes, plus);
     const Shorts too_large = sizes[0] > INT16_MAX / Q6_K::zero;
     slab.may_overflow = _mm256_movemask_epi8(load<__m256i>(&too_large));
-    slab.scale = plain.scales[0];
+    static_cast<PromptScales&>(slab) = plain;
   }
   static constexpr InputForm form = {encode, Slab::columns, sizeof(Slab)};
 
   Words bytes[64];
-  Ints factors[8];
+  Multiples<Ints> factors[8];
   Floats scale;
 
   GANNET_INLINE void fill(const Q6_K& block) {
@@ -77,7 +74,7 @@ struct Operand<Q6_K> {
         bytes[8 * run + 2 * i] = join(first, second << 16);
         bytes[8 * run + 2 * i + 1] = join(first >> 16, second);
       }
-      factors[run] = Ints(join(Words(block.factor(2 * run)), Words(block.factor(2 * run + 1))));
+      factors[run].fill(Ints(join(Words(block.factor(2 * run)), Words(block.factor(2 * run + 1)))));
     }
     scale = block.scale();
   }
@@ -85,7 +82,8 @@ struct Operand<Q6_K> {
   GANNET_INLINE Floats weight(unsigned column) const {
     const unsigned run = column / 32, half = column / 16 % 2;
     const Ints quant = byte_at<false>(bytes[8 * run + column % 16 / 2], 2 * half + column % 2);
-    return to_floats(quant - Q6_K::zero) * (scale * to_floats(short_at(Words(factors[run]), half)));
+    return to_floats(quant - Q6_K::zero) *
+           (scale * to_floats(short_at(Words(factors[run].times(1)), half)));
   }
 
   template <int P, int T>
@@ -115,10 +113,12 @@ struct Operand<Q6_K> {
         GANNET_FOR_TILE(t, p) dots[t][p].add(quants[p], input[t].quants + 4 * i * Steps, step);
       }
       GANNET_FOR_TILE(t, p) {
-        totals[t][p] = dots[t][p].add_scaled(totals[t][p], weights[p].factors[i * Steps / 8]);
+        const size_t run = i * Steps / 8;
+        totals[t][p] = dots[t][p].add_scaled(
+            totals[t][p], weights[p].factors[run].times(input[t].multiples[run]));
       }
     }
-    GANNET_FOR_TILE(t, p) sums[t][p] += to_floats(totals[t][p]) * weights[p].scale * input[t].scale;
+    GANNET_FOR_TILE(t, p) sums[t][p] += to_floats(totals[t][p]) * weights[p].scale * input[t].unit;
   }
 };
 
@@ -126,11 +126,9 @@ struct Operand<Q6_K> {
 // each four columns, one step takes the even two and the next the odd two.
 template <typename Block>
 requires(Block::family == Family::Small && Block::bits == 8) struct Operand<Block> {
-  struct Slab {
+  struct Slab : PromptScales {
     static constexpr int columns = 256;
     int16_t quants[2][columns / 2];  // The even columns, then the odd.
-    float scales[8];
-    Outliers outliers;
   };
 
   GANNET_INLINE static Words widen_bytes(Words bytes, int parity) {
@@ -138,30 +136,29 @@ requires(Block::family == Family::Small && Block::bits == 8) struct Operand<Bloc
   }
 
   static void encode(float* values, std::byte* to) {
-    auto& slab = *reinterpret_cast<Slab*>(to);
-    slab.outliers.take_from(values);
     ByteSlab plain;
-    round_slab<32>(values, plain);
+    round_slab<Kernel::Gemm>(values, plain);
+    auto& slab = *reinterpret_cast<Slab*>(to);
     for (int i = 0; i < Slab::columns; i += sizeof(Words)) {
       const auto bytes = load<Words>(plain.quants + i);
       for (const int odd : {0, 1}) store(slab.quants[odd] + i / 2, widen_bytes(bytes, odd));
     }
-    std::memcpy(slab.scales, plain.scales, sizeof(slab.scales));
+    static_cast<PromptScales&>(slab) = plain;
   }
   static constexpr InputForm form = {encode, Slab::columns, sizeof(Slab)};
 
   Words pairs[16];
-  Floats scale;
+  Multiples<Floats> scale;
 
   GANNET_INLINE void fill(const Block& block) {
     GANNET_UNROLL
     for (int step = 0; step < 16; ++step)
       pairs[step] = widen_bytes(block.quants(step / 2), step % 2);
-    scale = block.scale(0);
+    scale.fill(block.scale(0));
   }
 
   GANNET_INLINE Floats weight(unsigned column) const {
-    return to_floats(short_at(pairs[column / 4 * 2 + column % 2], column / 2 % 2)) * scale;
+    return to_floats(short_at(pairs[column / 4 * 2 + column % 2], column / 2 % 2)) * scale.times(1);
   }
 
   template <int P, int T>
@@ -179,7 +176,7 @@ requires(Block::family == Family::Small && Block::bits == 8) struct Operand<Bloc
       }
     }
     GANNET_FOR_TILE(t, p) {
-      sums[t][p] += to_floats(dots[t][p]) * (weights[p].scale * input[t].scales[index]);
+      sums[t][p] += to_floats(dots[t][p]) * weights[p].scale.times(input[t].multiples[index]);
     }
   }
 };

@@ -140,6 +140,9 @@ GANNET_INLINE Seeds sum_bytes(Words bytes) {
 using Scaled = Floats;
 GANNET_INLINE Floats as_factor(Ints values) { return to_floats(values); }
 GANNET_INLINE Floats factor_values(Floats factors) { return factors; }
+// Factors stay integers where the sums may be short: see has_short_dots in unpacked.h.
+GANNET_INLINE Ints factor_values(Ints factors) { return factors; }
+GANNET_INLINE Ints add_factors(Ints a, Ints b) { return a + b; }
 
 template <int Bits>
 struct Dot {
@@ -152,6 +155,12 @@ struct Dot {
   GANNET_INLINE Ints total() const { return sums; }
   GANNET_INLINE Floats add_scaled(Floats to, Floats factor) const {
     return to + to_floats(sums) * factor;
+  }
+  GANNET_INLINE Ints add_scaled(Ints to, Ints factor) const { return to + sums * factor; }
+  // The same, if the sums fit 16 bits and the factors 15.
+  GANNET_INLINE Ints add_scaled_short(Ints to, Ints factor) const {
+    asm(GANNET_VNNI("vpdpwssd") : "+v"(to) : "v"(sums), "vm"(factor));
+    return to;
   }
 };
 
@@ -205,6 +214,7 @@ GANNET_INLINE Ints as_factor(Ints values) {
   return Ints(make_pairs(Words(values) & 0xffff, Words(values)));
 }
 GANNET_INLINE Ints factor_values(Ints factors) { return factors >> 16; }
+GANNET_INLINE Ints add_factors(Ints a, Ints b) { return Ints(Shorts(a) + Shorts(b)); }
 
 // One maddubs reaches 2 * 63 * 127, so it never saturates.
 template <int Bits>
