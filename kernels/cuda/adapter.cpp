@@ -55,6 +55,7 @@ Adapter choose_features(const DriverReport& r, const DeviceOptions& options) {
   hardware.workgroups_share_writes = true;
   adapter.has_graphs = uses("graphs", true);
   adapter.target.has_dependent_launch = uses("dependent-launch", capability >= hopper);
+  hardware.picks_bytes = true;
   hardware.integer_dot = uses("integer-dot", true);
   if (uses("mma", true)) hardware.matrix = {16, 16, 16};
   hardware.has_clusters = uses("clusters", capability >= hopper);

@@ -42,7 +42,7 @@ class GemvPlanner {
     g.threads = hardware_.tuning.gemv_threads.value_or(
         std::min(hardware_.max_threads, 32 * hardware_.width));
     const int step_bytes = row_step_ * chunks_ * float_bytes;
-    if (layout_.has_nibble_codes())
+    if (layout_.has_nibble_codes() && !hardware_.picks_bytes)
       g.table_copies = hardware_.tuning.table_copies.value_or(divide_up(g.threads, 64));
     const int room = shared_bytes_ - g.table_copies * table_bytes;
     const bool has_registers = shape_.columns <= 32 * g.threads;

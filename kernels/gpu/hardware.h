@@ -33,7 +33,8 @@ struct Hardware {
   int row_lanes = 1;      // The fewest threads among which gemv shares a row, if it is long enough.
   MatrixShape matrix;     // Zeros without matrix units.
   bool integer_dot = false;
-  bool mixed_dot = false;  // Of f16 pairs, into f32.
+  bool picks_bytes = false;  // One instruction looks up nibbles in registers: see ptx.inc.
+  bool mixed_dot = false;    // Of f16 pairs, into f32.
   bool workgroups_share_writes =
       false;  // A workgroup can see what another wrote in the same launch.
   bool has_clusters =

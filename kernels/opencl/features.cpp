@@ -53,6 +53,7 @@ Adapter choose_features(const DriverReport& r, const DeviceOptions& options) {
     adapter.macros = std::move(macros);
   }
   const bool has_ptx = std::ranges::count(adapter.macros, "USE_PTX") != 0;
+  hardware.picks_bytes = has_ptx;
   hardware.integer_dot = uses(
       "integer-dot", has_ptx ? r.nvidia_capability >= 61 : r.has_packed_dot && r.version >= 30);
   if (uses("f16", !has_ptx && r.extensions.contains("cl_khr_fp16"))) {

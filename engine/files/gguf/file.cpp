@@ -209,7 +209,7 @@ std::string part_suffix(int64_t index, int64_t count) {
 
 }  // namespace
 
-int64_t Tensor::element_count() const {
+int64_t element_count(std::span<const int64_t> shape) {
   return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
 }
 

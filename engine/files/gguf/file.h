@@ -15,6 +15,8 @@
 
 namespace gannet::gguf {
 
+int64_t element_count(std::span<const int64_t> shape);
+
 struct Tensor {
   std::string_view name;
   Format format = Format::F32;  // Any GGUF type: see is_runnable().
@@ -22,7 +24,7 @@ struct Tensor {
   std::span<const std::byte> data;
   std::shared_ptr<const MappedFile> mapping;
 
-  int64_t element_count() const;
+  int64_t element_count() const { return gguf::element_count(shape); }
 };
 
 // A GGUF file of version 2 or 3, with all its parts if it is split. Every length is checked against

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cassert>
-#include <numeric>
 
+#include "engine/files/gguf/file.h"
 #include "kernels/base/arithmetic.h"
 
 namespace gannet::gguf {
@@ -15,8 +15,7 @@ constexpr size_t piece_bytes = 4 << 20;
 
 size_t byte_count(Format format, std::span<const int64_t> shape) {
   assert(!shape.empty() && shape[0] % info(format).block_size == 0);
-  return info(format).row_bytes(
-      std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies()));
+  return info(format).row_bytes(element_count(shape));
 }
 
 }  // namespace

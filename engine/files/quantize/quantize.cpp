@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "engine/files/quantize/encoders.h"
 #include "engine/files/quantize/error_weights.h"
@@ -106,7 +105,7 @@ SourceTensor source_of(const gguf::File& file, const gguf::Tensor& tensor) {
 }  // namespace
 
 int64_t SourceTensor::count_from(int axis) const {
-  return std::accumulate(shape.begin() + axis, shape.end(), int64_t{1}, std::multiplies());
+  return gguf::element_count(std::span(shape).subspan(axis));
 }
 
 void write_model(gguf::Writer& writer, std::span<const SourceTensor> tensors, ModelTraits traits,
