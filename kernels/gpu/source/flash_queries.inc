@@ -16,9 +16,11 @@ bool sees(Thread me, uint query, uint position) {
   return position <= position_of(me, query) && position >= first_seen(position_of(me, query));
 }
 
-// In vectors from args.scratch.
+// In vectors from args.scratch. The grid fits the longest segment, so a tile may lie wholly past its
+// own, and past the scratch. The segment's first tile then stands in for it.
 uint own_query_at(Thread me, uint query) {
-  return query_at(me, KEY_HEAD, own.segment.first_row * GROUP + query);
+  uint place = FIRST_QUERY < QUERIES ? query : query - FIRST_QUERY;
+  return query_at(me, KEY_HEAD, own.segment.first_row * GROUP + place);
 }
 
 uint token_of(Thread me, uint query) { return own.segment.first_row + query / GROUP; }
