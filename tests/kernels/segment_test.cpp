@@ -128,6 +128,16 @@ void attention(Rig& rig, const AttentionCase& c) {
   sequences.run(mixed_steps(), [&] { return with_views(rig, sequences, c, command); });
 }
 
+// The grid fits the longest segment, so the last one has tiles that lie far past the step's end.
+// Only a tool that watches memory can see them read there: Oclgrind does, in `scripts/test
+// --opencl`.
+void attention_of_a_short_last_segment(Rig& rig) {
+  const AttentionCase c{.heads = 4, .kv_heads = 1};
+  Sequences sequences(rig, 1);
+  const Attention command = attention_of(rig, sequences, c);
+  sequences.run({{{0, 90}, {1, 2}}}, [&] { return with_views(rig, sequences, c, command); });
+}
+
 // The rows cross a page at 8,448. GPUs split so long a context among workgroups.
 void deep_attention_is_exact(Rig& rig, const AttentionCase& c) {
   Sequences sequences(rig, 34, c.window);
@@ -194,6 +204,7 @@ std::vector<DeviceTest> segment_tests() {
       on_a_rig("segments_attention_fused", attention, Case{.fused = true}),
       on_a_rig("segments_attention_window_shared", attention,
                Case{.window = 70, .slides = true, .shared = true}),
+      on_a_rig("segments_attention_short_last", attention_of_a_short_last_segment),
       on_a_rig("segments_attention_quantized", attention,
                Case{.heads = 3, .kv_heads = 1, .keys = Q8_0, .values = Q4_0, .window = 300}),
       on_a_rig("segments_attention_latent", attention,
