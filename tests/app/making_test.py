@@ -22,11 +22,10 @@ class Making(ProgramTest):
         return self.judge("--reference", model("plain"), *flags)["Mean KLD"]
 
     def test_more_bits_and_calibration_come_nearer_the_original(self) -> None:
-        self.gannet("quantize", model("outliers"), "f32.gguf", "F32", "--allow-requantize")
-        found = []
+        uneven, found = model("uneven"), []
         for flags in (["Q4_0"], ["q4_0", "--calibrate", self.text], ["Q8_0", "2"]):
-            self.assertEqual(self.gannet("quantize", "f32.gguf", "q.gguf", *flags)[0], "q.gguf\n")
-            found.append(self.judge("-m", "q.gguf", "--reference", "f32.gguf")["Mean KLD"])
+            self.assertEqual(self.gannet("quantize", uneven, "q.gguf", *flags)[0], "q.gguf\n")
+            found.append(self.judge("-m", "q.gguf", "--reference", uneven)["Mean KLD"])
         self.assertEqual(found, sorted(set(found), reverse=True))
         self.assertEqual(self.divergence(), 0)
 

@@ -149,7 +149,7 @@ class Examining(ProgramTest):
     def test_check_names_the_command_that_fails_and_a_likely_cause(self) -> None:
         out, err = self.gannet("check", "-m", model("outliers"), "--strict", code=3)
         self.assertTrue(out.endswith("\nFAIL\n"))
-        self.assertRegex(err, r"outliers.gguf: on CPU, batch: command 1 .*q8_0.*--strict\n")
+        self.assertRegex(err, r"outliers.gguf: on CPU, token by token: command 1 .*q8_0.*--strict\n")
         self.gannet("check", "-m", model("outliers"))
         self.gannet("check", "-m", model("outliers"), "--allow-rounding")
 

@@ -1,5 +1,6 @@
 // Writes the models that the program's tests run into the folder that it is given.
 #include "tests/support/file_forms.h"
+#include "tests/support/random.h"
 #include "tests/support/tiny_adapter.h"
 
 int main(int, char** argv) {
@@ -40,6 +41,15 @@ int main(int, char** argv) {
   model = plain;
   model.tensors.erase("blk.1.ffn_up.weight");
   model.write(folder / "incomplete.gguf");
+
+  // A few inputs of each ffn_down are much larger than the rest, which only calibration can see.
+  model = plain;
+  for (const char* name : {"blk.0.ffn_up.weight", "blk.1.ffn_up.weight"}) {
+    std::vector<float> up = gannet::test::Random().values(size_t{128} * 256, -0.1f, 0.1f);
+    for (size_t i = 0; i < up.size(); ++i) up[i] *= i / 128 % 32 == 0 ? 30.0f : 1.0f;
+    model.set_values(name, {128, 256}, up);
+  }
+  model.write(folder / "uneven.gguf");
 
   // The first channel of the first product's input is so large that 8 bits lose the 31 after it,
   // and the weights ignore it.
