@@ -141,8 +141,9 @@ requires(Block::family == Family::Large && K == Kernel::Gemv) GANNET_INLINE
       if constexpr (Block::unrolled) prefetch_share<8 * run_groups>(weights, group);
       Dot<Block::bits> dots[T][P];
       dot_group<Block, K>(weights, group, input, group, dots);
-      GANNET_FOR_TILE(t, p)
-      totals[t][p] = dots[t][p].add_scaled(totals[t][p], weights[p].factor(group));
+      GANNET_FOR_TILE(t, p) {
+        totals[t][p] = dots[t][p].add_scaled(totals[t][p], weights[p].factor(group));
+      }
       // Otherwise the compiler keeps packed words for the groups to come, and spills them.
       asm volatile("" : : : "memory");
       GANNET_FOR_TILE(t, p) make_opaque(totals[t][p]);

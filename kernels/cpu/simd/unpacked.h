@@ -34,7 +34,8 @@ class Multiples {
 // VNNI scales a Dot with two instructions, but with one if it fits 16 bits, as Q4_K's nearly always
 // do. That makes a Xeon's prompts 5% faster.
 template <typename Block>
-constexpr bool has_short_dots = (std::is_same_v<Scaled, Floats>)&&(std::is_same_v<Block, Q4_K>);
+constexpr bool has_short_dots =
+    std::conjunction_v<std::is_same<Scaled, Floats>, std::is_same<Block, Q4_K>>;
 
 template <typename Block, Family = Block::family>
 struct Unpacked;
