@@ -50,14 +50,16 @@ TEST(Check, NamesTheKernelBehindLogitsThatAreNotFinite) {
 
 // As in a trained model, a few channels are far larger than the rest, and the weights ignore them.
 // They are more than any rounding spares.
-TinyModel with_outliers() {
+TinyModel with_outliers(const std::string& norm_name, const std::vector<std::string>& readers) {
   TinyModel model({.format = Format::Q8_0});
   std::vector<float> norm(128, 1);
   std::fill_n(norm.begin(), 8, 200);
-  model.set_values("output_norm.weight", {128}, norm);
-  std::vector<std::byte>& blocks = model.tensors["output.weight"].data;
-  for (size_t row = 0; row < blocks.size(); row += 4 * 34)
-    std::fill_n(&blocks[row + 2], 8, std::byte{0});
+  model.set_values(norm_name, {128}, norm);
+  for (const std::string& reader : readers) {
+    std::vector<std::byte>& blocks = model.tensors[reader].data;
+    for (size_t row = 0; row < blocks.size(); row += 4 * 34)
+      std::fill_n(&blocks[row + 2], 8, std::byte{0});
+  }
   return model;
 }
 
@@ -85,7 +87,7 @@ bool passes(const ModelFile& file, Device& device,
 }
 
 TEST(Check, ExcusesRoundingUnlessStrictAndNeverAWrongProduct) {
-  const ModelFile file(with_outliers());
+  const ModelFile file(with_outliers("output_norm.weight", {"output.weight"}));
   HookedDevice device;
   for (const auto bytes : {Bytes::ByRun, Bytes::AsPrompt}) {
     round_inputs(device, {bytes});
@@ -100,8 +102,10 @@ TEST(Check, ExcusesRoundingUnlessStrictAndNeverAWrongProduct) {
   }
 }
 
+// The outliers are in a layer, since only there does a prompt's product have many rows.
 TEST(Check, KnowsHowEachInstructionSetRoundsOutliers) {
-  const ModelFile file(with_outliers());
+  const ModelFile file(
+      with_outliers("blk.0.ffn_norm.weight", {"blk.0.ffn_gate.weight", "blk.0.ffn_up.weight"}));
   for (const CpuIsa& isa : cpu_isas()) {
     if (!isa.usable) continue;
     EXPECT_TRUE(passes(file, *open_cpu_device({.cpu_isa = isa.name}))) << isa.name;
